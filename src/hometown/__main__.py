@@ -1,0 +1,5 @@
+"""`python -m hometown`."""
+
+from hometown.cli.main import run
+
+run()

@@ -1,0 +1,1 @@
+"""The home area, from words, mentions, profiles and weather."""

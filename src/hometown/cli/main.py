@@ -1,0 +1,76 @@
+"""The commands, and what each way of ending prints and returns."""
+
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from hometown import __version__
+from hometown.cli.notes import StderrNotes
+from hometown.core.errors import HometownError
+from hometown.core.notes import log
+
+app = App(
+    name="hometown",
+    help="Where the people in a social-media corpus live, with honest probabilities.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_value",
+)
+train = App(name="train", help="Fit a model on your own labels.", sort_key=6)
+evaluate = App(name="evaluate", help="Score methods on accounts that fitting never saw.", sort_key=7)
+
+# A command's module loads only when the command runs.
+for order, (name, summary) in enumerate(
+    {
+        "demo": "Run a whole study on a simulated population.",
+        "read": "Say what a corpus holds, and convert it to Parquet.",
+        "homes": "Find each account's home, to 100 m, from geotags.",
+        "areas": "Find each account's home area from words, mentions and weather.",
+        "nationals": "Keep the accounts that belong to a country.",
+        "count": "Count residents by zone, for a publishable table, map or report.",
+        "sample": "Draw accounts and write a page for labelling them.",
+        "collect": "Download a country's or a city's posts from the X API.",
+    }.items()
+):
+    app.command(f"hometown.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+for kind in ("homes", "areas", "nationals"):
+    train.command(f"hometown.cli.{kind}:train", name=kind, help=f"Fit a model for `hometown {kind}`.")
+    evaluate.command(
+        f"hometown.cli.{kind}:evaluate", name=kind, help=f"Score the methods of `hometown {kind}`."
+    )
+app.command(train)
+app.command(evaluate)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0, 1 for bad input, 2 for bad usage, or 130 when interrupted."""
+    notes, level = StderrNotes(), log.level
+    log.addHandler(notes)
+    log.setLevel(logging.DEBUG)
+    try:
+        app(arguments, exit_on_error=False)
+    except CycloptsError:
+        return 2
+    except (HometownError, OSError) as error:
+        log.error(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        log.error("Interrupted.")
+        return 130
+    finally:
+        log.removeHandler(notes)
+        log.setLevel(level)
+    return 0
+
+
+def run() -> NoReturn:
+    """The `hometown` program."""
+    # A job scheduler's polite kill must clean up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Downloading a country's or a city's corpus from the X API."""

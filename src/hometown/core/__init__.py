@@ -1,0 +1,1 @@
+"""What every estimator shares: errors, distances, tables, model files, scores and the engine."""

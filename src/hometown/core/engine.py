@@ -1,0 +1,90 @@
+"""Runs independent tasks on local threads, local processes or a Dask cluster."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+import polars as pl
+
+from hometown.core.errors import InputError, import_extra
+from hometown.core.notes import track
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Engine:
+    """The workers and temporary folder of one job. Leaving the `with` block removes both."""
+
+    def __init__(self, scheduler: str | None = None) -> None:
+        self.scheduler = scheduler
+        self.workers = pl.thread_pool_size()
+        self._pools = ExitStack()
+        self._folders = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._folders:  # last, so that no worker is still writing there
+            self._pools.close()
+
+    @cached_property
+    def scratch(self) -> Path:
+        """A folder under TMPDIR that only its owner can open."""
+        return Path(self._folders.enter_context(tempfile.TemporaryDirectory(prefix="hometown-")))
+
+    def map(
+        self, task: Callable[[Item], Result], items: Sequence[Item], *, label: str, holds_gil: bool = False
+    ) -> Iterator[Result]:
+        """Results in the order of the items. Tasks that hold the interpreter lock get processes."""
+        if self.scheduler:
+            results = _in_order(self._cluster, task, items, ahead=len(items))
+        elif len(items) <= 1:
+            results = map(task, items)
+        else:
+            pool = self._processes if holds_gil else self._threads
+            results = _in_order(pool, task, items, ahead=2 * self.workers)
+        return track(results, total=len(items), label=label)
+
+    @cached_property
+    def _threads(self) -> Executor:
+        pool = ThreadPoolExecutor(self.workers)
+        self._pools.callback(pool.shutdown, cancel_futures=True)
+        return pool
+
+    @cached_property
+    def _processes(self) -> Executor:
+        # Unlike multiprocessing, loky does not run the caller's script again in each worker.
+        from joblib.externals.loky import ProcessPoolExecutor
+
+        pool = ProcessPoolExecutor(self.workers, env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+        self._pools.callback(pool.shutdown, kill_workers=True)
+        return pool
+
+    @cached_property
+    def _cluster(self) -> Executor:
+        distributed = import_extra("distributed", extra="cluster", needed_for="--scheduler")
+        try:
+            client = distributed.Client(self.scheduler, timeout=10, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {self.scheduler}: {error}") from error
+        return self._pools.enter_context(client).get_executor(pure=False)
+
+
+def _in_order(
+    pool: Executor, task: Callable[[Item], Result], items: Sequence[Item], *, ahead: int
+) -> Iterator[Result]:
+    """Like `pool.map`, but finished results cannot pile up in memory."""
+    running: deque[Future[Result]] = deque()
+    for item in items:
+        if len(running) == ahead:
+            yield running.popleft().result()
+        running.append(pool.submit(task, item))
+    while running:
+        yield running.popleft().result()

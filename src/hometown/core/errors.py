@@ -1,0 +1,31 @@
+"""The one family of exceptions. A message gives the file, the line, the cause and the mend."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class HometownError(Exception):
+    """Base of every error that Hometown raises on purpose."""
+
+
+class InputError(HometownError, ValueError):
+    """A file, table or option cannot be used as it is."""
+
+
+class ModelError(InputError):
+    """A model file is damaged, of the wrong kind, or from a newer release."""
+
+
+class MissingExtraError(HometownError, ImportError):
+    """The job needs an optional dependency that is not installed."""
+
+
+def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{needed_for} needs the '{extra}' extra. "
+            f'In Hometown\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,71 @@
+"""Finding input files, and writing output files whole or not at all."""
+
+import glob
+import os
+import secrets
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hometown.core.errors import InputError
+from hometown.core.options import FilePath
+
+
+def find_files(source: FilePath) -> list[Path]:
+    """The files that a path, folder or glob names, in name order. Folders' hidden files are left out."""
+    path = Path(source).expanduser()
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    files = [file for match in matches for file in (_files_under(match) if match.is_dir() else [match])]
+    if not files:
+        raise InputError(f"{source}: " + ("the folder holds no files." if matches else "no such file."))
+    return list(dict.fromkeys(files))
+
+
+def _files_under(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    ]
+
+
+def check_output(path: FilePath, *, inputs: Collection[object], suffixes: Collection[str] = ()) -> None:
+    """Refuse, before any work, an output that is an input or cannot be written.
+
+    Inputs that are not paths (tables, None) are passed over.
+    """
+    path = Path(path)
+    if suffixes and path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: the name must end in {' or '.join(suffixes)}, which sets the format.")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: the folder {path.parent} does not exist.")
+    if path.is_dir():
+        raise InputError(f"{path}: this is a folder. Name a file.")
+    if path.exists():
+        for source in inputs:
+            if isinstance(source, str | os.PathLike) and any(map(path.samefile, find_files(source))):
+                raise InputError(f"{path}: this is also an input. Name another file for the output.")
+
+
+@contextmanager
+def whole_file(path: FilePath, *, private: bool) -> Iterator[Path]:
+    """Yield a draft to write to, which replaces `path` only if the block ends well.
+
+    A private file is readable by its owner alone.
+    """
+    path = Path(path)
+    draft = path.with_name(f".{secrets.token_hex(6)}.part")
+    try:
+        draft.touch(mode=0o600 if private else 0o666, exist_ok=False)
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"{path}: could not be written: {error.strerror or error}.") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(text: str, path: FilePath, *, private: bool) -> None:
+    """Write UTF-8 text whole or not at all."""
+    with whole_file(path, private=private) as draft:
+        draft.write_text(text, encoding="utf-8")

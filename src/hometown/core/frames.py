@@ -1,0 +1,55 @@
+"""Other libraries' tables become Polars on the way in, and pandas again on the way out."""
+
+import os
+import sys
+from typing import Any
+
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.options import Source
+
+
+def listed(source: Source) -> list[Source]:
+    """One source or several, as a list."""
+    return list(source) if isinstance(source, list | tuple) else [source]
+
+
+def is_path(source: Source) -> bool:
+    """Whether a source names files, rather than being a table."""
+    return isinstance(source, str | os.PathLike)
+
+
+def _is_pandas(source: Source) -> bool:
+    return "pandas" in sys.modules and isinstance(source, sys.modules["pandas"].DataFrame)
+
+
+def to_polars(table: Source) -> pl.DataFrame:
+    """A pandas, GeoPandas, Polars or Arrow table as a Polars one. Point geometry becomes `lat` and `lon`."""
+    if isinstance(table, pl.DataFrame | pl.LazyFrame):
+        return table.lazy().collect()
+    if _is_pandas(table):
+        return _from_pandas(table)
+    if hasattr(table, "__arrow_c_stream__"):
+        return pl.DataFrame(table)
+    raise InputError(f"Expected a path or a pandas, Polars or Arrow table, not {type(table).__name__}.")
+
+
+def _from_pandas(table: Any) -> pl.DataFrame:
+    if getattr(table, "active_geometry_name", None):
+        points = table.geometry if table.crs is None else table.geometry.to_crs(4326)
+        points = points.where(points.geom_type == "Point")
+        table = table.select_dtypes(exclude="geometry").assign(lat=points.y, lon=points.x)
+    if any(name is not None and name not in table.columns for name in table.index.names):
+        table = table.reset_index()
+    try:
+        return pl.from_pandas(table)
+    except (ValueError, TypeError) as error:
+        raise InputError(
+            f"The table has a column of mixed types; make it all text. {error.args[-1]}"
+        ) from None
+
+
+def like_source(result: pl.DataFrame, source: Source) -> Any:
+    """The result as pandas for a caller who gave pandas, else as it is."""
+    return result.to_pandas() if any(map(_is_pandas, listed(source))) else result

@@ -1,0 +1,37 @@
+"""The one way to compile a kernel: cached, without the interpreter lock, and announced."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from hometown.core.notes import warn
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. The cache does not notice edits to other files' `step`s."""
+    return cast(Function, numba.njit(function, cache=True, nogil=True, error_model="numpy"))
+
+
+def step(function: Function) -> Function:
+    """Compile a function that only kernels call; skipping its Python wrapper shortens the first run."""
+    unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, error_model="numpy", **unwrapped))
+
+
+class _FirstCompile(event.Listener):
+    announced = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.announced and compiling.data["dispatcher"].py_func.__module__.startswith("hometown."):
+            self.announced = True
+            warn("Compiling for this machine. This takes some seconds, on the first run only.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompile())

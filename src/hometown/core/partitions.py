@@ -1,0 +1,146 @@
+"""A table split by a key into partitions, held in memory or in private temporary files."""
+
+import math
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, Self, TypeAlias, TypeVar
+
+import polars as pl
+
+from hometown.core.engine import Engine
+from hometown.core.errors import HometownError
+
+Result = TypeVar("Result")
+Step: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
+
+SPILL_BYTES = 192 * 2**20
+PARTITION_BYTES = 16 * 2**20
+SMALL_BYTES = 2 * 2**20
+MOST_PARTITIONS = 512
+
+
+class Spilled(NamedTuple):
+    """Where a piece lies in a temporary file."""
+
+    path: str
+    offset: int
+    length: int
+
+
+Piece: TypeAlias = pl.DataFrame | Spilled
+
+
+@dataclass(frozen=True)
+class Store:
+    """How a table is split and where its pieces go. Workers get a copy."""
+
+    count: int
+    folder: Path | None
+
+    @classmethod
+    def sized_for(cls, table_bytes: int, engine: Engine) -> Self:
+        count = min(max(math.ceil(table_bytes / PARTITION_BYTES), 2 * engine.workers), MOST_PARTITIONS)
+        spills = table_bytes > SPILL_BYTES or engine.scheduler
+        return cls(count if table_bytes > SMALL_BYTES else 1, engine.scratch if spills else None)
+
+    def scatter(self, table: pl.DataFrame, key: str) -> dict[int, Piece]:
+        """The table's pieces by partition. Rows with one key go to one partition, in their order."""
+        if self.count == 1 or table.is_empty():
+            return {0: self.keep([table])[0]}
+        numbered = table.with_columns(_partition=(pl.col(key).hash() % self.count).cast(pl.UInt16))
+        parts = numbered.partition_by("_partition", include_key=False, as_dict=True)
+        return dict(zip((number for (number,) in parts), self.keep(parts.values()), strict=True))
+
+    def keep(self, tables: Iterable[pl.DataFrame]) -> list[Piece]:
+        """Hold tables for later. Each call has a file of its own, so a retried task harms nothing."""
+        if self.folder is None:
+            return list(tables)
+        pieces: list[Piece] = []
+        try:
+            with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
+                for table in tables:
+                    data = table.write_ipc_stream(None).getbuffer()
+                    pieces.append(Spilled(file.name, file.tell(), len(data)))
+                    file.write(data)
+        except OSError as error:
+            raise HometownError(
+                f"Could not write temporary files under {self.folder.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with room that every worker can reach."
+            ) from error
+        return pieces
+
+
+def gather(pieces: Sequence[Piece]) -> pl.DataFrame:
+    """One partition's rows. A column that a piece lacks is null there."""
+    return pl.concat(map(_load, pieces), how="diagonal_relaxed", rechunk=True)
+
+
+def _load(piece: Piece) -> pl.DataFrame:
+    if isinstance(piece, pl.DataFrame):
+        return piece
+    with Path(piece.path).open("rb") as file:
+        file.seek(piece.offset)
+        return pl.read_ipc_stream(file.read(piece.length))
+
+
+def by_partition(scattered: Iterable[dict[int, Piece]]) -> list[list[Piece]]:
+    """Turn the results of many `scatter`s into the pieces of each partition."""
+    groups: dict[int, list[Piece]] = {}
+    for pieces in scattered:
+        for number, piece in pieces.items():
+            groups.setdefault(number, []).append(piece)
+    return [groups[number] for number in sorted(groups)]
+
+
+@dataclass(frozen=True)
+class Partitions:
+    """Steps run on each partition wherever the engine has workers, so they must pickle:
+    use module-level functions and `functools.partial`.
+    """
+
+    engine: Engine
+    store: Store
+    groups: Sequence[Sequence[Piece]]
+    views: tuple[Step, ...] = ()
+
+    def map(
+        self, step: Callable[[pl.DataFrame], Result], *, label: str, holds_gil: bool = False
+    ) -> Iterator[Result]:
+        """Each partition's result, which should be small beside the partition."""
+        return self.engine.map(partial(_run, self.views, step), self.groups, label=label, holds_gil=holds_gil)
+
+    def view(self, step: Step) -> Self:
+        """The same partitions as seen through a step, which runs on each later pass."""
+        return replace(self, views=(*self.views, step))
+
+    def rewrite(self, step: Step, *, label: str) -> "Partitions":
+        """Run a step once and hold its tables for later passes."""
+        groups = list(self.view(step).map(partial(_keep, self.store), label=label))
+        return Partitions(self.engine, self.store, groups)
+
+    def regroup(self, key: str, *, label: str) -> "Partitions":
+        """The same rows, partitioned by another column."""
+        scattered = self.map(partial(self.store.scatter, key=key), label=label)
+        return Partitions(self.engine, self.store, by_partition(scattered))
+
+    def table(self) -> pl.DataFrame:
+        """All rows in this process's memory."""
+        return pl.concat([_viewed(self.views, pieces) for pieces in self.groups], how="diagonal_relaxed")
+
+
+def _viewed(views: Sequence[Step], pieces: Sequence[Piece]) -> pl.DataFrame:
+    table = gather(pieces)
+    for view in views:
+        table = view(table)
+    return table
+
+
+def _run(views: Sequence[Step], step: Callable[[pl.DataFrame], Result], pieces: Sequence[Piece]) -> Result:
+    return step(_viewed(views, pieces))
+
+
+def _keep(store: Store, table: pl.DataFrame) -> list[Piece]:
+    return store.keep([table])

@@ -1,0 +1,1 @@
+"""The home place, to 100 m, from geotags."""

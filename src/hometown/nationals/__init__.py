@@ -1,0 +1,1 @@
+"""Who belongs to a country, from interaction counts."""

@@ -1,0 +1,1 @@
+"""The posts table, and the readers that fill it."""

@@ -1,0 +1,80 @@
+"""The input as partitions by account, each post once: what every estimator works on."""
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from hometown.core.engine import Engine
+from hometown.core.notes import note, warn
+from hometown.core.options import ReadOptions, Source
+from hometown.core.partitions import Partitions, Piece, Store, by_partition, gather
+from hometown.posts.local_time import fill_times
+from hometown.posts.repeats import each_post_once
+from hometown.posts.schema import FIELD_TYPES, LOCAL_TIME
+from hometown.posts.sources import Chunk, judge_reading, plan_chunks
+from hometown.posts.tally import Tally
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A step given to `posts.map` gets all posts of some accounts, with exactly the asked fields."""
+
+    posts: Partitions
+    tally: Tally
+    filled: Counter[str]
+    """How many posts have a value in each field."""
+
+
+@contextmanager
+def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -> Iterator[Corpus]:
+    """Read the given fields, and `user`, from files or tables. Temporary files last as long as the block."""
+    if unknown := options.keys() - ReadOptions.__optional_keys__:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    fields = [name for name in FIELD_TYPES if name == "user" or name in fields]
+    to_read = {*fields, "post_id"}
+    if to_read & {"time", LOCAL_TIME}:
+        to_read |= {"time", LOCAL_TIME, "lat", "lon"}
+    chunks = plan_chunks(source, to_read, options)
+    with Engine(options.get("scheduler")) as engine:
+        store = Store.sized_for(sum(chunk.table_bytes for chunk in chunks), engine)
+        holds_gil = any(chunk.holds_gil for chunk in chunks)
+        read = list(engine.map(partial(_read, store), chunks, label="Reading", holds_gil=holds_gil))
+        tally = judge_reading(chunks, [tally for _, tally in read])
+        groups = by_partition(pieces for scattered, _ in read for pieces in scattered)
+        del read, chunks
+        groups = groups or [[pl.DataFrame(schema={"user": pl.String})]]
+        filled: Counter[str] = Counter()
+        settled = engine.map(partial(_settle, store, fields), groups, label="Checking for repeats")
+        for number, (pieces, set_aside, values) in enumerate(settled):
+            groups[number] = list(pieces)
+            tally.set_aside += set_aside
+            filled += values
+        (warn if tally.set_aside or tally.remarks else note)(str(tally))
+        yield Corpus(Partitions(engine, store, groups).view(partial(_with_fields, fields)), tally, filled)
+
+
+def _read(store: Store, chunk: Chunk) -> tuple[list[dict[int, Piece]], Tally]:
+    tally = Tally()
+    return [store.scatter(batch, "user") for batch in chunk.read(tally)], tally
+
+
+def _settle(
+    store: Store, fields: Sequence[str], pieces: Sequence[Piece]
+) -> tuple[Sequence[Piece], Counter[str], Counter[str]]:
+    """Do what needs all of an account's rows; store the partition again only if that changed it."""
+    raw = gather(pieces)
+    posts, set_aside = each_post_once(raw)
+    posts = fill_times(posts, fields)
+    present = [name for name in fields if name in posts.columns]
+    filled = Counter({name: posts[name].count() for name in present})
+    return pieces if posts is raw else store.keep([posts.select(present)]), set_aside, filled
+
+
+def _with_fields(fields: Sequence[str], posts: pl.DataFrame) -> pl.DataFrame:
+    absent = [pl.lit(None, FIELD_TYPES[name]).alias(name) for name in fields if name not in posts.columns]
+    flags = [name for name in fields if FIELD_TYPES[name] == pl.Boolean]
+    return posts.with_columns(absent).with_columns(pl.col(flags).fill_null(False)).select(fields)

@@ -1,0 +1,57 @@
+"""The posts table: one row a post, whatever file it came from."""
+
+import polars as pl
+
+SCHEMA = pl.Schema(
+    {
+        "user": pl.String(),
+        "time": pl.Datetime("us", "UTC"),
+        # Exact points only: never a place's box, centre or corner, and never a repost's.
+        "lat": pl.Float64(),
+        "lon": pl.Float64(),
+        # On a repost these are the original author's words, and say nothing about `user`.
+        "text": pl.String(),
+        "post_id": pl.String(),
+        "place_name": pl.String(),
+        "place_country": pl.String(),
+        "place_west": pl.Float64(),
+        "place_south": pl.Float64(),
+        "place_east": pl.Float64(),
+        "place_north": pl.Float64(),
+        "language": pl.String(),
+        "app": pl.String(),
+        # From a known bot or advert app: no evidence of where anyone lives.
+        "bot": pl.Boolean(),
+        # Accounts are named by id where the format gives one, else by handle without the @.
+        "mentions": pl.List(pl.String()),
+        "is_repost": pl.Boolean(),
+        "is_reply": pl.Boolean(),
+        "is_quote": pl.Boolean(),
+        "repost_of": pl.String(),
+        "reply_to": pl.String(),
+        "quote_of": pl.String(),
+        "repost_count": pl.Int64(),
+        "reply_count": pl.Int64(),
+        "like_count": pl.Int64(),
+        "quote_count": pl.Int64(),
+        # The author's profile when the post was collected.
+        "handle": pl.String(),
+        "name": pl.String(),
+        "bio": pl.String(),
+        "profile_location": pl.String(),
+        "followers": pl.Int64(),
+        "following": pl.Int64(),
+        "post_count": pl.Int64(),
+        "listed_count": pl.Int64(),
+    }
+)
+
+# The time on the poster's clock. A command may ask for it as a field. Readers fill it instead of
+# `time` when a file's times are local; the corpus then works out the other from the coordinates.
+LOCAL_TIME = "local_time"
+
+# Readers set this on a row that stands for a deletion notice, with the `user` and `post_id` it names.
+DELETED = "deleted"
+
+FIELD_TYPES = pl.Schema({**SCHEMA, LOCAL_TIME: pl.Datetime("us")})
+PLACE_BOX = ("place_west", "place_south", "place_east", "place_north")

@@ -1,0 +1,1 @@
+"""Made-up populations with known homes, for the demo, training and tests."""

@@ -1,0 +1,1 @@
+"""From estimates to publishable counts, maps and reports."""
