@@ -1,0 +1,147 @@
+"""The system of "Home Location Estimation Using Weather Observation Data"."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hometown.areas.interfaces import Batch, Saved, Scores, Study
+from hometown.areas.published.labels import labelled_posts
+from hometown.areas.published.lexicon import choose_words, rank_words, read_lexicon, write_lexicon
+from hometown.areas.published.words import Splitter, count_matrix, pack, unpack
+from hometown.areas.weather.coverage import rain_for
+from hometown.areas.weather.rain import Rain
+from hometown.areas.weather.sums import sum_by_account
+from hometown.core.errors import InputError
+from hometown.core.notes import note
+from hometown.core.partitions import Partitions
+
+SVM_COST = 0.025
+MORE_WEATHER_POSTS_THAN = 10
+LEAST_SHARE_IN_ONE_AREA = 0.9
+
+
+@dataclass(frozen=True)
+class RainClassifier:
+    """A linear SVM on which words a post has."""
+
+    vocabulary: pl.Series
+    weights: NDArray[np.float64]
+    intercept: float
+
+    @classmethod
+    def fit(cls, words: pl.DataFrame, wet: NDArray[np.bool_], seed: int) -> Self:
+        from sklearn.svm import LinearSVC
+
+        vocabulary = words["word"].filter(words["word"].is_duplicated()).unique().sort()
+        svm = LinearSVC(C=SVM_COST, loss="hinge", class_weight="balanced", max_iter=20_000, random_state=seed)
+        svm.fit(count_matrix(words, vocabulary, len(wet)).sign(), wet)
+        return cls(vocabulary, svm.coef_[0], float(svm.intercept_[0]))
+
+    def says_wet(self, words: pl.DataFrame, posts: int) -> NDArray[np.bool_]:
+        return count_matrix(words, self.vocabulary, posts).sign() @ self.weights + self.intercept > 0
+
+
+@dataclass(frozen=True)
+class WeatherMatch:
+    """Reads rain or no rain from each weather post, and picks the station with the fewest mismatches.
+
+    Departures from the paper: the lexicon is chosen by `choose_words` unless one is given; the SVM's classes
+    are balanced, or it would call every post dry; and an hour that a station did not record counts as the
+    mean mismatch of the stations that did.
+    """
+
+    name: ClassVar[str] = "weather-match"
+
+    splitter: Splitter
+    lexicon: list[str]
+    classifier: RainClassifier
+    labels: Rain
+    has_records: NDArray[np.bool_]
+
+    @classmethod
+    def fit(cls, study: Study, teachers: pl.DataFrame) -> Self:
+        rain, splitter = _rain(study), Splitter.for_study(study)
+        labels, labelled = _as_labels(rain), labelled_posts(study, teachers, rain)
+        lexicon = _lexicon(study, labelled, splitter, labels)
+        taught = pl.concat(
+            labelled.map(partial(_teachers_posts, splitter, lexicon), label="Choosing teachers")
+        )
+        if taught["wet"].n_unique() < 2:
+            raise InputError(
+                f"weather-match learns from accounts with over {MORE_WEATHER_POSTS_THAN} geotagged weather posts, "
+                f"{LEAST_SHARE_IN_ONE_AREA:.0%} of them in one area, some made in rain and some not. "
+                f"The corpus has {taught.height} such posts. Use a longer corpus, or the default method."
+            )
+        taught = taught.sort("user", "row", "text", "wet")
+        note(
+            f"weather-match: {len(lexicon)} weather words; "
+            f"{taught['user'].n_unique():,} teachers with {taught.height:,} weather posts."
+        )
+        classifier = RainClassifier.fit(splitter.words(taught["text"]), taught["wet"].to_numpy(), study.seed)
+        return cls(splitter, lexicon, classifier, labels, rain.has_records)
+
+    def scores(self, batch: Batch) -> Scores:
+        """Minus the count of mismatches."""
+        posts = batch.posts.select("text", account="row", row=self.labels.rows_at(batch.posts["time"]))
+        posts = self.splitter.having(self.lexicon, posts.filter(pl.col("row") >= 0))
+        said_wet = self.classifier.says_wet(self.splitter.words(posts["text"]), posts.height)
+        account, row = posts["account"].to_numpy(), posts["row"].to_numpy()
+        mismatches = sum_by_account(
+            lambda block: np.abs(self.labels.chance[row[block]] - said_wet[block, None]),
+            account,
+            (len(batch.users), len(self.has_records)),
+        )
+        answered = np.bincount(account, minlength=len(batch.users)) > 0
+        return np.where(answered[:, None] & self.has_records, -mismatches, np.float32(-np.inf))
+
+    def save(self) -> Saved:
+        settings = {
+            "mecab": self.splitter.mecab,
+            "lexicon": self.lexicon,
+            "intercept": self.classifier.intercept,
+        }
+        return Saved(
+            settings, {"vocabulary": pack(self.classifier.vocabulary), "weights": self.classifier.weights}
+        )
+
+    @classmethod
+    def load(cls, saved: Saved, study: Study) -> Self:
+        rain, (settings, arrays) = _rain(study), saved
+        classifier = RainClassifier(unpack(arrays["vocabulary"]), arrays["weights"], settings["intercept"])
+        return cls(
+            Splitter(settings["mecab"]), settings["lexicon"], classifier, _as_labels(rain), rain.has_records
+        )
+
+
+def _rain(study: Study) -> Rain:
+    if study.weather is None:
+        raise InputError("weather-match needs weather records. Give --weather and --stations.")
+    return rain_for(study)
+
+
+def _as_labels(rain: Rain) -> Rain:
+    """1 for every hour of a wet period, however long, as the paper labels a post by its date."""
+    return Rain(rain.hours, np.ceil(rain.chance)).filled()
+
+
+def _lexicon(study: Study, labelled: Partitions, splitter: Splitter, labels: Rain) -> list[str]:
+    if (given := study.options.get("lexicon")) is not None:
+        words = pl.DataFrame({"word": read_lexicon(given)})
+    else:
+        words = choose_words(rank_words(labelled, splitter), labelled, splitter, labels.chance)
+    if (path := study.options.get("export_lexicon")) is not None:
+        write_lexicon(words, path)
+    return words["word"].to_list()
+
+
+def _teachers_posts(splitter: Splitter, lexicon: list[str], posts: pl.DataFrame) -> pl.DataFrame:
+    written = pl.len().over("user")
+    in_one_area = pl.len().over("user", "area")
+    weather = splitter.having(lexicon, posts).with_columns(share=in_one_area / written)
+    return weather.filter(
+        written > MORE_WEATHER_POSTS_THAN, pl.col("share").max().over("user") >= LEAST_SHARE_IN_ONE_AREA
+    )

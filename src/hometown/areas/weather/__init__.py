@@ -1,0 +1,1 @@
+"""The weather as evidence: who talks of rain when it rains where."""

@@ -1,0 +1,82 @@
+"""Finds the terms that mark a post as being about the weather, from nothing but rain records."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hometown.areas.tokens import tokenise
+
+MOST_CUES = 200
+_MOST_TRIED = 2000
+_LEAST_POSTS = 10
+_LEAST_Z = 3.0
+# A cue's posts must be this much wetter or drier than the rest, as a ratio.
+_LEAST_RATIO = 1.4
+
+
+@dataclass(frozen=True)
+class Cues:
+    """The terms of weather talk, strongest first."""
+
+    codes: NDArray[np.uint64]
+    words: list[str]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def of(self, texts: pl.Series) -> pl.Series:
+        """The position of each text's strongest cue; null for a text with none."""
+        tokens = tokenise(texts)
+        found = pl.DataFrame({"post": tokens.post, "code": tokens.code}).join(
+            pl.DataFrame({"code": self.codes, "cue": np.arange(len(self))}), on="code"
+        )
+        best = found.group_by("post").agg(pl.col("cue").min())
+        return (
+            pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
+            .scatter(best["post"], best["cue"])
+            .alias("cue")
+        )
+
+
+def choose_cues(
+    uses: sparse.csr_array, wet: NDArray[np.float64], account: NDArray[np.int64], day: NDArray[np.int64]
+) -> list[int]:
+    """Columns of a 0/1 posts-by-terms matrix whose use follows the rain at the poster's home, best first.
+
+    Each is judged on the posts that no earlier cue claimed, so a word that merely stands beside
+    "rain" is left out. Posts are compared with the same account's other posts, so that the place
+    names of rainy towns are left out too. A cue must hold over many accounts and many days.
+    """
+    by_term = uses.tocsc()
+    free = np.ones(len(wet), bool)
+    untried = np.diff(by_term.indptr) >= _LEAST_POSTS
+    least_z = max(_LEAST_Z, np.sqrt(2 * np.log(max(untried.sum(), 1))))
+    excess = wet - (np.bincount(account, wet) / np.bincount(account).clip(1))[account]
+    counts, sums = np.diff(by_term.indptr).astype(float), excess @ uses
+    cues: list[int] = []
+    for _ in range(_MOST_TRIED):
+        usual, centre = wet[free].mean(), excess[free].mean()
+        gaps = (sums - counts * centre) / counts.clip(1)
+        strong = (usual + gaps > usual * _LEAST_RATIO) | (usual + gaps < usual / _LEAST_RATIO)
+        strength = np.where(untried & strong, np.abs(gaps) * np.sqrt(counts), 0)
+        if len(cues) == MOST_CUES or strength.max(initial=0) <= least_z * excess[free].std():
+            break
+        term = int(strength.argmax())
+        untried[term] = False
+        posts = by_term.indices[by_term.indptr[term] : by_term.indptr[term + 1]]
+        posts = posts[free[posts]]
+        if min(_z_over(groups[posts], excess[posts] - centre) for groups in (account, day)) >= least_z:
+            cues.append(term)
+            free[posts] = False
+            counts -= uses[posts].sum(axis=0)
+            sums -= excess[posts] @ uses[posts]
+    return cues
+
+
+def _z_over(groups: NDArray[np.int64], values: NDArray[np.float64]) -> float:
+    """How surely the values' mean is not 0, taking each group as one observation."""
+    totals = np.bincount(groups - groups.min(), values)
+    return abs(totals.sum()) / max(np.linalg.norm(totals), 1e-12)

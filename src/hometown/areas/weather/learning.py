@@ -1,0 +1,121 @@
+"""Learns from the teachers which posts are about the weather, and how they follow the rain."""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hometown.areas.interfaces import Study
+from hometown.areas.tokens import tokenise
+from hometown.areas.weather.activity import Activity
+from hometown.areas.weather.coverage import nearest_gauge
+from hometown.areas.weather.cues import Cues, choose_cues
+from hometown.areas.weather.rain import Rain
+from hometown.areas.weather.talk import Talk, fit_talk
+from hometown.core.errors import InputError
+from hometown.core.notes import warn
+
+GAUGE_KM = 50
+_SAMPLE_TEXT_BYTES = 40 * 2**20
+_MOST_POSTS_AN_ACCOUNT = 5000
+# Only for finding the cues. The lags that score are then learned from the cues' posts.
+_FIRST_LAGS = {0: 0.5, 1: 0.3, 2: 0.2}
+_MOST_OFFSET_HOURS = 26
+_NATURAL_LAG_HOURS = 3
+
+
+class Learned(NamedTuple):
+    """All that scoring needs, but for the records."""
+
+    cues: Cues
+    talk: Talk
+    activity: Activity
+
+
+def learn(study: Study, teachers: pl.DataFrame, rain: Rain) -> Learned | None:
+    """None if no term follows the rain at the teachers' homes."""
+    posts = _teachers_posts(study, _near_gauges(study, teachers, rain), rain)
+    rain = rain.filled()
+    cues = _find_cues(posts, rain) if posts.height else None
+    if not cues:
+        return None
+    posts = posts.with_columns(cues.of(posts["text"])).with_columns(is_weather=pl.col("cue").is_not_null())
+    talk = fit_talk(posts, rain, len(cues), _clock_offset_hours(posts, rain))
+    return Learned(cues, talk, Activity.fit(posts, rain.hours))
+
+
+def _near_gauges(study: Study, teachers: pl.DataFrame, rain: Rain) -> pl.DataFrame:
+    home = nearest_gauge(study.candidates, rain, teachers, within_km=GAUGE_KM)
+    near = teachers.select("user", home=home).filter(pl.col("home") >= 0)
+    if near.is_empty():
+        raise InputError(
+            f"The weather records miss the posts' places: none of the {teachers.height:,} accounts with a known "
+            f"home lives within {GAUGE_KM} km of a station that has records. Get records for where they live."
+        )
+    if near.height < teachers.height / 2:
+        warn(
+            f"Only {near.height / teachers.height:.0%} of the known homes are within {GAUGE_KM} km of a record."
+        )
+    return near
+
+
+def _teachers_posts(study: Study, homes: pl.DataFrame, rain: Rain) -> pl.DataFrame:
+    """`account`, `home`, `row` and `text`, of a sample of the teachers if their text is large."""
+    step = partial(_sample, homes, Rain(rain.hours, rain.chance[:, :0]), study.seed)
+    posts = pl.DataFrame()
+    for part in study.posts.map(step, label="Learning weather talk"):
+        posts = _first_accounts(pl.concat([posts, part]))
+    return posts.with_columns(account=pl.col("user").rle_id().cast(pl.Int64))
+
+
+def _sample(homes: pl.DataFrame, rain: Rain, seed: int, posts: pl.DataFrame) -> pl.DataFrame:
+    posts = posts.select("user", "time", "text").drop_nulls().join(homes, on="user")
+    posts = posts.with_columns(row=rain.rows_at(posts["time"]), draw=pl.col("user").hash(seed))
+    latest = pl.col("time").rank("max", descending=True).over("user") <= _MOST_POSTS_AN_ACCOUNT
+    return _first_accounts(posts.filter(pl.col("row") >= 0).filter(latest))
+
+
+def _first_accounts(posts: pl.DataFrame) -> pl.DataFrame:
+    """The accounts with the lowest draws, so that the sample is the same however the posts are split."""
+    size = pl.col("text").str.len_bytes().cast(pl.Int64).cum_sum()
+    return posts.sort("draw", "user", "time", "text").filter(size <= _SAMPLE_TEXT_BYTES)
+
+
+def _find_cues(posts: pl.DataFrame, rain: Rain) -> Cues:
+    tokens = tokenise(posts["text"])
+    codes = pl.Series(tokens.code).unique().sort()
+    term = pl.Series(tokens.code).replace_strict(codes, np.arange(len(codes), dtype=np.int32)).to_numpy()
+    uses = sparse.csr_array((np.ones(len(term), bool), (tokens.post, term)), shape=(posts.height, len(codes)))
+    row, home, account = (posts[name].to_numpy() for name in ("row", "home", "account"))
+    wet = rain.lagged(_FIRST_LAGS)[row, home].astype(float)
+    chosen = choose_cues(uses, wet, account, row // 24)
+    examples = np.array([np.argmax(term == cue) for cue in chosen], int)
+    return Cues(tokens.code[examples], tokens.spelled(examples).to_list())
+
+
+def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:
+    """How far the posts' clock runs ahead of the records', where that is plain; else 0."""
+    row, home = posts["row"].to_numpy(), posts["home"].to_numpy()
+    wet_now = posts.select("cue", wet=rain.chance[row, home])
+    is_rain_talk = pl.col("cue").is_not_null() & (pl.col("wet").mean().over("cue") > pl.col("wet").mean())
+    talked = wet_now.select(is_rain_talk).to_series().to_numpy()
+    if not talked.any():
+        return 0
+    lags = np.arange(-_MOST_OFFSET_HOURS, _MOST_OFFSET_HOURS + 1)
+    wet: NDArray[np.float32] = np.stack(
+        [rain.chance[rain.rows_before(lag)[row[talked]], home[talked]] for lag in lags]
+    )
+    share = wet.mean(axis=1)
+    best, natural = share.argmax(), np.where(np.abs(lags) <= _NATURAL_LAG_HOURS, share, -1).argmax()
+    gain = wet[best] - wet[natural]
+    if gain.mean() <= max(5 * gain.std() / np.sqrt(len(gain)), 0.1 * share[natural]):
+        return 0
+    warn(
+        f"Talk of rain comes {abs(lags[best])} hours {'after' if lags[best] > 0 else 'before'} the recorded rain, "
+        "so the posts or the records were probably read in the wrong time zone. The estimates allow for that; "
+        "check --times."
+    )
+    return int(lags[best])

@@ -1,0 +1,73 @@
+"""Weather records as a grid of hours by stations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+HOUR_MS = 3_600_000
+
+
+@dataclass(frozen=True)
+class Rain:
+    """When it rained where. Only hours that some station recorded have a row."""
+
+    hours: NDArray[np.int64]
+    """Each row's hour, counted from 1970 in UTC, rising."""
+    chance: NDArray[np.float32]
+    """The chance that it rained in an hour at a station; NaN where nothing was recorded."""
+
+    @classmethod
+    def from_records(cls, records: pl.DataFrame, stations: pl.Series) -> Self:
+        """Lay records on the nearest whole hours. Where they overlap, the shortest one counts."""
+        column = records["station"].cast(pl.String).replace_strict(stations, range(len(stations)), default=-1)
+        length = pl.col("hours").round().clip(1).cast(pl.Int64)
+        middle = pl.col("time").dt.epoch("ms") / HOUR_MS - pl.col("hours") / 2
+        first = (middle - (length - 1) / 2).floor().cast(pl.Int64)
+        spans = records.select("wet", column=column, length=length, first=first).filter(pl.col("column") >= 0)
+        starts = spans.select("first", "length").unique()
+        covered = starts.select(pl.int_ranges("first", pl.col("first") + pl.col("length")).explode().unique())
+        hours = covered.to_series().sort().to_numpy()
+        chance = np.full((len(hours), len(stations)), np.nan, np.float32)
+        alike = spans.partition_by("length", "wet", as_dict=True)
+        for count, wet in sorted(alike, key=lambda key: (-key[0], key[1])):
+            part = alike[count, wet]
+            rows, columns = np.searchsorted(hours, part["first"].to_numpy()), part["column"].to_numpy()
+            for later in range(count):
+                # About √n of the hours of a wet n-hour period are wet: 21% of a wet day's in Japan.
+                chance[rows + later, columns] = wet / np.sqrt(count)
+        return cls(hours, chance)
+
+    @property
+    def has_records(self) -> NDArray[np.bool_]:
+        """Whether each station has any record."""
+        return ~np.isnan(self.chance).all(axis=0)
+
+    def rows_at(self, times: pl.Series) -> NDArray[np.int64]:
+        """The row of each time; -1 for an empty time or one outside the records."""
+        hours = (times.dt.epoch("ms") // HOUR_MS).fill_null(self.hours[0] - 1).to_numpy()
+        return self._rows_of(hours)
+
+    def rows_before(self, lag_hours: int) -> NDArray[np.int64]:
+        """For each row, the row so many hours earlier, or itself if that hour has none."""
+        rows = self._rows_of(self.hours - lag_hours)
+        return np.where(rows < 0, np.arange(len(rows)), rows)
+
+    def _rows_of(self, hours: NDArray[np.int64]) -> NDArray[np.int64]:
+        rows = np.searchsorted(self.hours, hours).clip(max=len(self.hours) - 1)
+        return np.where(self.hours[rows] == hours, rows, -1)
+
+    def filled(self) -> "Rain":
+        """Each missing hour as the mean of the stations that recorded it: no better, no worse."""
+        usual = np.nanmean(self.chance, axis=1, keepdims=True)
+        return Rain(self.hours, np.where(np.isnan(self.chance), usual, self.chance))
+
+    def lagged(self, weights: Mapping[int, float]) -> NDArray[np.float32]:
+        """The weighted sum of the chances so many hours earlier."""
+        total = np.zeros_like(self.chance)
+        for lag, weight in weights.items():
+            total += np.float32(weight) * self.chance[self.rows_before(lag)]
+        return total
