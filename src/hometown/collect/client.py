@@ -1,0 +1,190 @@
+"""The two endpoints of the X API, with waits, retries and refusals that say what to do."""
+
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import count
+from typing import Literal, TypeAlias
+
+import httpx
+import msgspec
+
+from hometown.collect.credentials import TOKEN_VARIABLE, Token, is_loopback
+from hometown.collect.errors import BadRequestError, CollectError
+from hometown.collect.pacing import WINDOW_S, Clock, Pacer
+from hometown.collect.pages import Page, Problem
+from hometown.core.errors import InputError
+from hometown.core.notes import note
+
+Vocabulary: TypeAlias = Literal["tweet", "post"]
+
+SEARCH = "2/tweets/search/all"
+COUNTS = "2/tweets/counts/all"
+
+# A referenced post names its author, so that author's profile need not be bought.
+_FIELDS = {
+    "tweet.fields": "author_id,created_at,entities,geo,in_reply_to_user_id,lang,note_tweet,"
+    "public_metrics,referenced_tweets,source",
+    "expansions": "author_id,geo.place_id,referenced_tweets.id",
+    "user.fields": "created_at,description,location,name,public_metrics,username",
+    "place.fields": "country_code,full_name,geo,name,place_type",
+}
+_TIMEOUT_S = 60
+_MOST_FAILURES = 9
+_MOST_RATE_REFUSALS = 20
+_RESUME = "What was bought is saved; run the same command to resume"
+
+
+class Client:
+    """Sends one request at a time, and gives back only answers that are whole pages."""
+
+    def __init__(
+        self,
+        http: httpx.Client,
+        token: Token,
+        vocabulary: Vocabulary,
+        clock: Clock,
+        earlier: Mapping[str, Sequence[float]],
+    ) -> None:
+        """`earlier` holds the times of earlier runs' requests, by endpoint."""
+        self._http, self._token, self.clock = http, token, clock
+        self._fields = {
+            name.replace("tweet", vocabulary): value.replace("tweet", vocabulary)
+            for name, value in _FIELDS.items()
+        }
+        self._pacers = {path: Pacer(clock, earlier[path]) for path in (SEARCH, COUNTS)}
+        # A killed run's last request is on no record.
+        self._last_request_at = clock.time() if any(earlier.values()) else 0.0
+
+    def count(
+        self, query: str, start: datetime, end: datetime, *, next_token: str | None
+    ) -> tuple[int, str | None]:
+        """The posts in one page of counts, which spans 31 days, and the token of the next."""
+        meta = self._get(COUNTS, _asking(query, start, end, next_token) | {"granularity": "day"})[1].meta
+        total = meta.total_post_count if meta.total_tweet_count is None else meta.total_tweet_count
+        if total is None:
+            raise CollectError("X answered a count without a total, so the download cannot be priced.")
+        return total, meta.next_token
+
+    def search(
+        self, query: str, start: datetime, end: datetime, *, next_token: str | None, size: int
+    ) -> tuple[bytes, Page]:
+        """One page of posts, newest first: as a line of JSON to save, and parsed."""
+        parameters = _asking(query, start, end, next_token) | self._fields | {"max_results": str(size)}
+        body, page = self._get(SEARCH, parameters)
+        return self._as_line(body), page
+
+    def _as_line(self, body: bytes) -> bytes:
+        parts = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+        kept = {
+            name: part
+            for name, part in parts.items()
+            if name in ("data", "includes", "meta") or not self._token.shows_in(str(part, "utf-8", "replace"))
+        }
+        body = body if len(kept) == len(parts) else msgspec.json.encode(kept)
+        # JSON has line breaks only between its values.
+        return body.translate(None, b"\r\n") + b"\n"
+
+    def _get(self, path: str, parameters: dict[str, str]) -> tuple[bytes, Page]:
+        failures, rate_refusals = count(1), count(1)
+        while True:
+            try:
+                response = self._send(path, parameters)
+                if response.is_success:
+                    return response.content, msgspec.json.decode(response.content, type=Page)
+            except httpx.RequestError as error:
+                self._back_off(f"The connection failed ({self._harmless(str(error))})", next(failures))
+            except (msgspec.DecodeError, UnicodeError):
+                self._back_off("The answer was not a whole page", next(failures))
+            else:
+                problem = _problem(response)
+                if response.is_server_error:
+                    self._back_off(f"X answered {response.status_code}", next(failures))
+                elif response.status_code == 429 and not _is_capped(problem):
+                    self._back_off("X's rate limit was reached", next(rate_refusals), _MOST_RATE_REFUSALS)
+                else:
+                    raise self._refusal(response, problem)
+
+    def _send(self, path: str, parameters: dict[str, str]) -> httpx.Response:
+        pacer = self._pacers[path]
+        pacer.wait(self._last_request_at)
+        try:
+            response = self._http.get(path, params=parameters)
+        except httpx.RequestError:
+            pacer.record({}, limited=False)
+            raise
+        finally:
+            self._last_request_at = self.clock.time()
+        pacer.record(response.headers, limited=response.status_code == 429)
+        return response
+
+    def _back_off(self, cause: str, attempt: int, most_attempts: int = _MOST_FAILURES) -> None:
+        if attempt >= most_attempts:
+            raise CollectError(f"{cause}, after {attempt} tries. {_RESUME}.") from None
+        note(f"{cause}; trying again.")
+        self.clock.sleep(min(2 ** (attempt - 1), WINDOW_S))
+
+    def _refusal(self, response: httpx.Response, problem: Problem) -> CollectError:
+        status = response.status_code
+        said = f"({status} {self._harmless(str(problem))}".rstrip() + ")"
+        if status == 402 or _is_capped(problem):
+            return CollectError(f"X's usage cap is reached or the credit is spent {said}. {_RESUME} later.")
+        if status in (401, 403):
+            return CollectError(
+                f"X refused the token {said}. Check {TOKEN_VARIABLE}, and that its app may search the "
+                "full archive."
+            )
+        if status == 400:
+            return BadRequestError(f"X refused the request {said}. If it names a field, change --vocabulary.")
+        return CollectError(f"Unexpected answer {said}. Check --api-url; redirects are not followed.")
+
+    def _harmless(self, text: str) -> str:
+        """A server's words, without the token, the account ids of a query, or terminal codes."""
+        printable = "".join(letter if letter.isprintable() else " " for letter in text[:2000])
+        return re.sub(r"from(:|%3A)\w+|\d{5,}", "[id]", self._token.hide(printable))[:300]
+
+
+@contextmanager
+def connect(url: httpx.URL, token: Token) -> Iterator[httpx.Client]:
+    """A connection that takes the token to this address alone, and logs no query."""
+
+    def names_no_authors(record: logging.LogRecord) -> bool:
+        return SEARCH not in record.getMessage() and COUNTS not in record.getMessage()
+
+    try:
+        # A proxy sees only an encrypted tunnel for HTTPS, but would read plain HTTP.
+        http = httpx.Client(
+            base_url=url,
+            headers=token.header,
+            timeout=_TIMEOUT_S,
+            follow_redirects=False,
+            trust_env=not is_loopback(url),
+        )
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise InputError(
+            "The environment names a proxy that cannot be used. Set an HTTP one, or none."
+        ) from None
+    logging.getLogger("httpx").addFilter(names_no_authors)
+    try:
+        with http:
+            yield http
+    finally:
+        logging.getLogger("httpx").removeFilter(names_no_authors)
+
+
+def _asking(query: str, start: datetime, end: datetime, next_token: str | None) -> dict[str, str]:
+    period = {"start_time": f"{start:%Y-%m-%dT%H:%M:%SZ}", "end_time": f"{end:%Y-%m-%dT%H:%M:%SZ}"}
+    return {"query": query} | period | ({"next_token": next_token} if next_token else {})
+
+
+def _problem(response: httpx.Response) -> Problem:
+    try:
+        return msgspec.json.decode(response.content, type=Problem)
+    except (msgspec.DecodeError, UnicodeError):
+        return Problem()
+
+
+def _is_capped(problem: Problem) -> bool:
+    return re.search(r"usage[- ]?cap", f"{problem.type} {problem}", re.IGNORECASE) is not None

@@ -1,0 +1,127 @@
+"""The record of what was bought, one line a request, from which a run resumes."""
+
+import os
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+
+from hometown.core.errors import InputError
+
+
+class Counted(msgspec.Struct, tag="counted", omit_defaults=True):
+    """A page of counts."""
+
+    query: str
+    """A digest of the query and its period."""
+    at: float
+    posts: int
+    """On this page and those before it."""
+    next_token: str | None = None
+
+
+class Searched(msgspec.Struct, tag="searched", omit_defaults=True):
+    """A page of posts, written down once its file is safe."""
+
+    query: str
+    at: float
+    stage: int
+    posts: int
+    referenced: int
+    end: datetime
+    """The request's end time, which `next_token` is valid with."""
+    next_token: str | None = None
+    oldest: datetime | None = None
+    authors: list[str] = []
+    """Stage 1: those first seen on this page. Stage 2: the query's, on its first page."""
+
+
+@dataclass
+class Search:
+    """How far one query's posts have come."""
+
+    last: Searched | None = None
+    posts: int = 0
+    oldest: datetime | None = None
+    authors: list[str] = field(default_factory=list)
+
+    @property
+    def finished(self) -> bool:
+        return self.last is not None and self.last.next_token is None
+
+
+class Journal:
+    """Appends entries to a file, and keeps their running totals."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.counts: dict[str, Counted] = {}
+        self.searches: dict[str, Search] = defaultdict(Search)
+        self.times: dict[type, list[float]] = {Counted: [], Searched: []}
+        self.authors: dict[str, bool] = {}
+        """Everyone who geotagged in the place, and whether their timeline is whole."""
+        self.begun: set[str] = set()
+        """The authors whose timelines were asked for."""
+        self.pages = 0
+        """Pages that held posts; the others have no file."""
+        self.posts = 0
+        self.timeline_posts = 0
+        self.referenced = 0
+        self._counted = self._delivered = 0
+        self._replay()
+
+    @property
+    def bought(self) -> int:
+        """All the posts that X charges for."""
+        return self.posts + self.referenced
+
+    @property
+    def undercount(self) -> float:
+        """Posts delivered for each post counted, over the finished searches; at least 1."""
+        return max(1.0, self._delivered / self._counted) if self._counted else 1.0
+
+    def add(self, entry: Counted | Searched) -> None:
+        """Write an entry through to the disk."""
+        with self._path.open("ab") as file:
+            file.write(msgspec.json.encode(entry) + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        self._apply(entry)
+
+    def _replay(self) -> None:
+        self._path.touch(mode=0o600)
+        *lines, torn = self._path.read_bytes().split(b"\n")
+        decoder = msgspec.json.Decoder(Counted | Searched)
+        for number, line in enumerate(lines, 1):
+            try:
+                self._apply(decoder.decode(line))
+            except (msgspec.DecodeError, UnicodeError):
+                raise InputError(
+                    f"{self._path}, line {number}: damaged. Restore the file from a backup to resume."
+                ) from None
+        if torn:
+            os.truncate(self._path, self._path.stat().st_size - len(torn))
+
+    def _apply(self, entry: Counted | Searched) -> None:
+        self.times[type(entry)].append(entry.at)
+        if isinstance(entry, Counted):
+            self.counts[entry.query] = entry
+            return
+        search = self.searches[entry.query]
+        search.last, search.oldest = entry, entry.oldest or search.oldest
+        search.posts += entry.posts
+        search.authors += entry.authors
+        self.pages += entry.posts > 0
+        self.posts += entry.posts
+        self.referenced += entry.referenced
+        if search.finished and entry.query in self.counts:
+            self._counted += self.counts[entry.query].posts
+            self._delivered += search.posts
+        if entry.stage == 1:
+            self.authors |= dict.fromkeys(entry.authors, False)
+        else:
+            self.timeline_posts += entry.posts
+            self.begun.update(entry.authors)
+            self.authors |= dict.fromkeys(search.authors, search.finished)

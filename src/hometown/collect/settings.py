@@ -1,0 +1,133 @@
+"""What a collection holds: the checked choices that its folder is bound to."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime
+from numbers import Integral
+from pathlib import Path
+
+import msgspec
+
+from hometown.collect.tiles import Box, tiles
+from hometown.core.errors import InputError
+
+QUERY_LENGTH = 1024
+_QUERY_LENGTHS = range(256, 4096 + 1)
+_MOST_LANGUAGES = 10
+# X keeps the withdrawn codes of Hebrew and Indonesian.
+_X_LANGUAGE_CODES = {"he": "iw", "id": "in"}
+# X refuses an end time nearer to the present than this.
+_LAG_S = 10
+_OPTIONS = {"start": "from", "end": "to"}
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """Safe to put into queries as they are."""
+
+    country: str | None
+    bbox: Box | None
+    start: datetime
+    end: datetime
+    """Not included."""
+    lang: tuple[str, ...]
+    max_posts: int
+    seed: int
+    query_length: int
+
+
+def checked_settings(
+    *,
+    country: str | None,
+    bbox: str | Sequence[float] | None,
+    start: str | date,
+    end: str | date,
+    lang: str | Sequence[str] | None,
+    max_posts: int,
+    seed: int,
+    query_length: int,
+    now: float,
+) -> Settings:
+    """The user's choices in one spelling, or a refusal. Messages name the option, never its value."""
+    if (country is None) == (bbox is None):
+        raise InputError("Name the place with either --country or --bbox.")
+    if not isinstance(max_posts, Integral) or max_posts < 1:
+        raise InputError("--max-posts must be a whole number of at least 1.")
+    if query_length not in _QUERY_LENGTHS:
+        raise InputError(f"--query-length must be from {_QUERY_LENGTHS[0]} to {_QUERY_LENGTHS[-1]}.")
+    first, after = _period(start, end, now)
+    return Settings(
+        country=None if country is None else _country(country),
+        bbox=None if bbox is None else _box(bbox),
+        start=first,
+        end=after,
+        lang=() if lang is None else _languages(lang),
+        max_posts=int(max_posts),
+        seed=int(seed),
+        query_length=int(query_length),
+    )
+
+
+def check_same(saved: Settings, asked: Settings, folder: Path, *, extend: bool) -> None:
+    """Refuse to mix two collections in one folder. With `extend`, the budget may rise."""
+    changed = [name for name in Settings.__struct_fields__ if getattr(saved, name) != getattr(asked, name)]
+    only_raised = changed == ["max_posts"] and asked.max_posts > saved.max_posts
+    if changed and not (only_raised and extend):
+        before = ", ".join(_as_typed(name, getattr(saved, name)) for name in changed)
+        mend = "add --extend to raise its budget" if only_raised else "name a new folder"
+        raise InputError(
+            f"{folder}: this collection has other settings ({before}). Repeat them to resume it, or {mend}."
+        )
+
+
+def _as_typed(name: str, value: object) -> str:
+    option = "--" + _OPTIONS.get(name, name).replace("_", "-")
+    if value in (None, ()):
+        return f"no {option}"
+    if isinstance(value, datetime):
+        return f"{option} {value:%Y-%m-%dT%H:%M:%SZ}"
+    return f"{option} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+def _country(code: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2}", code.strip()):
+        raise InputError("--country must be a two-letter ISO 3166 code, such as PA or GB.")
+    return code.strip().upper()
+
+
+def _box(bbox: str | Sequence[float]) -> Box:
+    try:
+        box = Box(*map(float, bbox.split(",") if isinstance(bbox, str) else bbox))
+    except (TypeError, ValueError):
+        raise InputError("--bbox must be four numbers: west,south,east,north.") from None
+    lons_fit = abs(box.west) <= 180 and abs(box.east) <= 180 and box.west != box.east
+    if not (lons_fit and -90 <= box.south < box.north <= 90 and tiles(box)):
+        raise InputError(
+            "--bbox must be west,south,east,north in degrees: two longitudes within ±180 and two "
+            "latitudes within ±90, south below north."
+        )
+    return box
+
+
+def _languages(lang: str | Sequence[str]) -> tuple[str, ...]:
+    codes = set()
+    for typed in lang.split(",") if isinstance(lang, str) else lang:
+        if not (parts := re.fullmatch(r"([a-z]{2,3})(-[a-z]{2,4})?", typed.strip().lower())):
+            raise InputError("--lang must be language codes such as es, or es,en.")
+        variant = parts[2] or ""
+        variant = variant.upper() if len(variant) == 3 else variant.title()
+        codes.add(_X_LANGUAGE_CODES.get(parts[1], parts[1]) + variant)
+    if len(codes) > _MOST_LANGUAGES:
+        raise InputError(f"--lang takes at most {_MOST_LANGUAGES} languages.")
+    return tuple(sorted(codes))
+
+
+def _period(start: str | date, end: str | date, now: float) -> tuple[datetime, datetime]:
+    from datetime import timedelta
+
+    first, after = (datetime.fromisoformat(str(day)).replace(tzinfo=UTC) for day in (start, end))
+    after += timedelta(days=1)
+    if first >= after:
+        raise InputError("--from must come before --to.")
+    if after.timestamp() > now - _LAG_S:
+        raise InputError("The period has not ended yet, so it cannot be priced. Give an earlier --to (UTC).")
+    return first, after

@@ -1,0 +1,144 @@
+"""The two stages of Quijano and Gil-Herrera (PLoS ONE 18(1), 2023): a place's posts, then their authors'.
+
+Unlike the paper, both stages cover one period, authors are asked for by id rather than by handle, and
+profiles and quoted posts come with the pages rather than from later look-ups.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from datetime import timedelta
+from itertools import chain
+
+from hometown.collect.buyer import LARGEST_PAGE, RESERVE, Buyer
+from hometown.collect.errors import CollectError
+from hometown.collect.journal import Journal
+from hometown.collect.prices import COUNT_USD, Estimate
+from hometown.collect.queries import author_packs, place_queries, timeline_query
+from hometown.collect.settings import Settings
+from hometown.core.errors import InputError
+from hometown.core.notes import note, track
+
+# A group is begun only with room for each post to bring another, so that its timelines end up whole.
+_PLANNED_POSTS_PER_RESULT = 2
+_COUNTS_PAGE = timedelta(days=31)
+EXTEND = "run the same command with a higher --max-posts and --extend"
+
+
+class Stages:
+    """Prices each stage, has it approved, and buys it. What the folder holds is passed over."""
+
+    def __init__(
+        self, buyer: Buyer, journal: Journal, settings: Settings, approve: Callable[[Estimate], None]
+    ) -> None:
+        self._buyer, self._journal, self._settings, self._approve = buyer, journal, settings, approve
+
+    def buy_place(self) -> None:
+        """Stage 1, all or nothing: a part of it would hold only the authors of the latest days."""
+        queries = place_queries(self._settings)
+        if self._finished(queries):
+            return
+        estimate = self._price_place(queries)
+        self._approve(estimate)
+        pages = chain.from_iterable(map(self._buyer.download, queries))
+        for _ in track(pages, total=estimate.posts // LARGEST_PAGE + 1, label="Downloading geotagged posts"):
+            pass
+        if not self._finished(queries):
+            raise CollectError(
+                f"--max-posts ran out in stage 1, after {self._journal.bought:,} posts, so the list of "
+                f"authors is incomplete. To go on, {EXTEND}."
+            )
+
+    def _finished(self, queries: Sequence[str]) -> bool:
+        return all(self._buyer.progress(query).finished for query in queries)
+
+    def _price_place(self, queries: Sequence[str]) -> Estimate:
+        expected = sum(map(self._expected, track(queries, total=len(queries), label="Pricing stage 1")))
+        posts = max(0, expected - self._journal.posts)
+        if not posts and not self._journal.searches:
+            raise InputError("X counts no geotagged posts there in that period. Check the place and dates.")
+        if posts + RESERVE > self._buyer.posts_left:
+            mend = f"To go on, {EXTEND}" if self._journal.searches else "Raise it, or shorten the period"
+            raise InputError(
+                f"Stage 1 alone needs --max-posts of at least {self._journal.bought + posts + RESERVE:,}: "
+                f"X counts {posts:,} geotagged posts to buy, and a page needs room for {RESERVE}. {mend}."
+            )
+        months = math.ceil((self._settings.end - self._settings.start) / _COUNTS_PAGE)
+        remarks = [f"Pricing stage 2 then costs ${months * COUNT_USD:.2f} for each query of some 35 authors."]
+        if not self._has_room(posts):
+            remarks.append("This stage may use all of --max-posts, and leave nothing for timelines.")
+        referenced = min(posts, self._buyer.posts_left - posts)
+        return Estimate(1, "the posts geotagged in the place", posts, referenced, posts, remarks)
+
+    def buy_timelines(self) -> None:
+        """Stage 2: authors in the seed's order, until the next one might not fit whole."""
+        packs = author_packs(self._journal.authors, self._settings)
+        for number, group in enumerate(self._groups(packs)):
+            if number == 0:
+                self._approve(self._price_timelines(packs))
+            for _ in self._buyer.download(timeline_query(group, self._settings), group):
+                pass
+
+    def _price_timelines(self, packs: Sequence[Sequence[str]]) -> Estimate:
+        """Counts cost money too, so they stop where the budget is sure to have ended."""
+        whole, left = self._journal.authors, self._buyer.posts_left
+        waiting = sum(not done for done in whole.values())
+        note(f"Pricing the timelines of {waiting:,} authors.")
+        posts, authors = -self._journal.timeline_posts, 0
+        for pack in track(packs, total=len(packs), label="Pricing stage 2"):
+            if posts >= left:
+                break
+            posts += self._expected(timeline_query(pack, self._settings))
+            authors += sum(not whole[author] for author in pack)
+        posts = max(0, posts)
+        remarks = []
+        if not self._has_room(posts):
+            remarks.append(
+                f"The {left:,} posts left of --max-posts {'cannot' if posts >= left else 'may not'} cover "
+                f"every author. Whole timelines are taken in random order (seed {self._settings.seed}) "
+                "while they fit."
+            )
+        if posts > left:
+            posts, authors = left, math.ceil(authors * left / posts)
+        subject = f"the timelines of {waiting:,} authors"
+        return Estimate(2, subject, posts, min(posts, left - posts), authors, remarks)
+
+    def _groups(self, packs: Sequence[Sequence[str]]) -> Iterator[Sequence[str]]:
+        """The groups to buy, each judged by what the earlier ones left. A group too large is halved.
+
+        Passing over a prolific author for a smaller one would bias the sample, so the first misfit ends it.
+        """
+        for pack in track(packs, total=len(packs), label="Downloading timelines"):
+            waiting = list(self._unfinished(pack))
+            while waiting and self._buyer.posts_left >= RESERVE:
+                group = waiting.pop(0)
+                if group[0] in self._journal.begun or self._fits(group):
+                    yield group
+                elif len(group) > 1:
+                    waiting[:0] = _halves(group)
+                else:
+                    return
+            if waiting:
+                return
+
+    def _unfinished(self, group: Sequence[str]) -> Iterator[Sequence[str]]:
+        """What is left of a group, halved as earlier runs halved it."""
+        search = self._buyer.progress(timeline_query(group, self._settings))
+        if search.last is None and len(group) > 1 and not self._journal.begun.isdisjoint(group):
+            for half in _halves(group):
+                yield from self._unfinished(half)
+        elif not search.finished:
+            yield group
+
+    def _fits(self, group: Sequence[str]) -> bool:
+        return self._has_room(self._expected(timeline_query(group, self._settings)))
+
+    def _has_room(self, posts: int) -> bool:
+        return posts * _PLANNED_POSTS_PER_RESULT + RESERVE <= self._buyer.posts_left
+
+    def _expected(self, query: str) -> int:
+        """X's count, scaled up by as much as its counts have proved too low so far."""
+        return math.ceil(self._buyer.count(query) * self._journal.undercount)
+
+
+def _halves(group: Sequence[str]) -> list[Sequence[str]]:
+    return [group[: len(group) // 2], group[len(group) // 2 :]]
