@@ -8,7 +8,6 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.areas.published.words import Splitter
-from hometown.areas.weather.sums import sum_by_account
 from hometown.core.errors import InputError
 from hometown.core.files import write_text
 from hometown.core.frames import is_path
@@ -20,7 +19,8 @@ LEAST_USERS = 10
 TOP_BY_PMI = 2000
 MOST_WET_WORDS, MOST_DRY_WORDS = 50, 18
 _SURE_Z = {"wet": 4.0, "dry": 2.0}
-_JUDGING_USERS = 2000
+_COMMONEST_DRY = 4
+_MOST_DRY_POSTS_A_WET_ONE = 2
 
 
 def rank_words(labelled: Partitions, splitter: Splitter) -> pl.DataFrame:
@@ -33,28 +33,28 @@ def rank_words(labelled: Partitions, splitter: Splitter) -> pl.DataFrame:
     return pl.concat(_top_words(words, weather) for weather in ("wet", "dry"))
 
 
-def choose_words(
-    ranked: pl.DataFrame, labelled: Partitions, splitter: Splitter, wet: NDArray[np.float32]
-) -> pl.DataFrame:
-    """Stands in for the authors' choice by hand, given hours-by-stations rain labels.
+def choose_words(ranked: pl.DataFrame, labelled: Partitions, splitter: Splitter) -> pl.DataFrame:
+    """Stands in for the authors' choice by hand.
 
-    It takes the words that are surely wet, and as many dry ones as place the geotagging accounts best.
+    It takes the words that are surely wet or surely dry. Rain is rare, so most words lean a little dry:
+    the dry list stops before it marks over twice as many posts as the wet one.
     """
-    ranked = ranked.sort("sure_pmi", "word", descending=[True, False])
-    wet_words = ranked.filter(pl.col("weather") == "wet", pl.col("sure_pmi") > 0).head(MOST_WET_WORDS)
+    ranked = ranked.filter(pl.col("sure_pmi") > 0).sort("sure_pmi", "word", descending=[True, False])
+    wet_words = ranked.filter(pl.col("weather") == "wet").head(MOST_WET_WORDS)
     if wet_words.is_empty():
         raise InputError(
             "No word is surely more common in rain, so there is no weather lexicon. "
             "Give more geotagged posts, or your own words with --lexicon."
         )
-    dry_words = ranked.filter(pl.col("weather") == "dry").head(MOST_DRY_WORDS)
+    # A word that is commoner than any wet word by this much is no weather word, but one like "the".
+    too_common = pl.col("uses") > _COMMONEST_DRY * wet_words["uses"].max()
+    dry_words = ranked.filter(pl.col("weather") == "dry", ~too_common).head(MOST_DRY_WORDS)
     words = pl.concat([wet_words, dry_words]).drop("sure_pmi")
-    uses = pl.concat(
-        labelled.map(partial(_first_uses, splitter, words["word"]), label="Choosing weather words")
+    marked = sum(
+        labelled.map(partial(_posts_marked, splitter, words["word"]), label="Choosing weather words")
     )
-    judges = uses["user"].unique().sort().head(_JUDGING_USERS)
-    uses = uses.filter(pl.col("user").is_in(judges.implode())).sort("user")
-    return words.head(_best_length(uses, wet_words.height, words.height, wet))
+    totals = np.cumsum(marked)
+    return words.filter(totals <= (1 + _MOST_DRY_POSTS_A_WET_ONE) * totals[wet_words.height - 1])
 
 
 def read_lexicon(source: Source) -> list[str]:
@@ -112,30 +112,8 @@ def _top_words(words: pl.DataFrame, weather: str) -> pl.DataFrame:
     return top.head(TOP_BY_PMI).filter(pl.col("users") >= LEAST_USERS)
 
 
-def _first_uses(splitter: Splitter, lexicon: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
-    """For each post with a lexicon word: `user`, its usual `area`, `row` and the first such word's `rank`."""
-    posts = posts.with_columns(pl.col("area").mode().min().over("user"))
-    posts = posts.filter(pl.col("text").str.to_lowercase().str.contains_any(lexicon.to_list()))
-    found = splitter.words(posts["text"]).join(lexicon.to_frame().with_row_index("rank"), on="word")
-    first = found.group_by("post").agg(pl.col("rank").min())
-    return posts.select("user", "area", "row")[first["post"]].with_columns(first["rank"])
-
-
-def _best_length(uses: pl.DataFrame, wet_words: int, words: int, wet: NDArray[np.float32]) -> int:
-    """The length of lexicon that gives the accounts' own areas the best mean reciprocal rank."""
-    uses = uses.with_columns(pl.col("user").rle_id())
-    areas = uses.unique("user", maintain_order=True)["area"].to_numpy()
-
-    def rain_met(posts: pl.DataFrame) -> NDArray[np.float32]:
-        row = posts["row"].to_numpy()
-        return sum_by_account(
-            lambda block: wet[row[block]], posts["user"].to_numpy(), (len(areas), wet.shape[1])
-        )
-
-    agreement = rain_met(uses.filter(pl.col("rank") < wet_words))
-    merits = {}
-    for length in range(wet_words + 1, words + 1):
-        agreement -= rain_met(uses.filter(pl.col("rank") == length - 1))
-        own = agreement[np.arange(len(areas)), areas, None]
-        merits[length] = np.mean(2 / (1 + (agreement > own).sum(axis=1) + (agreement >= own).sum(axis=1)))
-    return max(merits, key=merits.__getitem__, default=words)
+def _posts_marked(splitter: Splitter, lexicon: pl.Series, posts: pl.DataFrame) -> NDArray[np.intp]:
+    """For each word, how many posts have it and no earlier word."""
+    texts = posts["text"].filter(posts["text"].str.to_lowercase().str.contains_any(lexicon.to_list()))
+    found = splitter.words(texts).join(lexicon.to_frame().with_row_index("rank"), on="word")
+    return np.bincount(found.group_by("post").agg(pl.col("rank").min())["rank"], minlength=len(lexicon))

@@ -65,8 +65,8 @@ class WeatherMatch:
     @classmethod
     def fit(cls, study: Study, teachers: pl.DataFrame) -> Self:
         rain, splitter = _rain(study), Splitter.for_study(study)
-        labels, labelled = _as_labels(rain), labelled_posts(study, teachers, rain)
-        lexicon = _lexicon(study, labelled, splitter, labels)
+        labelled = labelled_posts(study, teachers, rain)
+        lexicon = _lexicon(study, labelled, splitter)
         taught = pl.concat(
             labelled.map(partial(_teachers_posts, splitter, lexicon), label="Choosing teachers")
         )
@@ -82,7 +82,7 @@ class WeatherMatch:
             f"{taught['user'].n_unique():,} teachers with {taught.height:,} weather posts."
         )
         classifier = RainClassifier.fit(splitter.words(taught["text"]), taught["wet"].to_numpy(), study.seed)
-        return cls(splitter, lexicon, classifier, labels, rain.has_records)
+        return cls(splitter, lexicon, classifier, _as_labels(rain), rain.has_records)
 
     def scores(self, batch: Batch) -> Scores:
         """Minus the count of mismatches."""
@@ -128,11 +128,11 @@ def _as_labels(rain: Rain) -> Rain:
     return Rain(rain.hours, np.ceil(rain.chance)).filled()
 
 
-def _lexicon(study: Study, labelled: Partitions, splitter: Splitter, labels: Rain) -> list[str]:
+def _lexicon(study: Study, labelled: Partitions, splitter: Splitter) -> list[str]:
     if (given := study.options.get("lexicon")) is not None:
         words = pl.DataFrame({"word": read_lexicon(given)})
     else:
-        words = choose_words(rank_words(labelled, splitter), labelled, splitter, labels.chance)
+        words = choose_words(rank_words(labelled, splitter), labelled, splitter)
     if (path := study.options.get("export_lexicon")) is not None:
         write_lexicon(words, path)
     return words["word"].to_list()
