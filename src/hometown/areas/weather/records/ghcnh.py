@@ -4,25 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
-from hometown.areas.weather.records.reading import Reading, Site, periods
+from hometown.areas.weather.records.reading import Reading, Site, clock_times, periods
 from hometown.core.errors import InputError
-from hometown.core.tables import Column, read_table
 
 _AMOUNTS = {1: "precipitation"} | {hours: f"precipitation_{hours}_hour" for hours in (3, 6, 12, 24)}
 _CLOCK = ("year", "month", "day", "hour", "minute")
-_COLUMNS = {
-    "station": Column("id", ("station_id",)),
-    "date": Column("time", required=False),
-    **{
-        name: Column("number", required=False)
-        for name in (*_CLOCK, "latitude", "longitude", *_AMOUNTS.values())
-    },
-    **{
-        f"{amount}_{code}_code": Column("text", required=False)
-        for amount in _AMOUNTS.values()
-        for code in ("measurement", "quality")
-    },
-}
+_COLUMNS = (
+    *("station", "station_id", "date", *_CLOCK, "latitude", "longitude"),
+    *(amount + part for amount in _AMOUNTS.values() for part in ("", "_measurement_code", "_quality_code")),
+)
 _TRACE = r"^(T|2)\b"
 # Not measurable, or part of a total over a longer time. "9-Missing" says only that there is no such code.
 _UNMEASURED = r"^[14-8]\b"
@@ -36,17 +26,26 @@ def recognises(start: bytes) -> bool:
 
 def read(content: bytes, path: Path) -> list[Reading]:
     """Reports within an hour are running totals, so the last one stands for the hour."""
-    table = read_table(path, _COLUMNS, {"times": "utc"}, what="GHCNh file")
-    if set(_CLOCK) <= set(table.columns):
-        table = table.with_columns(date=pl.datetime(*(pl.col(name).cast(pl.Int32) for name in _CLOCK)))
-    if not {"date", "precipitation"} <= set(table.columns):
-        raise InputError(f"{path}: a GHCNh file needs its `precipitation` column and its date columns.")
-    absent = [pl.lit(None, pl.String).alias(name) for name in _COLUMNS if name not in table.columns]
+    if path.suffix.lower() == ".parquet":
+        file = pl.scan_parquet(content)
+    else:
+        file = pl.scan_csv(content, separator="|", quote_char=None, infer_schema=False)
+    headers = {header.lower(): header for header in file.collect_schema()}
+    if "precipitation" not in headers:
+        raise InputError(
+            f"{path}: no `precipitation` column in this GHCNh file. Use the .psv file as downloaded."
+        )
+    cells = {name: pl.col(headers[name]) if name in headers else pl.lit(None) for name in _COLUMNS}
+    table = file.select(**{name: cell.cast(pl.String) for name, cell in cells.items()}).collect()
+    if headers.keys() >= set(_CLOCK):
+        date = pl.datetime(*(pl.col(name).cast(pl.Float64).cast(pl.Int32) for name in _CLOCK))
+    else:
+        table = table.drop_nulls("date")
+        date = pl.lit(clock_times(table["date"]))
+    table = table.with_columns(date=date, station=pl.coalesce("station", "station_id")).drop_nulls("station")
     readings = []
-    for (station,), reports in (
-        table.with_columns(absent).sort("date").partition_by("station", as_dict=True).items()
-    ):
-        points = reports.select("latitude", "longitude").drop_nulls()
+    for (station,), reports in table.sort("date").partition_by("station", as_dict=True).items():
+        points = reports.select("latitude", "longitude").drop_nulls().cast(pl.Float64)
         site = Site((str(station),), points.row(-1) if points.height else None)
         readings.append(Reading(site, pl.concat(_totals(reports, hours) for hours in _AMOUNTS)))
     return readings

@@ -1,5 +1,6 @@
 """The Japan Meteorological Agency's CSV download: stations side by side, under several header rows."""
 
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -16,7 +17,7 @@ _HEADERS = {
 _HOURS_OF = {"降水量(mm)": 1, "降水量の合計(mm)": 24}
 _NO_PHENOMENON, _QUALITY = "現象なし情報", "品質情報"
 _USABLE_QUALITY = ("8", "5", "")
-_DATE_HEADERS = (["年月日時"], ["年月日"], ["年", "月", "日", "時"], ["年", "月", "日"])
+_DATE_HEADERS = ("年月日時", "年月日", "年", "月", "日", "時")
 _HOURS_AHEAD_OF_UTC = 9
 
 
@@ -57,10 +58,14 @@ def read(content: bytes, path: Path) -> list[Reading]:
 
 
 def _clock(header: list[str], cells: pl.DataFrame, path: Path) -> pl.Series:
-    for names in _DATE_HEADERS:
-        if header[: len(names)] == names:
-            date = pl.concat_str(cells.columns[: min(len(names), 3)], separator="/")
-            return clock_times(cells.select(date + " " + pl.nth(3) if len(names) == 4 else date).to_series())
+    """The date comes in one column, or split into year, month, day and perhaps hour."""
+    parts = [pl.nth(column) for column, name in enumerate(header) if name in _DATE_HEADERS]
+    if len(parts) in (1, 3, 4):
+        written = pl.concat_str(pl.concat_str(parts[:3], separator="/"), *parts[3:], separator=" ")
+        clock = clock_times(cells.select(written).to_series())
+        steps = clock.diff().drop_nulls()
+        if len(steps) < 2 or (steps <= timedelta(days=1)).any():
+            return clock
     raise InputError(f"{path}: this JMA file is not by the hour or the day. Download 時別値 or 日別値.")
 
 

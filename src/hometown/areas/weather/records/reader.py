@@ -2,9 +2,9 @@
 
 import csv
 import gzip
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
 
 import polars as pl
 
@@ -61,30 +61,35 @@ def _readings(
 
 def _read_download(path: Path) -> list[Reading] | None:
     """None if the file is in no provider's format."""
+    name = "weather"
     try:
-        with _open(path) as file:
-            start = file.read(_START_BYTES)
-            name = next((name for name, format in _DOWNLOADS.items() if format.recognises(start)), None)
-            if name is None:
-                return None
-            content = start + file.read()
-    except (OSError, EOFError) as error:
+        start = _start_of(path)
+        for name, provider in _DOWNLOADS.items():  # noqa: B007
+            if provider.recognises(start):
+                return provider.read(_content(path), path)
+    except InputError:
+        raise
+    except (OSError, EOFError, zlib.error) as error:
         raise InputError(
             f"{path}: could not be read: {getattr(error, 'strerror', None) or error}."
         ) from error
-    try:
-        return _DOWNLOADS[name].read(content, path)
-    except InputError:
-        raise
     except (ValueError, LookupError, TypeError, csv.Error, pl.exceptions.PolarsError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(
             f"{path}: this {name} file is cut short or was changed ({cause}). Use it as it was downloaded."
         ) from error
+    return None
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
-    return gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb")
+def _start_of(path: Path) -> bytes:
+    if path.suffix.lower() == ".parquet":
+        return "|".join(pl.read_parquet_schema(path)).encode()
+    return _content(path, _START_BYTES)
+
+
+def _content(path: Path, size: int = -1) -> bytes:
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        return file.read(size)
 
 
 def _report(records: pl.DataFrame, stations: int, unlisted: int) -> None:
