@@ -28,6 +28,11 @@ def test_queries_bracket_each_list_of_choices():
     ]
 
 
+def test_the_period_includes_its_last_day_and_is_asked_for_in_utc():
+    chosen = settings(start="2021-01-01T00:00-05:00")
+    assert (f"{chosen.start:%F %T}", f"{chosen.end:%F %T}") == ("2021-01-01 05:00:00", "2021-04-01 00:00:00")
+
+
 @given(
     st.sets(st.integers(1, 10**19).map(str) | st.integers(10**18, 10**19).map(str), min_size=1, max_size=150),
     st.integers(256, 1024),
@@ -88,6 +93,8 @@ def test_a_small_place_anywhere_in_a_box_lies_whole_in_some_tile():
         ({"country": None, "bbox": "-73.7,40.5,-74.3,40.9"}, "order"),
         ({"country": None, "bbox": "-180,-90,180,90"}, "--country"),
         ({"start": "2021-04-01"}, "--from"),
+        ({"start": "01/02/2021"}, "not a date"),
+        ({"end": None}, "both --from and --to"),
         ({"end": "2040-01-01"}, "not ended"),
         ({"max_posts": 0}, "--max-posts"),
         ({"query_length": 5000}, "--query-length"),

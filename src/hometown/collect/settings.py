@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 
 from hometown.collect.tiles import Box, tiles
+from hometown.core.dates import Period
 from hometown.core.errors import InputError
 
 QUERY_LENGTH = 1024
@@ -122,12 +123,10 @@ def _languages(lang: str | Sequence[str]) -> tuple[str, ...]:
 
 
 def _period(start: str | date, end: str | date, now: float) -> tuple[datetime, datetime]:
-    from datetime import timedelta
-
-    first, after = (datetime.fromisoformat(str(day)).replace(tzinfo=UTC) for day in (start, end))
-    after += timedelta(days=1)
-    if first >= after:
-        raise InputError("--from must come before --to.")
+    period = Period.of(start, end)
+    if period.start is None or period.end is None:
+        raise InputError("Give the period with both --from and --to.")
+    first, after = (bound.astimezone(UTC).replace(microsecond=0) for bound in (period.start, period.end))
     if after.timestamp() > now - _LAG_S:
         raise InputError("The period has not ended yet, so it cannot be priced. Give an earlier --to (UTC).")
     return first, after
