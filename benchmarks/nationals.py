@@ -1,0 +1,119 @@
+"""Nationals: accuracy on the published labels, the forest search beside scikit-learn, and counting.
+
+python benchmarks/nationals.py [accuracy] [nested] [search] [counts]
+"""
+
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from joblib import Parallel, cpu_count, delayed
+from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.metrics import confusion_matrix
+
+import hometown
+from hometown.nationals.search import SETTINGS, columns_used, count_matrix, list_candidates, paper_split
+from hometown.simulate.interactions import simulate_interactions
+
+COUNTRIES = {name: SHARED / "data" / "nationals" / f"{name}.csv" for name in ("panama", "costa_rica")}
+LOOP_FORESTS = 1_200
+
+
+def print_scores(**options):
+    scores = pl.concat(
+        hometown.evaluate("nationals", path, **options)
+        .tables["methods"]
+        .select(pl.lit(name).alias("country"), pl.all())
+        for name, path in COUNTRIES.items()
+    )
+    means = scores.group_by("method", maintain_order=True).mean().with_columns(country=pl.lit("mean"))
+    table = pl.concat([scores, means.select(scores.columns)]).sort("method", maintain_order=True)
+    print_table(table.columns, table.with_columns(pl.col(pl.Float64).round(3)).rows())
+
+
+def accuracy():
+    """The default, in 20 repeats of 5 folds; `bundled` has seen only the other country."""
+    print_scores(repeats=20)
+
+
+def nested():
+    """The paper's search, run anew in each of 5 folds."""
+    print_scores(method="forest-search")
+
+
+def library_loop(counts, labels, switches, settings):
+    fit, scored = paper_split(len(labels), 123)
+    for uses, number in zip(columns_used(switches), settings, strict=True):
+        criterion, weight = SETTINGS[number]
+        options = {"max_features": 3} if weight == "none" else {"class_weight": weight}
+        forest = RandomForestClassifier(10, criterion=criterion, random_state=123, **options)
+        forest.fit(counts[fit][:, uses], labels[fit])
+        confusion_matrix(labels[scored], forest.predict(counts[scored][:, uses]))
+
+
+def search():
+    """The whole search as a whole process, and a scikit-learn loop on every core, scaled up from a sample."""
+    table = hometown.count_interactions(COUNTRIES["panama"])
+    counts, labels = count_matrix(table), table["label"].to_numpy()
+    with Parallel(n_jobs=cpu_count()) as parallel:
+        for forests in (20, LOOP_FORESTS):  # the first round starts the workers
+            shares = (np.array_split(values, cpu_count()) for values in list_candidates(forests))
+            start = time.perf_counter()
+            parallel(delayed(library_loop)(counts, labels, *share) for share in zip(*shares, strict=True))
+            loop_s = (time.perf_counter() - start) * len(list_candidates()[0]) / forests
+    with tempfile.TemporaryDirectory() as folder:
+        command = [
+            *HOMETOWN,
+            "train",
+            "nationals",
+            COUNTRIES["panama"],
+            "--method",
+            "forest-search",
+            "-o",
+            Path(folder, "m"),
+        ]
+        measure([*command, "--forests", 10])  # compiles
+        ours = measure(command)
+    print_table(
+        ["196,420 forests", "seconds", "times slower"],
+        [
+            ["Hometown", f"{ours.seconds:.1f}", 1],
+            [
+                f"scikit-learn, from {LOOP_FORESTS:,} of them",
+                f"{loop_s:,.0f}",
+                f"{loop_s / ours.seconds:.0f}",
+            ],
+        ],
+    )
+
+
+def counts():
+    """Counts and answers for simulated timelines, whole process."""
+    rows = []
+    for accounts in (480, 4_800, 48_000):
+        rng = np.random.default_rng(0)
+        people = pl.DataFrame(
+            {"user": rng.integers(10**18, size=accounts).astype(str), "national": rng.random(accounts) < 0.77}
+        )
+        with tempfile.TemporaryDirectory() as folder:
+            posts = simulate_interactions(people, median_posts=52)
+            posts.write_parquet(Path(folder, "posts.parquet"))
+            size = posts.height
+            del posts
+            cost = measure(
+                [*HOMETOWN, "nationals", Path(folder, "posts.parquet"), "-o", Path(folder, "out.csv")]
+            )
+        rows.append([f"{size:,}", f"{accounts:,}", f"{cost.seconds:.1f}", f"{cost.peak_mb:,.0f}"])
+    print_table(["posts", "accounts", "seconds", "peak MB"], rows)
+
+
+if __name__ == "__main__":
+    print_machine()
+    parts = {part.__name__: part for part in (accuracy, nested, search, counts)}
+    for name in sys.argv[1:] or parts:
+        print(parts[name].__doc__, end="\n\n")
+        parts[name]()

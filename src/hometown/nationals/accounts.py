@@ -1,0 +1,142 @@
+"""One row of counts for each account, whether the input is posts or a ready table."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.files import find_files
+from hometown.core.frames import is_path, listed
+from hometown.core.notes import note, warn
+from hometown.core.options import ReadOptions, Source
+from hometown.core.tables import USER_ALIASES, Column, find_columns, read_table
+from hometown.nationals.columns import COUNTS, INTERACTIONS, LABEL, PAPER_NAMES, TIMELINE
+from hometown.nationals.counts import FIELDS, Interactions, count_corpus
+from hometown.posts.corpus import open_corpus
+
+AUTHORS_FILE = "_authors.csv"
+USER_COLUMN = Column("id", USER_ALIASES)
+LABEL_COLUMN = Column("flag", ("paisSN",))
+
+_NEEDED = ("posts", *INTERACTIONS)
+_TIMELINE_COLUMN = Column("flag", required=False)
+_TABLE = {
+    "user": replace(USER_COLUMN, required=False),
+    **{name: Column("count", PAPER_NAMES.get(name, ()), required=name in _NEEDED) for name in COUNTS},
+    TIMELINE: _TIMELINE_COLUMN,
+    LABEL: replace(LABEL_COLUMN, required=False),
+}
+_LARGEST_COUNT = 10**15
+
+
+def each_table(source: Source) -> list[Source]:
+    """Each file that the source names, once, and each table in it."""
+    files = [file for item in listed(source) if is_path(item) for file in find_files(item)]
+    return [
+        *{file.resolve(): file for file in files}.values(),
+        *(t for t in listed(source) if not is_path(t)),
+    ]
+
+
+def holds_counts(source: Source, options: ReadOptions) -> bool:
+    """Whether a source has a row of counts for each account, rather than posts."""
+    try:
+        return bool(find_columns(source, _TABLE, options) & set(INTERACTIONS))
+    except InputError:  # not a table; the readers of posts will say what is wrong, if anything
+        return False
+
+
+def load_accounts(
+    source: Source, *, authors: Source | None, interactions: Interactions, options: ReadOptions
+) -> pl.DataFrame:
+    """`user` and the 22 counts; then `timeline` and a table's own `label`, where there are any."""
+    if interactions not in get_args(Interactions):
+        raise InputError(f"--interactions is partners or events, not {interactions!r}.")
+    if not holds_counts(source, options):
+        return _count_posts(source, authors, interactions, options)
+    if authors is not None or options.get("start") or options.get("end"):
+        raise InputError("--authors, --from and --to need posts; this input is a table of ready counts.")
+    return read_accounts(source, options)
+
+
+def any_zone(options: ReadOptions) -> ReadOptions:
+    """Options for work that needs only the order of posts, so times may lack a zone unless dates select."""
+    if options.get("times") or options.get("start") or options.get("end"):
+        return options
+    return {**options, "times": "utc"}
+
+
+def _count_posts(
+    source: Source, authors: Source | None, interactions: Interactions, options: ReadOptions
+) -> pl.DataFrame:
+    geotaggers = _read_authors(source, authors, options)
+    with open_corpus(source, FIELDS, any_zone(options)) as corpus:
+        if not corpus.tally.kept:
+            raise InputError("The input holds no posts to count.")
+        accounts = count_corpus(corpus, geotaggers["user"], interactions)
+    partial = pl.col("user").is_in(geotaggers.filter(~pl.col(TIMELINE))["user"].implode())
+    if cut_short := accounts.select(partial.sum()).item():
+        warn(
+            f"The timelines of {cut_short:,} of {accounts.height:,} accounts were not collected. They count "
+            "as In, but have only their geotagged posts here, so their own counts say little, and "
+            "everyone's received counts are thinned."
+        )
+        accounts = accounts.with_columns((~partial).alias(TIMELINE))
+    return accounts
+
+
+def _read_authors(source: Source, authors: Source | None, options: ReadOptions) -> pl.DataFrame:
+    """The accounts known to have geotagged in the country: those given, and those that `collect` listed."""
+    folders = dict.fromkeys(file.parent for file in each_table(source) if isinstance(file, Path))
+    lists = [folder / AUTHORS_FILE for folder in folders if (folder / AUTHORS_FILE).is_file()]
+    columns = {"user": USER_COLUMN, TIMELINE: _TIMELINE_COLUMN}
+    tables = [pl.DataFrame(schema={"user": pl.String, TIMELINE: pl.Boolean})]
+    tables += [
+        read_table(table, columns, options, what="list of authors")
+        for table in each_table([*lists, *([] if authors is None else listed(authors))])
+    ]
+    geotaggers = pl.concat(tables, how="diagonal").drop_nulls("user").group_by("user").max()
+    if geotaggers.height:
+        note(f"Counting as In {geotaggers.height:,} listed accounts that geotagged in the country.")
+    return geotaggers
+
+
+def read_accounts(source: Source, options: ReadOptions) -> pl.DataFrame:
+    """Ready tables of counts, under our names or the paper's. Rows with no `user` are numbered from 1."""
+    tables = [_checked(table, options) for table in each_table(source)]
+    if len({"user" in table.columns for table in tables}) > 1:
+        raise InputError("Some of the tables of counts have a `user` column and some do not.")
+    accounts = pl.concat(tables, how="diagonal")
+    if "user" not in accounts.columns:
+        accounts = accounts.with_columns(user=pl.int_range(1, pl.len() + 1).cast(pl.String))
+    absent = {name: pl.lit(None, pl.Int64) for name in COUNTS if name not in accounts.columns}
+    accounts = accounts.with_columns(**absent).with_columns(
+        pl.col("activity").fill_null(pl.sum_horizontal(INTERACTIONS))
+    )
+    accounts = accounts.select(name for name in _TABLE if name in accounts.columns)
+    if accounts["user"].is_duplicated().any():
+        accounts = accounts.unique(maintain_order=True)
+        if repeated := accounts.height - accounts["user"].n_unique():
+            raise InputError(
+                f"{repeated:,} rows give other counts for an earlier row's `user`. Keep one row an account."
+            )
+    return accounts
+
+
+def _checked(source: Source, options: ReadOptions) -> pl.DataFrame:
+    table = read_table(source, _TABLE, options, what="table of counts")
+    name = source if is_path(source) else "The table of counts"
+    if table.is_empty():
+        raise InputError(f"{name}: there are no accounts under the header.")
+    for column in table.select(name for name in ("user", *COUNTS) if name in table):
+        faults = {"is empty": column.is_null()} if column.name in ("user", *_NEEDED) else {}
+        if column.name != "user":
+            faults["is negative or too large"] = ~column.is_between(0, _LARGEST_COUNT)
+        for fault, rows in faults.items():
+            if rows.any():
+                raise InputError(
+                    f"{name}: in row {rows.arg_true()[0] + 1} of the data, `{column.name}` {fault}."
+                )
+    return table

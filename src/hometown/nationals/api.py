@@ -1,0 +1,182 @@
+"""Counting interactions, keeping a country's nationals, and drawing accounts to label."""
+
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hometown.core.errors import InputError, ModelError
+from hometown.core.files import check_output, write_text
+from hometown.core.frames import like_source, listed
+from hometown.core.models import Model, ModelSource, load_model
+from hometown.core.notes import note
+from hometown.core.options import FilePath, ReadOptions, Source
+from hometown.nationals import selection
+from hometown.nationals.accounts import load_accounts
+from hometown.nationals.audit import read_kept
+from hometown.nationals.bundled import MODEL_FILE
+from hometown.nationals.classifier import Classifier, Floats
+from hometown.nationals.columns import LABEL
+from hometown.nationals.counts import Interactions
+from hometown.nationals.labels import read_votes
+from hometown.nationals.likeness import differences
+from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED, check_method
+from hometown.nationals.training import check_talk_over, fit, gather_votes
+
+
+def count_interactions(
+    source: Source,
+    *,
+    authors: Source | None = None,
+    interactions: Interactions = "partners",
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """`user` and the 22 counts of Quijano and Gil-Herrera (2023), a row for each account.
+
+    The source is posts, or a ready table with our column names or the paper's. An account is In if it
+    wrote a post or is listed in `authors`. `interactions` are distinct "partners", or "events".
+    """
+    return like_source(
+        load_accounts(source, authors=authors, interactions=interactions, options=reading), source
+    )
+
+
+def find_nationals(
+    source: Source,
+    *,
+    method: str | None = None,
+    model: ModelSource | None = None,
+    known: Source | None = None,
+    precision: float | None = None,
+    authors: Source | None = None,
+    interactions: Interactions | None = None,
+    talk_over: FilePath | None = None,
+    forests: int | None = None,
+    seed: int = SEED,
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """`user`, `probability`, `national` (1 if kept) and the counts, a row for each account.
+
+    The bundled classifier needs no labels; those in `known`, a file or table for each labeller, refine it.
+    The largest set expected to be `precision` pure (0.9 by default) is kept. The method "forest-search"
+    needs labels, and keeps the accounts that its forest gives more than half its vote.
+    This measures attachment to a country, not citizenship, and is no ground for a decision about a person.
+    """
+    given = None if model is None else _load(model)
+    method = _settle_method(method, given, known, precision)
+    interactions = interactions or (given.settings["corpus"]["interactions"] if given else "partners")
+    check_talk_over(talk_over, source, known, authors)
+    accounts = load_accounts(source, authors=authors, interactions=interactions, options=reading)
+
+    if given is None and (known is not None or method == SEARCH):
+        labelled = gather_votes(accounts, known, talk_over, reading).among(accounts)
+        fitted = fit(accounts, labelled, method, interactions, forests, seed, reading.get("scheduler"))
+    else:
+        fitted = given or load_model(MODEL_FILE)
+        _require_likeness(accounts, interactions, fitted)
+    if method == SEARCH:
+        probability, kept = _keep_by_vote(accounts, fitted)
+    else:
+        probability, kept = _keep_by_purity(accounts, fitted, precision or selection.DEFAULT_PRECISION)
+    selection.tell_bias(accounts, kept)
+    answers = accounts.select("user", probability=probability, national=kept.astype(np.int8))
+    return like_source(answers.hstack(accounts.drop("user", LABEL, strict=False)), source)
+
+
+def _load(source: ModelSource) -> Model:
+    model = load_model(source, kind="nationals")
+    if model.method not in METHODS or "corpus" not in model.settings:
+        raise ModelError(
+            "The model is damaged, or from a newer release. Train it again, or upgrade Hometown."
+        )
+    return model
+
+
+def _settle_method(
+    method: str | None, model: Model | None, known: Source | None, precision: float | None
+) -> str:
+    if model is not None and method not in (None, model.method):
+        raise ModelError(f"The model was trained with --method {model.method}, not {method}.")
+    if model is not None and known is not None:
+        raise InputError("Give --model or --known, not both. To use more labels, train again on them all.")
+    method = method or (model.method if model else DEFAULT)
+    check_method(method, METHODS)
+    if precision is not None:
+        selection.check_precision(precision)
+        if method == SEARCH:
+            raise InputError("--precision needs the default method: a forest's votes are not probabilities.")
+    return method
+
+
+def _require_likeness(accounts: pl.DataFrame, interactions: Interactions, model: Model) -> None:
+    if reasons := differences(accounts, interactions, model.settings["corpus"]):
+        raise InputError(
+            f"The input is unlike the corpus that the model learnt from: {reasons}. Its answers would be "
+            "wrong, so label some accounts with `hometown sample` and pass the labels with --known. If the "
+            "corpus lacks accounts that geotagged in the country, list them all with --authors."
+        )
+
+
+def _keep_by_purity(
+    accounts: pl.DataFrame, model: Model, precision: float
+) -> tuple[Floats, NDArray[np.bool_]]:
+    classifier = Classifier.from_model(model)
+    design = classifier.design(accounts)
+    # Rounded, so that accounts with equal counts tie and the written numbers give the same choice.
+    probability = classifier.belief.probability(design).round(6)
+    kept = selection.keep_purest(probability, precision)
+    if kept.any():
+        selection.tell_purity(probability, kept, classifier.belief.share_draws(design[kept]))
+    else:
+        selection.tell_reach(probability, precision)
+    return probability, kept
+
+
+def _keep_by_vote(accounts: pl.DataFrame, model: Model) -> tuple[Floats, NDArray[np.bool_]]:
+    from hometown.nationals.forests import forest_vote
+    from hometown.nationals.search import count_matrix
+
+    vote = forest_vote(model.arrays, count_matrix(accounts))
+    kept = vote > 0.5
+    note(f"Kept {kept.sum():,} of {len(kept):,} accounts ({kept.mean():.0%}), by the forest's vote.")
+    return vote, kept
+
+
+def merge_labels(known: Source, **reading: Unpack[ReadOptions]) -> Any:
+    """Labellers' files or tables merged by vote: `user`, `label`, `yes`, `no`, `unsure` and `talk_over`.
+
+    `label` is empty where there is no majority. Agreement and the share of nationals are told in notes.
+    """
+    votes = read_votes(known, reading)
+    votes.tell()
+    return like_source(votes.table.with_columns(pl.col(LABEL).cast(pl.Int8)), known)
+
+
+def sample(
+    source: Source,
+    page: FilePath | None = None,
+    *,
+    among: Source | None = None,
+    confidence: float = 0.95,
+    margin: float = 0.05,
+    size: int | None = None,
+    country: str = "the country",
+    seed: int = SEED,
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """Draw accounts at random, write a private `page` for labelling them, and return their `user`s.
+
+    Unless `size` is given, they are enough to measure a share to within `margin` with `confidence`.
+    `among`, an output of `find_nationals`, limits the draw to the kept accounts, for an audit.
+    """
+    from hometown.nationals import sampling
+
+    size = sampling.sample_size(confidence, margin, size)
+    if page is not None:
+        check_output(page, inputs=[*listed(source), among], suffixes=(".html", ".htm"))
+    pool = None if among is None else read_kept(among, reading).filter("national")["user"]
+    cards = sampling.draw_cards(source, pool, size, seed, reading)
+    if page is not None:
+        write_text(sampling.labelling_page(cards, country), page, private=True)
+    return like_source(cards.select("user"), source)

@@ -1,0 +1,104 @@
+"""A random sample of accounts, and the page on which to label them."""
+
+import hashlib
+import math
+from functools import partial
+from statistics import NormalDist
+
+import numpy as np
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.notes import note, warn
+from hometown.core.options import ReadOptions, Source
+from hometown.core.output import guard_formulas
+from hometown.core.pages import render
+from hometown.core.tables import Column, read_table
+from hometown.nationals.accounts import any_zone, each_table, holds_counts, read_accounts
+from hometown.nationals.columns import PROFILE
+from hometown.nationals.counts import PROFILE_FIELDS, latest
+from hometown.posts.corpus import open_corpus
+
+LATEST_POSTS = 10
+LARGEST_SAMPLE = 20_000
+
+_WORDS = {
+    "handle": Column("text", ("username",), required=False),
+    "name": Column("text", required=False),
+    "bio": Column("text", ("description",), required=False),
+    "profile_location": Column("text", ("location", "localization"), required=False),
+}
+_POST = ("time", "text", "is_repost", "place_name")
+
+
+def sample_size(confidence: float, margin: float, size: int | None = None) -> int:
+    """`size`, or else Cochran's number for a share of a half: 385 at 95% and 5%."""
+    if not (0 < confidence < 1 and 0 < margin < 1):
+        raise InputError("--confidence and --margin are shares between 0 and 1, such as 0.95 and 0.05.")
+    if size is None:
+        size = math.ceil((NormalDist().inv_cdf((1 - confidence) / 2) / (2 * max(margin, 1e-9))) ** 2)
+    if not 1 <= size <= LARGEST_SAMPLE:
+        raise InputError(
+            f"A page holds 1 to {LARGEST_SAMPLE:,} accounts, not {size:,}. Change --size or --margin."
+        )
+    return size
+
+
+def draw_cards(
+    source: Source, pool: pl.Series | None, size: int, seed: int, options: ReadOptions
+) -> pl.DataFrame:
+    """The profile and latest posts of each drawn account, in the order drawn."""
+    if holds_counts(source, options):
+        cards = _table_cards(source, options)
+        return _draw(cards["user"], pool, size, seed).join(cards, on="user", maintain_order="left")
+    with open_corpus(source, [*_WORDS, *PROFILE_FIELDS.values(), *_POST], any_zone(options)) as corpus:
+        if not corpus.filled["text"]:
+            warn("The posts have no text, so the page shows little to judge by.")
+        drawn = _draw(pl.concat(corpus.posts.map(_authors, label="Listing accounts")), pool, size, seed)
+        cards = pl.concat(corpus.posts.map(partial(_post_cards, drawn), label="Finding the latest posts"))
+    return drawn.join(cards, on="user", maintain_order="left")
+
+
+def _authors(posts: pl.DataFrame) -> pl.Series:
+    return posts["user"].unique()
+
+
+def _draw(users: pl.Series, pool: pl.Series | None, size: int, seed: int) -> pl.DataFrame:
+    if pool is not None:
+        users = users.filter(users.is_in(pool.implode()))
+        if 0 < len(users) < len(pool):
+            warn(f"{len(pool) - len(users):,} kept accounts are not in the input, and cannot be drawn.")
+    if users.is_empty():
+        raise InputError(
+            "The input holds no " + ("accounts." if pool is None else "account that --among keeps.")
+        )
+    rows = np.random.default_rng(seed).permutation(len(users))[:size]
+    note(f"Drew {len(rows):,} of {len(users):,}{'' if pool is None else ' kept'} accounts with seed {seed}.")
+    return users.sort().gather(rows).to_frame()
+
+
+def _post_cards(drawn: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
+    post = pl.struct("text", "is_repost", "place_name", day=pl.col("time").dt.strftime("%Y-%m-%d"))
+    profile = {
+        name: latest(field) for name, field in ({name: name for name in _WORDS} | PROFILE_FIELDS).items()
+    }
+    return (
+        posts.join(drawn, on="user", how="semi", maintain_order="left")
+        .sort("time", maintain_order=True)
+        .group_by("user")
+        .agg(**profile, latest=post.tail(LATEST_POSTS).reverse())
+    )
+
+
+def _table_cards(source: Source, options: ReadOptions) -> pl.DataFrame:
+    warn("A table of counts holds no posts to show. Draw from the posts, if you have them.")
+    accounts = read_accounts(source, options).select("user", *PROFILE)
+    profiles = read_table(each_table(source), _WORDS, options, what="table of counts")
+    return accounts.hstack(profiles) if profiles.height == accounts.height else accounts
+
+
+def labelling_page(cards: pl.DataFrame, country: str) -> str:
+    """One HTML file that needs no server. The browser keeps the answers, but no ids."""
+    key = hashlib.sha256("\n".join([country, *cards["user"]]).encode()).hexdigest()[:16]
+    accounts = cards.with_columns(cell=guard_formulas(pl.col("user")).alias("cell")).to_dicts()
+    return render("hometown.nationals", "labelling.html", accounts=accounts, country=country, key=key)
