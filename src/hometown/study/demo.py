@@ -1,0 +1,113 @@
+"""`demo`: a whole study on a simulated town, with the truth beside it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.files import write_text
+from hometown.core.geo import distance_m
+from hometown.core.options import FilePath, ReadOptions
+from hometown.core.output import write_table
+from hometown.homes.api import find_homes
+from hometown.posts.local_time import fill_times
+from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
+from hometown.study.counting import Plan, Study, run_study
+from hometown.study.publishing import publish
+from hometown.study.residents import ByHomes
+from hometown.study.visits import Visit
+from hometown.study.zones import open_zones
+
+_PEOPLE = 3_000
+_HIT_M = 100
+_FILES = {
+    "posts.parquet": "the geotagged posts",
+    "known.csv": "the true homes",
+    "zones.geojson": "the districts, with their census",
+    "island.geojson": "a region that some residents visit",
+    "counts.csv": "the residents of each district",
+    "map.png": "the same, as a figure",
+    "report.html": "the same, as a report",
+    "visitors.html": "the report on those who visited the island",
+}
+_README = "README.txt"
+_FIRST_LINE = "Made by `hometown demo`. Every person, post and place here is simulated."
+
+
+@dataclass(frozen=True)
+class Demo:
+    """What the study found, and what was true."""
+
+    report: Path
+    accounts: int
+    posts: int
+    answered: int
+    """The accounts whose home was given."""
+    accuracy: float
+    """The share of those homes within 100 m of the truth."""
+    residents: pl.DataFrame
+    """The table of `count`, with each district's `true_share`."""
+    visitors: pl.DataFrame
+    """The same for the island's visitors."""
+
+
+def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
+    """Simulate a town, count its residents and travellers, and leave the inputs and results in a folder."""
+    folder = Path(folder)
+    _claim(folder)
+    town = simulate_town(_PEOPLE, seed=seed)
+    posts = _write_inputs(town, folder, seed)
+
+    homes = find_homes(posts).drop_nulls("lat").join(town.homes, on="user", suffix="_true")
+    misses_m = distance_m(*homes.select("lat", "lon", "lat_true", "lon_true").to_numpy().T)
+
+    zones = open_zones(folder / "zones.geojson", zone_id=None, population="population")
+    island = Visit.read(folder / "island.geojson", zones, None, None)
+    residents, visitors = (
+        run_study(posts, Plan(zones, ByHomes(None), 5, ReadOptions(), visit)) for visit in (None, island)
+    )
+    for name in ("counts.csv", "map.png", "report.html"):
+        publish(residents, folder / name, title="Where the accounts of a simulated town live")
+    publish(visitors, folder / "visitors.html", title="Where a simulated island's visitors live")
+    return Demo(
+        report=folder / "report.html",
+        accounts=posts["user"].n_unique(),
+        posts=posts.height,
+        answered=homes.height,
+        accuracy=float((misses_m <= _HIT_M).mean()),
+        residents=_beside_truth(residents, town.homes),
+        visitors=_beside_truth(visitors, town.homes.filter("visitor")),
+    )
+
+
+def _claim(folder: Path) -> None:
+    """Make the folder, and refuse one in which the demo would replace files that it did not write."""
+    readme = folder / _README
+    ours = readme.is_file() and readme.read_bytes().startswith(_FIRST_LINE.encode())
+    if not ours and (taken := [name for name in (_README, *_FILES) if (folder / name).exists()]):
+        raise InputError(f"{folder} holds {taken[0]}, which the demo would replace. Name a new folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: the folder could not be made: {error.strerror}.") from error
+    contents = "".join(f"{name:16}{meaning}\n" for name, meaning in _FILES.items())
+    write_text(f"{_FIRST_LINE}\nRunning it again replaces these files.\n\n{contents}", readme, private=False)
+
+
+def _write_inputs(town: Town, folder: Path, seed: int) -> pl.DataFrame:
+    simulated = with_trips(simulate_geotags(town.homes, seed=seed), town, seed=seed)
+    posts = fill_times(simulated, ["time"]).select("user", "time", "lat", "lon")
+    posts_at_home = pl.col("user").is_in(simulated.filter("at_home")["user"].implode())
+    known = town.homes.select("user", pl.when(posts_at_home).then(pl.col("lat", "lon")))
+    write_table(posts, folder / "posts.parquet", private=True)
+    write_table(known, folder / "known.csv", private=True)
+    write_text(town.districts_geojson(), folder / "zones.geojson", private=False)
+    write_text(island_geojson(), folder / "island.geojson", private=False)
+    return posts
+
+
+def _beside_truth(study: Study, homes: pl.DataFrame) -> pl.DataFrame:
+    truth = homes["district"].alias("zone").value_counts(normalize=True, name="true_share")
+    return study.table().join(truth, on="zone", how="left", maintain_order="left")

@@ -1,0 +1,117 @@
+"""Where each account may live, by either estimator."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.geo import distance_m, to_xyz_m
+from hometown.core.models import Model
+from hometown.core.options import ReadOptions, Source
+from hometown.core.partitions import Partitions
+from hometown.posts.corpus import Corpus
+from hometown.posts.schema import LOCAL_TIME
+from hometown.study.zones import NOWHERE, Zones
+
+# Zones are refused when the candidates lie this many zone widths apart.
+_MOST_ZONES_A_CANDIDATE = 2
+
+
+class Residents(NamedTuple):
+    """What an estimator found."""
+
+    places: pl.DataFrame
+    """`user`, zone `key`, and the `probability` that the account lives at a place in it."""
+    set_aside: Counter[str]
+    """Posts that it could not use, by reason."""
+
+
+@dataclass(frozen=True)
+class ByHomes:
+    """Candidate places from geotags."""
+
+    model: Model | None
+    clock = LOCAL_TIME
+
+    @property
+    def fields(self) -> Collection[str]:
+        from hometown.homes.estimate import FIELDS
+
+        return FIELDS
+
+    def check(self, corpus: Corpus) -> None:
+        from hometown.homes.estimate import require_exact_points
+
+        require_exact_points(corpus)
+
+    def residents(self, corpus: Corpus, posts: Partitions, zones: Zones) -> Residents:
+        from hometown.homes.estimate import estimate_homes
+
+        homes = estimate_homes(posts, self.model)
+        return Residents(_with_keys(homes.places, zones), homes.tally.set_aside)
+
+
+@dataclass(frozen=True)
+class ByAreas:
+    """Candidate areas from words, mentions, profiles and weather."""
+
+    model: Model | None
+    known: Source | None
+    weather: Source | None
+    stations: Source | None
+    reading: ReadOptions
+    clock = "time"
+
+    @property
+    def fields(self) -> Collection[str]:
+        from hometown.areas.estimate import FIELDS
+
+        return FIELDS
+
+    def check(self, corpus: Corpus) -> None:
+        """Any corpus may hold evidence of areas."""
+
+    def residents(self, corpus: Corpus, posts: Partitions, zones: Zones) -> Residents:
+        from hometown.areas.estimate import estimate_areas
+
+        areas = estimate_areas(
+            replace(corpus, posts=posts),
+            model=self.model,
+            known=self.known,
+            weather=self.weather,
+            stations=self.stations,
+            reading=self.reading,
+        )
+        candidates = _with_keys(areas.candidates.select("lat", "lon").unique(), zones)
+        require_coarse_zones(candidates, zones)
+        return Residents(areas.places.join(candidates, on=["lat", "lon"]), Counter())
+
+
+Estimator: TypeAlias = ByHomes | ByAreas
+
+
+def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:
+    return points.with_columns(key=zones.locate(points["lat"].to_numpy(), points["lon"].to_numpy()))
+
+
+def require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
+    """Refuse zones so fine that each area's residents would all land in the one under its centre."""
+    from scipy.spatial import KDTree
+
+    lat, lon, key = (candidates[name].to_numpy() for name in ("lat", "lon", "key"))
+    spacing_m = np.inf
+    if len(lat) > 1:
+        xyz = to_xyz_m(lat, lon)
+        nearest = KDTree(xyz).query(xyz, k=2)[1][:, 1]
+        gaps_m = distance_m(lat, lon, lat[nearest], lon[nearest])
+        spacing_m = float(np.median(gaps_m[key != NOWHERE] if (key != NOWHERE).any() else gaps_m))
+    if spacing_m > _MOST_ZONES_A_CANDIDATE * zones.width_m:
+        apart = f"lie about {spacing_m / 1000:,.0f} km apart" if len(lat) > 1 else "are only one"
+        raise InputError(
+            f"The zones are much finer than --by areas can tell apart: they are about {zones.width_m / 1000:,.1f} km "
+            f"across, and the candidate areas {apart}. Use coarser zones, or merge them with --zone-id."
+        )
