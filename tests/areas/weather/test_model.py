@@ -40,7 +40,8 @@ def test_the_shortest_record_counts_and_any_wet_part_wets_an_hour():
 
 
 def test_a_missing_hour_is_not_a_dry_one():
-    assert grid(("a", 1, 1, True)).filled().chance.tolist() == [[1, 1]]
+    filled = grid(("a", 1, 1, True), ("a", 2, 1, False)).filled()
+    np.testing.assert_allclose(filled.chance, [[1, 6 / 11], [0, 5 / 11]])
 
 
 @given(st.integers(0, 999), st.integers(0, 40))

@@ -1,4 +1,4 @@
-"""The weather paper's two baselines, after Cheng, Caverlee and Lee (CIKM 2010), with no filtering or smoothing."""
+"""The weather paper's two baselines: the word method of Cheng et al., with no filtering or smoothing."""
 
 from dataclasses import dataclass
 from functools import partial

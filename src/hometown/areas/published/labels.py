@@ -28,8 +28,8 @@ def labelled_posts(study: Study, teachers: pl.DataFrame, rain: Rain) -> Partitio
     labelled = posts.rewrite(partial(_label, study.candidates, rain), label="Labelling posts with rain")
     if not any(labelled.map(len, label="Counting labels")):
         raise InputError(
-            f"The weather records miss the posts' places: no geotagged post was made within {STATION_KM} km of a "
-            "station at an hour that it recorded. Get records for where the posts are."
+            "The weather records miss the posts' places: no geotagged post was made within "
+            f"{STATION_KM} km of a station at an hour that it recorded. Get records for where the posts are."
         )
     return labelled
 

@@ -91,7 +91,7 @@ def _count_words(splitter: Splitter, posts: pl.DataFrame) -> pl.DataFrame:
     counts = uses.group_by("word").agg(
         uses=pl.len(), wet=pl.col("wet").sum(), users=pl.col("user").n_unique()
     )
-    return counts.cast({name: pl.Int64 for name in ("uses", "wet", "users")})
+    return counts.cast(dict.fromkeys(("uses", "wet", "users"), pl.Int64))
 
 
 def _top_words(words: pl.DataFrame, weather: str) -> pl.DataFrame:

@@ -51,7 +51,7 @@ class WeatherMatch:
 
     Departures from the paper: the lexicon is chosen by `choose_words` unless one is given; the SVM's classes
     are balanced, or it would call every post dry; and an hour that a station did not record counts as the
-    mean mismatch of the stations that did.
+    mismatch to be expected at that hour.
     """
 
     name: ClassVar[str] = "weather-match"
@@ -72,7 +72,7 @@ class WeatherMatch:
         )
         if taught["wet"].n_unique() < 2:
             raise InputError(
-                f"weather-match learns from accounts with over {MORE_WEATHER_POSTS_THAN} geotagged weather posts, "
+                f"weather-match needs accounts with over {MORE_WEATHER_POSTS_THAN} geotagged weather posts, "
                 f"{LEAST_SHARE_IN_ONE_AREA:.0%} of them in one area, some made in rain and some not. "
                 f"The corpus has {taught.height} such posts. Use a longer corpus, or the default method."
             )

@@ -39,7 +39,7 @@ class Splitter:
             installed = all(map(find_spec, ("fugashi", "unidic_lite")))
             if japanese and not installed:
                 warn(
-                    "Japanese is split into characters and pairs of them. For MeCab's words, as in the paper, "
+                    "Japanese is split into characters and pairs of them. For MeCab's words, "
                     'run in Hometown\'s source folder: pip install ".[japanese]"'
                 )
             study.cache["splitter"] = cls(japanese and installed)

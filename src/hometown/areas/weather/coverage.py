@@ -45,7 +45,7 @@ def _checked_rain(study: Study, stations: pl.Series) -> Rain:
     counted = pl.concat(study.posts.map(_posts_by_hour, label="Checking the weather's dates"))
     if counted.is_empty():
         raise InputError(
-            "No post has both a time and a text, so the weather records cannot be matched to the posts' dates. "
+            "No post has both a time and a text, so the weather cannot be matched to the posts' dates. "
             "Leave out --weather, or name the columns with --column."
         )
     first, last = _ends(counted["time"])

@@ -13,8 +13,8 @@ MOST_CUES = 200
 _MOST_TRIED = 2000
 _LEAST_POSTS = 10
 _LEAST_Z = 3.0
-# A cue's posts must be this much wetter or drier than the rest, as a ratio.
-_LEAST_RATIO = 1.4
+# A cue's posts must be this much wetter or drier than the rest, in odds.
+_LEAST_ODDS_RATIO = 1.5
 
 
 @dataclass(frozen=True)
@@ -56,13 +56,17 @@ def choose_cues(
     least_z = max(_LEAST_Z, np.sqrt(2 * np.log(max(untried.sum(), 1))))
     excess = wet - (np.bincount(account, wet) / np.bincount(account).clip(1))[account]
     counts, sums = np.diff(by_term.indptr).astype(float), excess @ uses
+    wettest = wet.max()  # under 1 where the records are daily
     cues: list[int] = []
     for _ in range(_MOST_TRIED):
+        if len(cues) == MOST_CUES or not free.any():
+            break
         usual, centre = wet[free].mean(), excess[free].mean()
         gaps = (sums - counts * centre) / counts.clip(1)
-        strong = (usual + gaps > usual * _LEAST_RATIO) | (usual + gaps < usual / _LEAST_RATIO)
+        own, rest = (usual + gaps) * (wettest - usual), usual * (wettest - usual - gaps)
+        strong = (own > _LEAST_ODDS_RATIO * rest) | (rest > _LEAST_ODDS_RATIO * own)
         strength = np.where(untried & strong, np.abs(gaps) * np.sqrt(counts), 0)
-        if len(cues) == MOST_CUES or strength.max(initial=0) <= least_z * excess[free].std():
+        if strength.max(initial=0) <= least_z * excess[free].std():
             break
         term = int(strength.argmax())
         untried[term] = False

@@ -52,13 +52,11 @@ def _near_gauges(study: Study, teachers: pl.DataFrame, rain: Rain) -> pl.DataFra
     near = teachers.select("user", home=home).filter(pl.col("home") >= 0)
     if near.is_empty():
         raise InputError(
-            f"The weather records miss the posts' places: none of the {teachers.height:,} accounts with a known "
-            f"home lives within {GAUGE_KM} km of a station that has records. Get records for where they live."
+            f"The weather records miss the posts' places: none of the {teachers.height:,} known homes "
+            f"is within {GAUGE_KM} km of a station that has records. Get records for those places."
         )
     if near.height < teachers.height / 2:
-        warn(
-            f"Only {near.height / teachers.height:.0%} of the known homes are within {GAUGE_KM} km of a record."
-        )
+        warn(f"Only {near.height:,} of {teachers.height:,} known homes have records within {GAUGE_KM} km.")
     return near
 
 
@@ -113,9 +111,10 @@ def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:
     gain = wet[best] - wet[natural]
     if gain.mean() <= max(5 * gain.std() / np.sqrt(len(gain)), 0.1 * share[natural]):
         return 0
+    offset = int(lags[best])
     warn(
-        f"Talk of rain comes {abs(lags[best])} hours {'after' if lags[best] > 0 else 'before'} the recorded rain, "
-        "so the posts or the records were probably read in the wrong time zone. The estimates allow for that; "
-        "check --times."
+        f"Talk of rain comes {abs(offset)} hours {'after' if offset > 0 else 'before'} the recorded rain, "
+        "so the posts or the records were probably read in the wrong time zone. "
+        "The estimates allow for that; check --times."
     )
-    return int(lags[best])
+    return offset

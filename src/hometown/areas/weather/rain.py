@@ -9,6 +9,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 HOUR_MS = 3_600_000
+# A few stations say little of the rest, so their mean is drawn to that of all hours.
+_PRIOR_STATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -61,9 +63,11 @@ class Rain:
         return np.where(self.hours[rows] == hours, rows, -1)
 
     def filled(self) -> "Rain":
-        """Each missing hour as the mean of the stations that recorded it: no better, no worse."""
-        usual = np.nanmean(self.chance, axis=1, keepdims=True)
-        return Rain(self.hours, np.where(np.isnan(self.chance), usual, self.chance))
+        """Each missing hour as the chance of rain anywhere at that hour: no better, no worse."""
+        missing = np.isnan(self.chance)
+        wet, recorded = np.nansum(self.chance, axis=1), (~missing).sum(axis=1)
+        anywhere = (wet + _PRIOR_STATIONS * wet.sum() / recorded.sum()) / (recorded + _PRIOR_STATIONS)
+        return Rain(self.hours, np.where(missing, anywhere[:, None].astype(np.float32), self.chance))
 
     def lagged(self, weights: Mapping[int, float]) -> NDArray[np.float32]:
         """The weighted sum of the chances so many hours earlier."""

@@ -26,7 +26,7 @@ def recognises(start: bytes) -> bool:
 
 def read(content: bytes, path: Path) -> list[Reading]:
     """Reports within an hour are running totals, so the last one stands for the hour."""
-    if path.suffix.lower() == ".parquet":
+    if content.startswith(b"PAR1"):
         file = pl.scan_parquet(content)
     else:
         file = pl.scan_csv(content, separator="|", quote_char=None, infer_schema=False)

@@ -61,7 +61,9 @@ def _clock(header: list[str], cells: pl.DataFrame, path: Path) -> pl.Series:
     """The date comes in one column, or split into year, month, day and perhaps hour."""
     parts = [pl.nth(column) for column, name in enumerate(header) if name in _DATE_HEADERS]
     if len(parts) in (1, 3, 4):
-        written = pl.concat_str(pl.concat_str(parts[:3], separator="/"), *parts[3:], separator=" ")
+        written = pl.concat_str(
+            pl.concat_str(parts[:3], separator="/"), *(hour + ":00" for hour in parts[3:]), separator=" "
+        )
         clock = clock_times(cells.select(written).to_series())
         steps = clock.diff().drop_nulls()
         if len(steps) < 2 or (steps <= timedelta(days=1)).any():

@@ -24,7 +24,7 @@ def recognises(start: bytes) -> bool:
 
 
 def read(content: bytes, path: Path) -> list[Reading]:
-    """An hourly amount fell in the hour before its time, a daily one on its date, at the stated UTC offset."""
+    """An hourly amount fell in the hour before its time, a daily one on its date, at the file's offset."""
     text = content.decode("utf-8-sig")
     locations = _from_json(text) if text.lstrip().startswith(("{", "[")) else _from_csv(text)
     return [Reading(_site(location), _records(location, path)) for location in locations]

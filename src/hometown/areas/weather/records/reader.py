@@ -1,14 +1,13 @@
 """Reads each file of rain records by its format, and ties the records to the stations."""
 
 import csv
-import gzip
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
 
 from hometown.areas.weather.records import ghcnh, isd_lite, jma, open_meteo, plain
+from hometown.areas.weather.records.options import without_encoding
 from hometown.areas.weather.records.reading import Reading, Site
 from hometown.areas.weather.records.stations import StationFinder
 from hometown.core.errors import InputError
@@ -16,9 +15,12 @@ from hometown.core.files import find_files
 from hometown.core.frames import is_path, listed
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
+from hometown.core.tables.opening import open_table
+from hometown.core.tables.text import MIB, File
 
 _DOWNLOADS = {"JMA": jma, "Open-Meteo": open_meteo, "GHCNh": ghcnh, "ISD-Lite": isd_lite}
 _START_BYTES = 2**14
+_MOST_MIB = 1024
 
 
 def read_weather(sources: Source, stations: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
@@ -55,49 +57,49 @@ def _readings(
         for item in find_files(source) if is_path(source) else [source]:
             where = item if is_path(item) else "The weather table"
             readings = _read_download(item) if is_path(item) else None
-            for reading in plain.read(item, finder, options, where) if readings is None else readings:
-                yield where, reading
+            if readings is None:
+                with without_encoding(options) as own_options:
+                    readings = plain.read(item, finder, own_options, where)
+            yield from ((where, reading) for reading in readings)
 
 
 def _read_download(path: Path) -> list[Reading] | None:
     """None if the file is in no provider's format."""
-    name = "weather"
+    file = File.at(path)
+    start = file.first_bytes(_START_BYTES)
+    if start.startswith(b"PAR1"):
+        start = "|".join(open_table(file, {}, {}).header).encode()
+    name = next((name for name, provider in _DOWNLOADS.items() if provider.recognises(start)), None)
+    if name is None:
+        return None
+    content = file.first_bytes(_MOST_MIB * MIB + 1)
+    if len(content) > _MOST_MIB * MIB:
+        raise InputError(
+            f"{path}: past the limit of {_MOST_MIB} MiB a download. Get the records year by year."
+        )
     try:
-        start = _start_of(path)
-        for name, provider in _DOWNLOADS.items():  # noqa: B007
-            if provider.recognises(start):
-                return provider.read(_content(path), path)
+        return _DOWNLOADS[name].read(content, path)
     except InputError:
         raise
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(
-            f"{path}: could not be read: {getattr(error, 'strerror', None) or error}."
-        ) from error
-    except (ValueError, LookupError, TypeError, csv.Error, pl.exceptions.PolarsError) as error:
-        cause = str(error).partition("\n")[0]
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+        csv.Error,
+        pl.exceptions.PolarsError,
+    ) as error:
+        cause = str(error).partition("\n")[0][:100]
         raise InputError(
             f"{path}: this {name} file is cut short or was changed ({cause}). Use it as it was downloaded."
         ) from error
-    return None
-
-
-def _start_of(path: Path) -> bytes:
-    if path.suffix.lower() == ".parquet":
-        return "|".join(pl.read_parquet_schema(path)).encode()
-    return _content(path, _START_BYTES)
-
-
-def _content(path: Path, size: int = -1) -> bytes:
-    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-        return file.read(size)
 
 
 def _report(records: pl.DataFrame, stations: int, unlisted: int) -> None:
     recorded, wet = records["station"].n_unique(), int(records["wet"].sum())
     others = f" Left out {unlisted:,} that the table of stations does not list." * bool(unlisted)
-    note(
-        f"Read {records.height:,} weather records, {wet / records.height:.0%} wet, of {recorded:,} stations.{others}"
-    )
+    share = wet / records.height
+    note(f"Read {records.height:,} weather records, {share:.0%} wet, of {recorded:,} stations.{others}")
     if recorded < stations:
         warn(f"{stations - recorded:,} of the {stations:,} stations have no weather records.")
     if wet == records.height:

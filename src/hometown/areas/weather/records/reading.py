@@ -6,11 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from hometown.core.tables.times import date_orders, parse_times
+
 MM_AN_INCH = 25.4
-_YEAR_FIRST = (
-    r"^(?<year>\d{4})\D(?<month>\d\d?)\D(?<day>\d\d?)日?"
-    r"(?:[T ]*(?<hour>\d\d?)(?::(?<minute>\d\d)[:.\d]*|時)?)?$"
-)
 
 
 @dataclass(frozen=True)
@@ -66,11 +64,8 @@ def rows_of(text: str, *, marker: str) -> list[list[str]]:
 
 
 def clock_times(texts: pl.Series) -> pl.Series:
-    """Times written year first, with any punctuation, where hour 24 ends the day. Raises `ValueError` otherwise."""
-    parts = texts.str.extract_groups(_YEAR_FIRST).struct.unnest().cast(pl.Int32)
-    if parts["year"].has_nulls():
-        raise ValueError(
-            f"{texts.filter(parts['year'].is_null())[0]!r} is not a date that starts with its year"
-        )
-    since_midnight = pl.duration(hours=pl.col("hour").fill_null(0), minutes=pl.col("minute").fill_null(0))
-    return parts.select(pl.datetime("year", "month", "day") + since_midnight).to_series()
+    """Times with no zone. A spreadsheet may have respelled them; raises `ValueError` if that is ambiguous."""
+    clocks = parse_times(texts, next(filter(None, date_orders(texts)), None)).clocks
+    if clocks.has_nulls():
+        raise ValueError(f"{texts.filter(clocks.is_null())[0]!r} is not a plain date and time")
+    return clocks

@@ -5,12 +5,13 @@ from collections import defaultdict
 import polars as pl
 
 from hometown.areas.candidates import Candidates
+from hometown.areas.weather.records.options import without_encoding
 from hometown.areas.weather.records.reading import Site
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path
 from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
-from hometown.core.tables import Column, read_table
+from hometown.core.tables import LAT_ALIASES, LON_ALIASES, Column, read_table
 
 # Open-Meteo answers for its own grid point, which may be this far from the one asked for.
 _SAME_PLACE_KM = 25
@@ -22,8 +23,8 @@ _COLUMNS = {
     "wban": Column("id", required=False),
     "name": Column("text", ("station_name",), required=False),
     "name_ja": Column("text", required=False),
-    "lat": Column("number", ("latitude",)),
-    "lon": Column("number", ("longitude", "lng", "long")),
+    "lat": Column("degrees", LAT_ALIASES),
+    "lon": Column("degrees", LON_ALIASES),
     "region": Column("text", ("prefecture", "state", "province"), required=False),
 }
 
@@ -34,7 +35,8 @@ def read_stations(source: Source, options: ReadOptions) -> pl.DataFrame:
     A station with no id goes by its name, and one with no name by its id.
     """
     where = f"{source}: " if is_path(source) else ""
-    table = read_table(source, _COLUMNS, {"encoding": options.get("encoding")}, what="table of stations")
+    with without_encoding(options) as own_options:
+        table = read_table(source, _COLUMNS, own_options, what="table of stations")
     if "station" not in table.columns and {"usaf", "wban"} <= set(table.columns):
         table = table.with_columns(station=pl.col("usaf").str.zfill(6) + "-" + pl.col("wban").str.zfill(5))
     names = [name for name in _NAMES if name in table.columns]
@@ -82,12 +84,18 @@ class StationFinder:
                     case [_, _, *_] as several:
                         raise InputError(
                             f"{where}: {name} could be station {' or '.join(several)}. "
-                            "Put the station's id in place of its name, or list only one of them in --stations."
+                            "Put its id in place of its name, or list only one of them in --stations."
                         )
         if site.point is None:
             return None
         nearest, km = self._places.nearest(*site.point)
         return self._ids[nearest] if km <= (_SAME_GAUGE_KM if site.names else _SAME_PLACE_KM) else None
+
+    def points(self, names: pl.Series, where: object) -> pl.DataFrame:
+        """`station`, as named, with `lat` and `lon` if it is listed."""
+        ids = pl.Series([self.find(Site((name,)), where) for name in names], dtype=pl.String)
+        listed = self._places.table.select("lat", "lon", id="station")
+        return pl.DataFrame({"station": names, "id": ids}).join(listed, on="id").drop("id")
 
 
 def _index(names: pl.Series, ids: list[str]) -> dict[str, list[str]]:

@@ -1,0 +1,97 @@
+"""How often the weather alone finds the right office, for simulated posters under real rain.
+
+python benchmarks/weather.py [--seeds 101 102 103]   accuracy, in Japanese and in English
+python benchmarks/weather.py --scale                 time and memory: 10 million posts, 1,286 stations
+"""
+
+import argparse
+import runpy
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+
+RAIN = SHARED / "data/weather/amedas2023.parquet"
+OFFICES = SHARED / "data/weather/jma_offices.csv"
+GAUGES = SHARED / "data/weather/amedas_stations.csv"
+METHODS = ["default", "weather-match", "word-sum", "post-vote"]
+ENGLISH = (
+    ["rain", "umbrella", "heavy downpour", "soaked", "thunder", "wellies"],
+    ["sunny", "clear sky", "blue sky", "sunshine", "starry night", "laundry day"],
+    [
+        *("work", "train", "lunch", "meeting", "film", "shopping", "homework", "music", "coffee", "walk"),
+        *("baseball", "book", "cooking", "photo", "cat", "dog", "weekend", "friend", "exam", "cleaning"),
+    ],
+    [" and ", " the ", " with ", " then ", ", "],
+)
+CASES = [
+    ("Japanese", 30, {}),
+    ("Japanese", 100, {}),
+    ("English", 30, {"words": ENGLISH}),
+    ("English", 100, {"words": ENGLISH}),
+]
+
+
+def simulate(seed, weather_posts, **options):
+    """Posts, and the homes of the accounts that never geotag."""
+    posts, homes = runpy.run_path(str(SHARED / "tools/make_weather_posts.py"))["make"](
+        seed, weather_posts, **options
+    )
+    return posts, homes.filter(pl.col("user").str.starts_with("t"))
+
+
+def place(folder, stations, method):
+    """Run `hometown areas` on the folder's posts: its cost, and its answers."""
+    out = folder / "areas.parquet"
+    options = ["--weather", RAIN, "--stations", stations, "--method", method, "--min-probability", 0]
+    return measure([*HOMETOWN, "areas", folder / "posts.parquet", "-o", out, *options]), pl.read_parquet(out)
+
+
+def share_right(answers, homes):
+    offices = pl.read_csv(OFFICES, schema_overrides={"station": pl.String})
+    truth = homes.select("user", "station").join(offices, on="station")
+    return truth.join(answers, on=["user", "lat", "lon"]).height / homes.height
+
+
+def accuracy(folder, seeds):
+    rows = []
+    for language, weather_posts, options in CASES:
+        shares = []
+        for seed in seeds:
+            posts, homes = simulate(seed, weather_posts, **options)
+            posts.write_parquet(folder / "posts.parquet")
+            shares.append([share_right(place(folder, OFFICES, method)[1], homes) for method in METHODS])
+        cells = [f"{mine.mean():.1%} ({mine.min():.1%} to {mine.max():.1%})" for mine in np.transpose(shares)]
+        rows.append([language, weather_posts, *cells])
+    print_table(["Language", "Weather posts", *METHODS], rows)
+
+
+def scale(folder, seed):
+    """The simulated accounts are copied under new names, and a tenth of all accounts geotag."""
+    posts, _ = simulate(seed, 30)
+    copies = [posts.with_columns(pl.col("user") + f"-{copy}") for copy in range(28)]
+    untagged = [copy.with_columns(pl.col("lat", "lon") * None) for copy in copies[6:]]
+    corpus = pl.concat([*copies[:6], *untagged]).sort("time")
+    corpus.write_parquet(folder / "posts.parquet")
+    count = corpus.height
+    del corpus, copies, untagged
+    print_machine()
+    costs = {method: place(folder, GAUGES, method)[0] for method in METHODS[:2]}
+    rows = [
+        [method, f"{count:,}", f"{cost.seconds:.0f}", f"{cost.peak_mb:.0f}"] for method, cost in costs.items()
+    ]
+    print_table(["Method", "Posts", "Seconds", "Peak MB"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[101, 102, 103])
+    parser.add_argument("--scale", action="store_true")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.scale:
+            scale(Path(scratch), arguments.seeds[0])
+        else:
+            accuracy(Path(scratch), arguments.seeds)
