@@ -1,11 +1,15 @@
 """What `evaluate` returns for any estimator: tables and curves that hold no account."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
+
+from hometown.core.files import write_text
+from hometown.core.options import FilePath
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,16 @@ class Chart:
     lines: Mapping[str, Sequence[tuple[float, float]]]
     diagonal: bool = False
     """Draw y = x, as a calibration chart needs."""
+
+    @property
+    def x_ticks(self) -> list[float]:
+        """Round values from zero to past the last point."""
+        widest = max((x for line in self.lines.values() for x, _ in line), default=1)
+        if widest <= 1:
+            return [0, 0.2, 0.4, 0.6, 0.8, 1]
+        unit = 10 ** math.floor(math.log10(widest / 6))
+        spacing = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor * 6 >= widest)
+        return [spacing * tick for tick in range(math.ceil(widest / spacing) + 1)]
 
 
 @dataclass(frozen=True)
@@ -38,3 +52,26 @@ class Evaluation:
         curves = {chart.title: chart.lines for chart in self.charts}
         about = {"kind": self.kind, "description": self.description, "settings": self.settings}
         return json.dumps({**about, **tables, "curves": curves}, indent=1)
+
+    def write_report(self, path: FilePath) -> None:
+        """Write the tables and curves as one HTML page that loads nothing."""
+        from hometown.core.pages import render
+
+        page = render(
+            "hometown.core", "evaluation.html", evaluation=self, heading=heading, cell_text=cell_text
+        )
+        write_text(page, path, private=False)
+
+
+def heading(name: str) -> str:
+    """A snake_case name as words."""
+    return name.replace("_", " ")
+
+
+def cell_text(value: object) -> str:
+    """A table's value as people read it."""
+    if value is None or value != value:
+        return "–"
+    if isinstance(value, float):
+        return f"{value:,.3f}" if abs(value) < 10 else f"{value:,.1f}"
+    return f"{value:,}" if type(value) is int else str(value)

@@ -1,12 +1,13 @@
 """A table split by a key into partitions, held in memory or in private temporary files."""
 
 import math
+import pickle
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, Self, TypeAlias, TypeVar
+from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from hometown.core.engine import Engine
 from hometown.core.errors import HometownError
 
 Result = TypeVar("Result")
+Value = TypeVar("Value")
 Step: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
 
 SPILL_BYTES = 192 * 2**20
@@ -23,11 +25,10 @@ MOST_PARTITIONS = 512
 
 
 class Spilled(NamedTuple):
-    """Where a piece lies in a temporary file."""
+    """Where a value lies in a temporary file."""
 
     path: str
     offset: int
-    length: int
 
 
 Piece: TypeAlias = pl.DataFrame | Spilled
@@ -54,36 +55,36 @@ class Store:
         parts = numbered.partition_by("_partition", include_key=False, as_dict=True)
         return dict(zip((number for (number,) in parts), self.keep(parts.values()), strict=True))
 
-    def keep(self, tables: Iterable[pl.DataFrame]) -> list[Piece]:
-        """Hold tables for later. Each call has a file of its own, so a retried task harms nothing."""
+    def keep(self, values: Iterable[Value]) -> list[Value | Spilled]:
+        """Hold values for later. Each call has a file of its own, so a retried task harms nothing."""
         if self.folder is None:
-            return list(tables)
-        pieces: list[Piece] = []
+            return list(values)
+        kept: list[Value | Spilled] = []
         try:
             with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
-                for table in tables:
-                    data = table.write_ipc_stream(None).getbuffer()
-                    pieces.append(Spilled(file.name, file.tell(), len(data)))
-                    file.write(data)
+                for value in values:
+                    kept.append(Spilled(file.name, file.tell()))
+                    pickle.dump(value, file, protocol=5)
         except OSError as error:
             raise HometownError(
                 f"Could not write temporary files under {self.folder.parent}: {error.strerror}. "
                 "Set TMPDIR to a folder with room that every worker can reach."
             ) from error
-        return pieces
+        return kept
+
+
+def load(kept: Value | Spilled) -> Value:
+    """A value that a store holds."""
+    if not isinstance(kept, Spilled):
+        return kept
+    with Path(kept.path).open("rb") as file:
+        file.seek(kept.offset)
+        return pickle.load(file)
 
 
 def gather(pieces: Sequence[Piece]) -> pl.DataFrame:
     """One partition's rows. A column that a piece lacks is null there."""
-    return pl.concat(map(_load, pieces), how="diagonal_relaxed", rechunk=True)
-
-
-def _load(piece: Piece) -> pl.DataFrame:
-    if isinstance(piece, pl.DataFrame):
-        return piece
-    with Path(piece.path).open("rb") as file:
-        file.seek(piece.offset)
-        return pl.read_ipc_stream(file.read(piece.length))
+    return pl.concat([load(piece) for piece in pieces], how="diagonal_relaxed", rechunk=True)
 
 
 def by_partition(scattered: Iterable[dict[int, Piece]]) -> list[list[Piece]]:
@@ -121,6 +122,11 @@ class Partitions:
         groups = list(self.view(step).map(partial(_keep, self.store), label=label))
         return Partitions(self.engine, self.store, groups)
 
+    def hold(self, step: Callable[[pl.DataFrame], Value], *, label: str) -> "Held[Value]":
+        """Like `rewrite`, for a step that gives something other than a table."""
+        kept = self.map(partial(_keep_result, self.store, step), label=label)
+        return Held(self.engine, self.store, list(kept))
+
     def regroup(self, key: str, *, label: str) -> "Partitions":
         """The same rows, partitioned by another column."""
         scattered = self.map(partial(self.store.scatter, key=key), label=label)
@@ -129,6 +135,30 @@ class Partitions:
     def table(self) -> pl.DataFrame:
         """All rows in this process's memory."""
         return pl.concat([_viewed(self.views, pieces) for pieces in self.groups], how="diagonal_relaxed")
+
+
+@dataclass(frozen=True)
+class Held(Generic[Value]):
+    """A value for each partition."""
+
+    engine: Engine
+    store: Store
+    values: Sequence[Value | Spilled]
+
+    def map(self, step: Callable[[Value], Result], *, label: str) -> Iterator[Result]:
+        return self.engine.map(partial(_run_on_held, step), self.values, label=label)
+
+    def share(self, summary: Result) -> Result | Spilled:
+        """A summary that every step will `load`. A cluster gets it from storage, not with each task."""
+        return self.store.keep([summary])[0] if self.engine.scheduler else summary
+
+
+def _run_on_held(step: Callable[[Value], Result], kept: Value | Spilled) -> Result:
+    return step(load(kept))
+
+
+def _keep_result(store: Store, step: Callable[[pl.DataFrame], Value], table: pl.DataFrame) -> Value | Spilled:
+    return store.keep([step(table)])[0]
 
 
 def _viewed(views: Sequence[Step], pieces: Sequence[Piece]) -> pl.DataFrame:
@@ -144,3 +174,8 @@ def _run(views: Sequence[Step], step: Callable[[pl.DataFrame], Result], pieces: 
 
 def _keep(store: Store, table: pl.DataFrame) -> list[Piece]:
     return store.keep([table])
+
+
+def in_memory(table: pl.DataFrame) -> Partitions:
+    """A table as one partition, whose steps run in the caller's thread."""
+    return Partitions(Engine(), Store(1, None), [[table]])

@@ -1,0 +1,119 @@
+"""The default method from end to end: posts in, a probability for each candidate home out."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from hometown.core.errors import InputError, ModelError
+from hometown.core.models import Model, ModelSource, load_model
+from hometown.core.partitions import Partitions, Spilled
+from hometown.homes.candidates import Survey, find_candidates, survey
+from hometown.homes.crowd import Crowd
+from hometown.homes.points import FIELDS
+from hometown.homes.ranker import chance_of_a_home, score, share_with_a_home, split_odds
+from hometown.homes.visits import Visits
+from hometown.posts.corpus import Corpus
+from hometown.posts.schema import LOCAL_TIME
+from hometown.posts.tally import Tally
+
+__all__ = ["BUNDLED", "FIELDS", "Homes", "estimate_homes", "rank_places", "require_exact_points"]
+
+BUNDLED = Path(__file__).with_name("bundled.model")
+_NEGLIGIBLE = 0.002
+
+
+@dataclass(frozen=True)
+class Homes:
+    """What the default method finds in one corpus."""
+
+    accounts: pl.DataFrame
+    """A row for each account: `user`, its usable `visits` and its best guess (`lat`, `lon`, `probability`),
+    and `posts_from_home`, the chance that any of its places is the home."""
+    places: pl.DataFrame
+    """`user`, `lat`, `lon` and the `probability` that this place is the home, for all but negligible places."""
+    tally: Tally
+    share_with_a_home: float
+
+
+class _Ranked(NamedTuple):
+    accounts: pl.DataFrame
+    places: pl.DataFrame
+    log_odds: NDArray[np.float32]
+    tally: Tally
+
+
+def require_exact_points(corpus: Corpus) -> None:
+    """Refuse a corpus that no home method can use."""
+    if not corpus.tally.kept:
+        raise InputError("The input holds no posts" + (" that were kept." if corpus.tally.rows else "."))
+    if not corpus.filled["lat"]:
+        raise InputError(
+            "No post has exact coordinates, so no home can be found to 100 m. "
+            "`hometown areas` finds home areas from place tags, profiles, words and mentions."
+        )
+    if not corpus.filled[LOCAL_TIME]:
+        raise InputError(
+            "No post has a time, which finding homes needs. Name the column with --column time=NAME."
+        )
+
+
+def estimate_homes(posts: Partitions, model: ModelSource | None = None) -> Homes:
+    """Rank every account's places, with the bundled model unless one is given."""
+    model = load_model(BUNDLED if model is None else model, kind="homes")
+    if model.method != "default":
+        raise ModelError(
+            f"This needs a probability for every place, which a {model.method} model does not give."
+        )
+    return rank_places(survey(posts), model)
+
+
+def rank_places(surveyed: Survey, model: Model) -> Homes:
+    """The last step alone, so that several models can share one survey."""
+    parts = list(surveyed.visits.map(partial(_rank, model, surveyed.crowd), label="Ranking places"))
+    share = share_with_a_home(np.concatenate([part.log_odds for part in parts]))
+    tally = Tally()
+    for part in parts:
+        tally.add(part.tally)
+
+    def with_probability(tables: list[pl.DataFrame]) -> pl.DataFrame:
+        table = pl.concat(tables)
+        has_home = pl.Series(chance_of_a_home(table["log_odds"].to_numpy(), share)).fill_nan(None)
+        table = table.with_columns(probability=pl.col("of_place") * has_home, posts_from_home=has_home)
+        return table.drop("of_place", "log_odds")
+
+    accounts = with_probability([part.accounts for part in parts]).sort("user")
+    places = with_probability([part.places for part in parts]).drop("posts_from_home")
+    return Homes(accounts, places, tally, share)
+
+
+def _rank(model: Model, crowd: Crowd | Spilled, visits: Visits) -> _Ranked:
+    candidates = find_candidates(crowd, visits)
+    sizes = np.diff(candidates.starts)
+    odds = split_odds(score(model, candidates.features), sizes)
+    places = pl.DataFrame(
+        {
+            "account": np.repeat(np.arange(len(sizes)), sizes),
+            "lat": candidates.lat,
+            "lon": candidates.lon,
+            "of_place": odds.of_place,
+            "log_odds": np.repeat(odds.log_odds, sizes[sizes > 0]),
+        }
+    ).filter(pl.col("of_place") > _NEGLIGIBLE)
+    best = places.filter(pl.col("of_place") == pl.col("of_place").max().over("account")).unique(
+        "account", keep="first"
+    )
+    accounts = pl.DataFrame(
+        {"account": np.arange(len(sizes)), "user": visits.users, "visits": np.diff(visits.starts)}
+    )
+    return _Ranked(
+        accounts.join(best, on="account", how="left").drop("account"),
+        places.select(visits.users.gather(places["account"]), pl.exclude("account")),
+        odds.log_odds,
+        Tally(int(visits.posts.sum()) + visits.set_aside.total(), Counter(visits.set_aside)),
+    )

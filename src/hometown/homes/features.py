@@ -1,0 +1,171 @@
+"""The default ranker's features. None is geometric, and none depends on how large the corpus is."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hometown.homes.crowd import Company
+from hometown.homes.habits import Habits
+
+Column = NDArray[np.float32]
+Features = dict[str, Column]
+
+# Hours since 03:00 at which each part of the day starts.
+_DAY_PARTS = {
+    "dawn": 0,
+    "early": 3,
+    "morning": 6,
+    "noon": 9,
+    "afternoon": 12,
+    "evening": 15,
+    "late": 18,
+    "night": 21,
+}
+
+
+class Counts:
+    """Habits by name, for each candidate place (`here`) and for its whole account (`total`)."""
+
+    def __init__(self, habits: Habits) -> None:
+        self.habits = habits
+        self.sizes = np.diff(habits.starts)
+        self._firsts = habits.starts[:-1][self.sizes > 0]
+
+    def here(self, name: str) -> Column:
+        return np.ascontiguousarray(self.habits.at_place[name].T)
+
+    def total(self, name: str) -> Column:
+        return self.over_account(np.add, self.here(name)) + self.of_account(self.habits.elsewhere[name].T)
+
+    def share(self, name: str) -> Column:
+        """The place's part of the account's count; 0 if that is 0."""
+        return self.here(name) / np.maximum(self.total(name), 1)
+
+    def of_account(self, values: NDArray[Any]) -> Column:
+        return np.repeat(values.astype(np.float32), self.sizes, axis=-1)
+
+    def over_account(self, operation: np.ufunc, values: Column) -> Column:
+        return np.repeat(
+            operation.reduceat(values, self._firsts, axis=-1), self.sizes[self.sizes > 0], axis=-1
+        )
+
+
+def describe(habits: Habits, company: Company, *, places: NDArray[np.int64]) -> Features:
+    """A column for each feature, a row for each candidate place. `places` counts each account's."""
+    counts = Counts(habits)
+    features = {
+        **_amounts(counts, places),
+        **_persistence(counts),
+        **_clock(counts),
+        **_daily_round(counts, places),
+        **_company(counts, company),
+    }
+    for name in ("visits", "weeks", "hour_entropy", "own_share", "closes", "opens"):
+        features[f"{name}_behind_best"] = counts.over_account(np.maximum, features[name]) - features[name]
+    return features
+
+
+def _amounts(counts: Counts, places: NDArray[np.int64]) -> Features:
+    visits = counts.here("visits")
+    return {
+        "visits": np.log(visits),
+        "visit_share": counts.share("visits"),
+        "days": np.log(counts.here("days")),
+        "day_share": counts.here("days") / counts.of_account(counts.habits.active_days),
+        "account_visits": np.log(counts.total("visits")),
+        "account_days": np.log(counts.of_account(counts.habits.active_days)),
+        "account_places": np.log(counts.of_account(places)),
+    }
+
+
+def _persistence(counts: Counts) -> Features:
+    """Home is there all along; a holiday is not."""
+    last_day = np.maximum(
+        counts.over_account(np.maximum, counts.here("last_day")),
+        counts.of_account(counts.habits.elsewhere["last_day"]),
+    )
+    span = counts.here("last_day") - counts.here("first_day") + 1
+    return {
+        "weeks": np.log(counts.here("weeks")),
+        "week_share": counts.here("weeks") / counts.of_account(counts.habits.active_weeks),
+        "months": np.log(counts.here("months")),
+        "span_share": span / (last_day + 1),
+        "visit_span_share": (counts.here("last_visit") - counts.here("first_visit") + 1)
+        / counts.total("visits"),
+    }
+
+
+def _entropy(counts: Column) -> Column:
+    shares = counts / counts.sum(axis=0)
+    return -(shares * np.log(shares + np.float32(1e-9))).sum(axis=0)
+
+
+def _clock(counts: Counts) -> Features:
+    """People post from home at all hours and on all days, and elsewhere at set ones."""
+    visits, by_hour, account_by_hour = counts.here("visits"), counts.here("by_hour"), counts.total("by_hour")
+    by_part = by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
+    account_by_part = account_by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
+    usual = (account_by_part + 0.25) / (account_by_part.sum(axis=0) + 2)
+    profile = (by_part + 2 * usual) / (visits + 2)
+    return {
+        "hour_entropy": _entropy(by_hour),
+        "part_entropy": _entropy(by_part),
+        "weekday_entropy": _entropy(counts.here("by_weekday")),
+        "unlike_account": (profile * np.log(profile / usual)).sum(axis=0),
+        "misses_account": (usual * np.log(usual / profile)).sum(axis=0),
+        "weekend_rate": (counts.here("weekend_visits") + 0.6) / (visits + 2),
+        "weekend_share": counts.share("weekend_visits"),
+        "office_rate": (counts.here("office_visits") + 0.6) / (visits + 2),
+        **{
+            f"{part}_rate": np.sqrt(row / (visits + 1)) for part, row in zip(_DAY_PARTS, by_part, strict=True)
+        },
+        **{
+            f"{part}_share": row
+            for part, row in zip(_DAY_PARTS, by_part / (account_by_part + 1), strict=True)
+        },
+    }
+
+
+def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
+    """Days open and close at home, and many different places lead to it."""
+    visits, days = counts.here("visits"), counts.here("days")
+    busy_days = days - counts.here("only_place")
+    place_count = counts.of_account(places)
+    return {
+        "opens": np.log1p(counts.here("opens")),
+        "closes": np.log1p(counts.here("closes")),
+        "open_rate": (counts.here("opens") + 0.4) / (busy_days + 1),
+        "close_rate": (counts.here("closes") + 0.4) / (busy_days + 1),
+        "only_place_rate": counts.here("only_place") / (days + 1),
+        "day_end_share": counts.share("day_ends"),
+        "weekend_day_end_share": counts.share("weekend_day_ends"),
+        "overnights": np.log1p(counts.here("overnights")),
+        "overnight_rate": counts.here("overnights") / (counts.here("mornings_after") + 1),
+        "return_rate": counts.here("returns") / (days + 1),
+        "stay_rate": counts.here("stays") / (visits + 1),
+        "quick_arrival_rate": counts.here("quick_arrivals") / (visits + 1),
+        "quick_departure_rate": counts.here("quick_departures") / (visits + 1),
+        "sources": np.log1p(counts.here("sources")),
+        "targets": np.log1p(counts.here("targets")),
+        "source_variety": (counts.here("sources") + 1) / (counts.here("arrivals") + 1),
+        "target_variety": (counts.here("targets") + 1) / (counts.here("departures") + 1),
+        "pagerank": np.log(counts.here("pagerank") * place_count),
+        "reverse_pagerank": np.log(counts.here("reverse_pagerank") * place_count),
+    }
+
+
+def _company(counts: Counts, company: Company) -> Features:
+    """Few others come to a home. In a dense corpus some pass by everywhere, so only the excess counts."""
+    visits = counts.here("visits")
+    others = np.log1p(company.accounts)
+    usual_others = counts.over_account(np.add, others) / counts.of_account(counts.sizes)
+    return {
+        "others": others,
+        "others_beside": np.log1p(company.accounts_beside),
+        "excess_others": np.log1p(np.maximum(company.accounts - 1.5 * company.accounts_beside, 0)),
+        "excess_regulars": np.log1p(np.maximum(company.regulars - 1.5 * company.regulars_beside, 0)),
+        "own_share": visits / (visits + 1 + np.maximum(company.visits - 1.5 * company.visits_beside, 0)),
+        "usual_others": usual_others,
+        "is_alone": (company.accounts == 0).astype(np.float32),
+    }
