@@ -40,6 +40,8 @@ class Study:
     """A published method's own options, such as `lexicon`."""
     cache: dict[str, Any] = field(default_factory=dict)
     """Room for what depends on neither teachers, candidates nor geotags. Evaluation's folds share it."""
+    located: pl.DataFrame | None = None
+    """When a saved model is applied: the teachers that the new corpus has, as for `Evidence.fit`."""
 
 
 class Batch(NamedTuple):

@@ -1,0 +1,83 @@
+"""From a distribution over areas to the best answers, each with its chance of being within the radius."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+
+from hometown.areas.candidates import Candidates
+from hometown.core.geo import distance_m
+
+Floats = NDArray[np.float32]
+
+RANKS = 5
+_SURE = 0.9995
+# How many teachers' worth of belief that the distribution is calibrated as it stands.
+_STIFFNESS = 2.0
+
+
+class Sample(NamedTuple):
+    """Teachers' homes, and their distributions as if they were strangers."""
+
+    chances: Floats
+    lat: NDArray[np.float64]
+    lon: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """Prefers an area that is likely itself and whose surroundings are likely too."""
+
+    candidates: Candidates
+    radius_km: float
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def calibrated_on(self, sample: Sample) -> Self:
+        """Platt's scaling of the best answer's probability."""
+        ranked, probability = self.choose(sample.chances, ranks=1)
+        best, odds = ranked[:, 0], logit(probability[:, 0].astype(float))
+        error_m = distance_m(sample.lat, sample.lon, self.candidates.lat[best], self.candidates.lon[best])
+        sign = np.where(error_m <= self.radius_km * 1000, 1, -1)
+
+        def cost(line: NDArray[np.float64]) -> float:
+            surprise = np.logaddexp(0, -sign * (line[0] * odds + line[1])).sum()
+            return surprise + _STIFFNESS * ((line - (1, 0)) ** 2).sum()
+
+        slope, intercept = minimize(cost, [1, 0], bounds=[(0.1, None), (None, None)]).x
+        return replace(self, slope=slope, intercept=intercept)
+
+    def choose(self, chances: Floats, ranks: int = RANKS) -> tuple[NDArray[np.intp], Floats]:
+        """The best areas of each row, in order, and their probabilities."""
+        within, rows = chances @ self._covers, np.arange(len(chances))[:, None]
+        merit = self._merit(chances, within)
+        ranked = np.empty((len(chances), min(ranks, len(self.candidates))), np.intp)
+        for rank in range(ranked.shape[1]):
+            if rank and not self.candidates.are_stations:
+                # The next cell of the same city is no runner-up: ask where else the home may be.
+                chances = chances * (1.001 - self._covers.T[ranked[:, rank - 1]])
+                merit = self._merit(chances, chances @ self._covers)
+            merit[rows, ranked[:, :rank]] = -1
+            ranked[:, rank] = merit.argmax(axis=1)
+        raw = np.take_along_axis(within, ranked, axis=1).clip(1e-6, _SURE)
+        return ranked, expit(self.slope * logit(raw) + self.intercept).astype(np.float32)
+
+    def _merit(self, chances: Floats, within: Floats) -> Floats:
+        return within * (chances if self.candidates.are_stations else chances @ self._closeness)
+
+    @cached_property
+    def _covers(self) -> Floats:
+        """The chance that a home in the row's area is within the radius of the column's candidate."""
+        spread_km = self.candidates.table["spread_km"].to_numpy().astype(np.float32)[:, None]
+        return expit(
+            (self.radius_km - np.hypot(self.candidates.apart_km, spread_km)) / (spread_km / 2)
+        ).round(6)
+
+    @cached_property
+    def _closeness(self) -> Floats:
+        """Cells are small where teachers are many, so a cell's own chance undersells a city."""
+        return 1 / (1 + (self.candidates.apart_km / (self.radius_km / 4)) ** 2)

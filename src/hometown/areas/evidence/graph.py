@@ -1,0 +1,87 @@
+"""The mention graph: who names whom, and how strongly that ties two accounts."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hometown.areas.interfaces import Study
+from hometown.areas.posts import positions_in
+
+# A name that more accounts than this mention is a public figure or an outlet, not a common friend.
+MOST_FRIENDS = 12
+_MOST_MENTIONS_COUNTED = 10
+_DIRECT_WEIGHT = 2.0
+_MENTION = r"(?:^|[^A-Za-z0-9_])[@＠][A-Za-z0-9_]+"
+_EDGES = pl.Schema({"user": pl.String, "named": pl.String, "times": pl.UInt32})
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Sparse matrices with a row for each of `users`."""
+
+    users: pl.Series
+    ties: sparse.csr_array
+    """Symmetric: direct mentions, each way counted, and common friends, the rarer the stronger."""
+    public: sparse.csr_array
+    """How often each account mentions each widely mentioned name."""
+
+    @classmethod
+    def of(cls, edges: pl.DataFrame, teachers: pl.Series) -> Self:
+        """A teacher with no posts still stands in the graph if others mention it."""
+        users = pl.concat([edges["user"], teachers]).unique().sort()
+        names = pl.concat([users, edges["named"].unique().sort()]).unique(maintain_order=True)
+        cells = positions_in(users, edges["user"]), positions_in(names, edges["named"])
+        times = edges["times"].clip(1, _MOST_MENTIONS_COUNTED).to_numpy().astype(np.float32)
+        mentions = sparse.csr_array((times, tuple(map(np.int32, cells))), shape=(len(users), len(names)))
+        fans, strength = np.bincount(mentions.indices, minlength=len(names)), mentions.sqrt()
+
+        is_friend = (fans > 1) & (fans <= MOST_FRIENDS)
+        friends = strength[:, is_friend] @ sparse.diags_array((fans[is_friend] - 1.0) ** -0.75)
+        common = friends @ friends.T
+        common -= sparse.diags_array(common.diagonal())
+        privacy = np.minimum(MOST_FRIENDS / fans[: len(users)].clip(min=1), 1) ** 2
+        direct = strength[:, : len(users)] @ sparse.diags_array(_DIRECT_WEIGHT * privacy)
+        ties = sparse.csr_array(common + direct + direct.T, dtype=np.float32)
+        return cls(users, ties, mentions[:, fans > MOST_FRIENDS])
+
+
+def read_edges(study: Study) -> pl.DataFrame:
+    """`user`, `named` and `times`. A name is the account's id where the corpus tells it, else in lower case."""
+    if "edges" not in study.cache:
+        edges, aliases = zip(*study.posts.map(_edges_and_aliases, label="Reading mentions"), strict=True)
+        ids = pl.concat(aliases).sort("is_handle", "id").unique("alias", keep="first")
+        named = pl.concat(edges).join(ids, left_on="named", right_on="alias", how="left")
+        named = named.group_by("user", named=pl.coalesce("id", "named")).agg(pl.col("times").sum())
+        study.cache["edges"] = named.filter(pl.col("user") != pl.col("named")).cast(_EDGES)
+    return study.cache["edges"]
+
+
+def _edges_and_aliases(posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    posts = posts.with_row_index("post")
+    unlisted = posts.filter(
+        pl.col("mentions").list.len().fill_null(0) == 0, pl.col("text").str.contains("[@＠]")
+    )
+    written = unlisted.select("post", "user", named=pl.col("text").str.extract_all(_MENTION))
+    named = pl.concat(
+        [
+            posts.select("post", "user", named="mentions").drop_nulls().explode("named", empty_as_null=False),
+            written.explode("named", empty_as_null=False).with_columns(
+                pl.col("named").str.extract(r"([A-Za-z0-9_]+)$")
+            ),
+            posts.select("post", "user", named="reply_to"),
+        ]
+    )
+    once_a_post = named.drop_nulls().with_columns(_plain("named")).unique()
+    accounts = posts.select("user", "handle").unique()
+    aliases = pl.concat(
+        accounts.select(id="user", alias=_plain(column), is_handle=column == "handle")
+        for column in ("user", "handle")
+    )
+    return once_a_post.group_by("user", "named").len("times"), aliases.drop_nulls()
+
+
+def _plain(column: str) -> pl.Expr:
+    return pl.col(column).str.to_lowercase().str.strip_prefix("@")

@@ -1,0 +1,99 @@
+"""Ridge regression from the terms that an account uses to a position on smooth axes of the map.
+
+A few dozen axes stand for all the areas, so neighbours share what they learn and the cost does not
+grow with the number of candidates.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from hometown.areas.candidates import Candidates
+from hometown.areas.teachers import FOLDS
+
+Floats = NDArray[np.float32]
+
+_AXES = 64
+_RIDGE = 6.0
+_STEPS = 8
+_LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
+
+
+class Fit(NamedTuple):
+    """Positions are `positions(features, fit.slopes, fit.centre)`; times `axes`, they are scores."""
+
+    slopes: Floats
+    centre: Floats
+    held_out: Floats
+    """Each teacher's position by the fit without its fold."""
+
+
+def map_axes(candidates: Candidates) -> Floats:
+    """Axes by areas: the main ways in which nearness to a teacher varies, each scaled by its importance."""
+    prior, nearness = candidates.prior, np.log(candidates.nearby + 0.2)
+    nearness = nearness - prior @ nearness
+    nearness = np.sqrt(prior)[:, None] * (nearness - (nearness @ prior)[:, None]) * np.sqrt(prior)
+    squares, vectors = np.linalg.eigh(nearness @ nearness.T)
+    axes = vectors * squares.clip(min=0) ** 0.125 / np.sqrt(prior)[:, None]
+    return np.ascontiguousarray(axes.T[::-1][:_AXES], np.float32)
+
+
+def rarity(counts: sparse.csr_array) -> Floats:
+    """A weight for each term, from how few of the accounts use it."""
+    users = np.bincount(counts.indices, minlength=counts.shape[1])
+    return (np.log1p(counts.shape[0] / np.maximum(users, 1)) ** 1.5).astype(np.float32)
+
+
+def features(counts: sparse.csr_array, weights: Floats) -> sparse.csr_array:
+    """Damped, weighted counts, of unit length for each account."""
+    weighted = counts.astype(np.float32).power(0.3) @ sparse.diags_array(weights)
+    length = np.sqrt(weighted.power(2).sum(axis=1)).clip(min=1e-9)
+    return sparse.csr_array(sparse.diags_array(1 / length) @ weighted)
+
+
+def positions(rows: sparse.csr_array, slopes: Floats, centre: Floats) -> Floats:
+    """Zeros for an account with no known term."""
+    return (rows @ slopes - centre) * (np.diff(rows.indptr) > 0)[:, None]
+
+
+def fit_regression(rows: sparse.csr_array, targets: Floats, fold: NDArray[np.int64]) -> Fit:
+    """From the teachers' features and the positions of their areas."""
+    held_out = np.zeros_like(targets)
+    for number in range(FOLDS):
+        if (out := fold == number).any() and not out.all():
+            held_out[out] = positions(rows[out], *_fit(rows[~out], targets[~out]))
+    return Fit(*_fit(rows, targets), held_out)
+
+
+def _fit(rows: sparse.csr_array, targets: Floats) -> tuple[Floats, Floats]:
+    targets = targets - targets.mean(axis=0)
+    freedom = 1 + _LOCALITY_GAIN * _locality(rows, targets)
+    columns = sparse.csr_array(sparse.diags_array(freedom) @ rows.T)
+    slopes = columns @ _solve(rows, columns, targets)
+    return slopes, rows.mean(axis=0).astype(np.float32) @ slopes
+
+
+def _locality(rows: sparse.csr_array, targets: Floats) -> Floats:
+    """How alike the positions of each term's users are. Local terms are then shrunk less."""
+    uses = rows.T.sign()
+    directions = targets / np.linalg.norm(targets, axis=1, keepdims=True).clip(min=1e-9)
+    directions -= directions.mean(axis=0)
+    between_users = ((uses @ directions) ** 2).sum(axis=1) - uses @ (directions**2).sum(axis=1)
+    return (between_users / uses.sum(axis=1).clip(min=1)).clip(0, _MOST_LOCALITY)
+
+
+def _solve(rows: sparse.csr_array, columns: sparse.csr_array, targets: Floats) -> Floats:
+    """Conjugate gradients on all axes at once, which never forms the teachers-by-teachers matrix."""
+    answer, left, direction = np.zeros_like(targets), targets.copy(), targets.copy()
+    size = (left**2).sum(axis=0) + 1e-20
+    for _ in range(_STEPS):
+        pushed = rows @ (columns @ direction)
+        pushed += _RIDGE * direction - pushed.mean(axis=0)
+        stride = size / ((direction * pushed).sum(axis=0) + 1e-20)
+        answer += stride * direction
+        left -= stride * pushed
+        size, before = (left**2).sum(axis=0) + 1e-20, size
+        direction = left + size / before * direction
+    return answer
