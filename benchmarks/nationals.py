@@ -30,7 +30,9 @@ def print_scores(**options):
         .select(pl.lit(name).alias("country"), pl.all())
         for name, path in COUNTRIES.items()
     )
-    means = scores.group_by("method", maintain_order=True).mean().with_columns(country=pl.lit("mean"))
+    means = scores.group_by("method", maintain_order=True).agg(
+        pl.col(pl.Float64).mean(), country=pl.lit("mean")
+    )
     table = pl.concat([scores, means.select(scores.columns)]).sort("method", maintain_order=True)
     print_table(table.columns, table.with_columns(pl.col(pl.Float64).round(3)).rows())
 

@@ -47,7 +47,8 @@ class Directory(NamedTuple):
     numbers: NDArray[np.int64]
 
     def look_up(self, hashes: NDArray[np.uint64]) -> NDArray[np.int64]:
-        places = np.minimum(np.searchsorted(self.hashes, hashes), len(self.hashes) - 1)
+        order, places = np.argsort(hashes), np.empty(len(hashes), np.intp)  # searching in order is quicker
+        places[order] = np.searchsorted(self.hashes[:-1], hashes[order])
         return np.where(self.hashes[places] == hashes, self.numbers[places], _OUT)
 
 

@@ -85,7 +85,7 @@ def evaluate(
         name: partial(_cross_validate, labelled.labels, folds, count, seed)
         for name, count in repeat_counts.items()
     }
-    scored = {}
+    scored: dict[str, Scored] = {}
     if set(methods) != {SEARCH}:
         scored |= _score_classifier(accounts, labelled, interactions, precision, cross.get(DEFAULT))
     if SEARCH in methods:

@@ -92,10 +92,10 @@ def _bootstraps(labels: NDArray[np.bool_], setting: Setting, seed: int) -> Itera
     for tree_seed in np.random.RandomState(seed).randint(np.iinfo(np.int32).max, size=TREES):
         drawn = np.random.RandomState(tree_seed).randint(len(labels), size=len(labels), dtype=np.int32)
         sizes = np.bincount(labels[drawn], minlength=2)
-        balanced = {"none": (1, 1), "balanced": np.bincount(labels, minlength=2), "balanced_subsample": sizes}
-        weights = 1 / np.maximum(balanced[setting.class_weight], 1)
+        balanced = np.bincount(labels, minlength=2) if setting.class_weight == "balanced" else sizes
+        weights = np.ones(2) if setting.class_weight == "none" else 1 / np.maximum(balanced, 1)
         # A set with this many others and nationals has the code: others * (nationals drawn + 1) + nationals.
-        others, nationals = np.indices(sizes + 1).reshape(2, -1) * weights[:, None]
+        others, nationals = np.indices((sizes + 1).tolist()).reshape(2, -1) * weights[:, None]
         total = others + nationals
         share = np.divide(nationals, total, out=np.zeros_like(total), where=total > 0)
         codes = np.bincount(drawn, minlength=len(labels)) * np.where(labels, 1, sizes[1] + 1)
@@ -108,4 +108,5 @@ def _bootstraps(labels: NDArray[np.bool_], setting: Setting, seed: int) -> Itera
 def _impurity(share: Floats, criterion: str) -> Floats:
     if criterion == "gini":
         return share * (1 - share)
-    return -sum(part * np.log(np.where(part > 0, part, 1)) for part in (share, 1 - share))
+    parts = np.array([share, 1 - share])
+    return -(parts * np.log(np.where(parts > 0, parts, 1))).sum(axis=0)

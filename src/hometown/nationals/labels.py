@@ -38,7 +38,7 @@ class Votes:
     def summary(self) -> dict[str, Any]:
         """How far the labellers agree, and the share of nationals with its 95% interval."""
         labels = self.table[LABEL].drop_nulls()
-        low, high = wilson_interval(labels.sum(), len(labels))
+        low, high = wilson_interval(int(labels.sum()), len(labels))
         agreement, kappa = self._agreement()
         return {
             "labellers": self.labellers,

@@ -52,8 +52,6 @@ def draw_cards(
         cards = _table_cards(source, options)
         return _draw(cards["user"], pool, size, seed).join(cards, on="user", maintain_order="left")
     with open_corpus(source, [*_WORDS, *PROFILE_FIELDS.values(), *_POST], any_zone(options)) as corpus:
-        if not corpus.filled["text"]:
-            warn("The posts have no text, so the page shows little to judge by.")
         drawn = _draw(pl.concat(corpus.posts.map(_authors, label="Listing accounts")), pool, size, seed)
         cards = pl.concat(corpus.posts.map(partial(_post_cards, drawn), label="Finding the latest posts"))
     return drawn.join(cards, on="user", maintain_order="left")
@@ -91,7 +89,6 @@ def _post_cards(drawn: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _table_cards(source: Source, options: ReadOptions) -> pl.DataFrame:
-    warn("A table of counts holds no posts to show. Draw from the posts, if you have them.")
     accounts = read_accounts(source, options).select("user", *PROFILE)
     profiles = read_table(each_table(source), _WORDS, options, what="table of counts")
     return accounts.hstack(profiles) if profiles.height == accounts.height else accounts
@@ -101,4 +98,6 @@ def labelling_page(cards: pl.DataFrame, country: str) -> str:
     """One HTML file that needs no server. The browser keeps the answers, but no ids."""
     key = hashlib.sha256("\n".join([country, *cards["user"]]).encode()).hexdigest()[:16]
     accounts = cards.with_columns(cell=guard_formulas(pl.col("user")).alias("cell")).to_dicts()
+    if not any(post["text"] for account in accounts for post in account.get("latest", ())):
+        warn("The input has no text of posts, so the page shows little to judge by.")
     return render("hometown.nationals", "labelling.html", accounts=accounts, country=country, key=key)

@@ -6,16 +6,18 @@ forest's random choices depend on nothing but its columns, the seed and the node
 gives the same tree.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 from numpy.typing import NDArray
 
 from hometown.core.kernels import kernel, step
 
 Integers = NDArray[np.int32]
 Floats = NDArray[np.float64]
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 LEAF = -1
 _UNDECIDED = -2
@@ -90,6 +92,7 @@ def grow(rows: Rows, sample: Bootstrap, forests: Forests, votes: NDArray[np.uint
     while stack:
         start, stop, scored_start, scored_stop, first, last, code, column, threshold = stack.pop()
         if column == _UNDECIDED and impurity[code] > 0:
+            # Each forest picks the best of a few columns. As a step of its own this doubles the time.
             tried = chosen = 0
             for place in range(first, last):
                 forest = members[place]
@@ -145,10 +148,10 @@ def grow(rows: Rows, sample: Bootstrap, forests: Forests, votes: NDArray[np.uint
 
 @step
 def _numbered(count: int) -> Integers:
-    numbers = np.empty(count, np.int32)
+    order = np.empty(count, np.int32)
     for number in range(count):
-        numbers[number] = number
-    return numbers
+        order[number] = number
+    return order
 
 
 @step
@@ -189,12 +192,12 @@ def _best_cut(
     for word in range(len(occupied)):
         bits, occupied[word] = occupied[word], 0
         while bits:
-            rank = np.uint32(64 * word + trailing_zeros(bits))
+            rank = 64 * word + trailing_zeros(bits)
             bits &= bits - 1
             if cost < best:
                 best, below, above = cost, previous, rank
-            left += bins[rank]
-            bins[rank] = 0
+            left += bins[np.uint32(rank)]
+            bins[np.uint32(rank)] = 0
             previous, cost = rank, impurity[np.uint32(left)] + impurity[np.uint32(code - left)]
     return best, below, above
 
