@@ -61,7 +61,7 @@ def simulate_town(people: int, *, seed: int = 0) -> Town:
     district = rng.choice(len(names), people, p=share)
     points = np.empty((people, 2))
     for number, outline in enumerate(outlines):
-        points[district == number] = _scatter(outline, np.count_nonzero(district == number), rng)
+        points[district == number] = _scatter(outline, int((district == number).sum()), rng)
     lon, lat = _in_degrees(points).T
     homes = {
         "user": [f"sim{number:06}" for number in range(people)],
@@ -81,7 +81,7 @@ def island_geojson() -> str:
 
 
 def with_trips(posts: pl.DataFrame, town: Town, *, seed: int = 0) -> pl.DataFrame:
-    """The posts, with each visitor's replaced for a week or two by nightly ones from a hotel on the island."""
+    """The posts, with each visitor's replaced for a week or two by ones from a hotel on the island."""
     rng = np.random.default_rng(seed)
     users = town.homes.filter("visitor")["user"]
     nights = rng.integers(5, 15, len(users))

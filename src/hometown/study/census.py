@@ -46,7 +46,7 @@ def _all_accounts(rows: pl.DataFrame, dropped: pl.DataFrame, min_count: float) -
 
     Subtracting the group leaves the others, so those need the same protection as the group.
     """
-    others = np.append(rows["others"], dropped["others"].sum())
+    others = np.append(rows["others"], float(dropped["others"].sum()))
     shown, pooled = protect(others, min_count, hidden=np.arange(len(others)) == rows.height)
     everyone = np.where(shown[:-1], rows["accounts"].to_numpy() + others[:-1], np.nan).round(3)
     return pl.Series(everyone, nan_to_null=True), float(rows["accounts"].sum() + others[shown | pooled].sum())

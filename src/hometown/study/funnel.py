@@ -15,7 +15,7 @@ class Stage(NamedTuple):
     """How many rows or accounts got this far."""
 
     label: str
-    count: float
+    size: float
     remark: str = ""
     blurred: bool = False
 

@@ -72,9 +72,7 @@ def _write_figure(study: Study, path: Path, title: str | None) -> None:
     import vl_convert
 
     if _BEYOND_OWN_FONT.search(svg):
-        note(
-            "Some names are in a script that needs a font on this machine. If they show as boxes, write .svg."
-        )
+        note("Some names need a font for their script on this machine. If they show as boxes, use .svg.")
     with whole_file(path, private=False) as draft:
         draft.write_bytes(vl_convert.svg_to_png(svg, scale=_PNG_SCALE))
 
@@ -86,7 +84,7 @@ def _zones_with_counts(study: Study) -> str:
     shapes = shapely.to_geojson(shapely.orient_polygons(study.plan.zones.outlines(keys.to_numpy())))
     geometry = dict(zip(keys, shapes, strict=True))
     features = (
-        f'{{"type":"Feature","geometry":{geometry.get(row.pop("key"), "null")},"properties":{json.dumps(row)}}}'
-        for row in table.iter_rows(named=True)
+        '{"type":"Feature","geometry":' + geometry.get(key, "null") + ',"properties":' + json.dumps(row) + "}"
+        for key, row in zip(table["key"], table.drop("key").to_dicts(), strict=True)
     )
     return '{"type":"FeatureCollection","features":[\n' + ",\n".join(features) + "\n]}\n"

@@ -112,6 +112,7 @@ def require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
     if spacing_m > _MOST_ZONES_A_CANDIDATE * zones.width_m:
         apart = f"lie about {spacing_m / 1000:,.0f} km apart" if len(lat) > 1 else "are only one"
         raise InputError(
-            f"The zones are much finer than --by areas can tell apart: they are about {zones.width_m / 1000:,.1f} km "
-            f"across, and the candidate areas {apart}. Use coarser zones, or merge them with --zone-id."
+            "The zones are much finer than --by areas can tell apart: they are about "
+            f"{zones.width_m / 1000:,.1f} km across, and the candidate areas {apart}. "
+            "Use coarser zones, or merge them with --zone-id."
         )

@@ -65,7 +65,9 @@ class Atlas:
 
         west, south, east, north = shapely.bounds(self._parts).T
         middles = (south + north) / 2, (west + east) / 2
-        lat, lon = to_lat_lon(weight @ to_xyz_m(*middles))
+        lat, lon = to_lat_lon(
+            np.quantile(to_xyz_m(*middles), 0.5, axis=0, weights=weight, method="inverted_cdf")
+        )
         far_m = distance_m([south, south, north, north], [west, east, west, east], lat, lon).max(axis=0)
         near_m = 2 * distance_m(*middles, lat, lon) - far_m
         radius_m = _radius_m(near_m[main], far_m[main], weight[main])

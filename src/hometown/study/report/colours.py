@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from hometown.study.wording import significant
 
-WITHHELD = "#e3e3e3"
-BLUES = ("#d3e8ee", "#a3cfe0", "#6cb0d0", "#3a8abb", "#1d6199", "#123a66")
+WITHHELD = "#e7e5e2"
+BLUES = ("#cbe5f2", "#9fcde4", "#6cb0d0", "#3a8abb", "#1d6199", "#123a66")
 REDS = ("#fde3c0", "#fbbf86", "#f4945a", "#dd643c", "#b03a2e", "#74202a")
 
-_FEW_ZONES = 60
+_FEW_ZONES = 25
 
 
 @dataclass(frozen=True)

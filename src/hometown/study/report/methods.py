@@ -21,7 +21,7 @@ def headline(plan: Plan) -> str:
 def subtitle(study: Study) -> str:
     """What the shares are of."""
     plan = study.plan
-    counted = "each period's" if plan.per else whole(study.counts[0].funnel[-1].count)
+    counted = "each period's" if plan.per else whole(study.counts[0].funnel[-1].size)
     evidence = "geotagged posts" if isinstance(plan.estimator, ByHomes) else "posts and profiles"
     who = "accounts that also posted in the visited region" if plan.visit else "accounts"
     dates = _dates(plan.reading.get("start"), plan.reading.get("end"))
@@ -41,11 +41,12 @@ def methods_paragraph(study: Study) -> str:
         "Each account counted toward a zone by its estimated probability of living there, so counts are "
         "expected numbers of residents.",
         *_selection(plan),
-        "Shares are of the accounts inside the zones, with 95% Wilson intervals on the expected counts. These "
-        "reflect sampling and uncertain homes, but neither who chooses to post nor systematic error in the model.",
+        "Shares are of the accounts inside the zones, with 95% Wilson intervals on the expected counts. "
+        "These reflect sampling and uncertain homes, but neither who chooses to post nor systematic "
+        "error in the model.",
         *_census(plan),
-        f"Zones with fewer than {plan.min_count:g} expected accounts were pooled. Where the pool would have "
-        "revealed one of them, it took in the next smallest zone or, if negligible, was left out of all totals."
+        f"Zones with fewer than {plan.min_count:g} expected accounts were pooled. A pool that would have "
+        "revealed one of them took in the next smallest zone or, if negligible, was left out of all totals."
         if plan.min_count
         else "No zone was withheld for being small.",
     ]
@@ -62,7 +63,7 @@ def _estimation(study: Study) -> list[str]:
         default += " and weather records" if estimator.weather is not None else ""
     model = f"a separately trained model (method “{estimator.model.method}”)" if estimator.model else default
     sentences = [
-        f"We estimated each account's {what} from {study.post_funnel[1].count:,} posts"
+        f"We estimated each account's {what} from {study.post_funnel[1].size:,} posts"
         f"{_dates(reading.get('start'), reading.get('end'))} with Hometown {__version__} "
         f"(Python {platform.python_version()}, {libraries}), using {model}."
     ]

@@ -7,6 +7,7 @@ import polars as pl
 
 from hometown.core.pages import render
 from hometown.study.counting import Count, Study
+from hometown.study.funnel import Stage
 from hometown.study.report import methods
 from hometown.study.report.atlas import Atlas, Sheet
 from hometown.study.report.colours import REDS, REPRESENTATION, WITHHELD, Classes, share_classes
@@ -31,7 +32,8 @@ class View(NamedTuple):
 class Section(NamedTuple):
     """All that is said of one period, or of the whole."""
 
-    count: Count
+    period: str | None
+    funnel: list[Stage]
     views: dict[str, View]
     total: str | None
 
@@ -81,7 +83,7 @@ def _section(count: Count, shares: Classes, sheet: Sheet | None, most: int) -> S
         )
         for measure, classes in scales
     }
-    return Section(count, views, total_sentence(count))
+    return Section(count.period, count.funnel, views, total_sentence(count))
 
 
 def _change(study: Study, most: int) -> dict[str, dict[str, Row]]:

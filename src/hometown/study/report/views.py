@@ -118,7 +118,8 @@ def choropleth(
 
 def _labels(rows: list[Row], measure: Measure, classes: Classes, sheet: Sheet) -> list[Label]:
     """Labels at the roomiest point of each zone, largest count first, while they do not collide."""
-    labels, taken = [], []
+    labels = []
+    taken: list[shapely.Polygon] = []
     page = shapely.box(0, 0, sheet.width, sheet.height)
     for row in rows:
         x, y = shapely.maximum_inscribed_circle(sheet.shapes[row["key"]], 1).coords[0]

@@ -54,7 +54,7 @@ class Boundaries:
             whole = numbers.cast(pl.Int64, strict=False)
             return whole if numbers.eq_missing(whole).all() else numbers
         text = pl.Series(
-            [None if value is None or value != value else str(value) for value in raw], dtype=str
+            [None if value is None or value != value else str(value) for value in raw], dtype=pl.String
         )
         return text.str.replace_all(r"[\p{Cc}\uFFFE\uFFFF]", " ").str.strip_chars().replace("", None)
 
@@ -68,7 +68,8 @@ def read_boundaries(source: Source) -> Boundaries:
         name, (shapes, properties, crs) = "GeoDataFrame", _from_geopandas(source)
     else:
         raise InputError(f"Expected a boundary file or a GeoDataFrame, not {type(source).__name__}.")
-    shapes = np.where(np.isin(shapely.get_type_id(shapes), _POLYGONAL), shapely.force_2d(shapes), None)
+    shapes = shapely.force_2d(shapes)
+    shapes[~np.isin(shapely.get_type_id(shapes), _POLYGONAL)] = None
     parts, feature_of_part = polygon_parts(_in_degrees(shapes, crs, name))
     if not len(parts):
         raise InputError(f"{name}: it holds no polygons. Points and lines enclose nobody.")

@@ -1,6 +1,7 @@
 """Which polygon each of millions of points lies in, or just beside."""
 
 import numpy as np
+import polars as pl
 import shapely
 from numpy.typing import NDArray
 
@@ -11,6 +12,8 @@ NOWHERE = -1
 
 _MOST_REACH_M = 20_000.0
 _GRID = 256
+_STEPS_A_REACH = 5
+_WORTH_A_HALO = 200
 
 Floats = NDArray[np.float64]
 
@@ -25,17 +28,18 @@ def locate(parts: Shapes, lat: Floats, lon: Floats, *, within_m: float) -> NDArr
 
     GEOS builds an index inside each polygon, so threads must not share them.
     """
-    found = np.full(len(lat), NOWHERE)
     if not len(lat):
-        return found
-    grid, bounds = _PointGrid(lat, lon), shapely.bounds(parts)
-    for part in np.argsort(area_m2(parts), kind="stable"):
-        points = grid.within(*bounds[part], unless=found)
-        if len(points):
-            shapely.prepare(parts[part])
-            found[points[shapely.intersects_xy(parts[part], lon[points], lat[points])]] = part
-    if within_m and (found == NOWHERE).any():
-        _snap(parts, grid, found, within_m)
+        return np.empty(0, np.intp)
+    found = _holding(parts, _PointGrid(lat, lon))
+    missed = np.flatnonzero(found == NOWHERE)
+    if within_m and len(missed):
+        # A whole city may lie off a coarse coast, so neighbours share one search.
+        step = within_m / _STEPS_A_REACH / METRES_PER_DEGREE
+        spots = pl.DataFrame({"lat": (lat[missed] / step).round(), "lon": (lon[missed] / step).round()})
+        distinct = spots.unique()
+        nearest = _nearest(parts, _PointGrid(*distinct.to_numpy().T * step), within_m)
+        answers = spots.join(distinct.with_columns(part=nearest), on=["lat", "lon"], maintain_order="left")
+        found[missed] = answers["part"]
     return found
 
 
@@ -43,37 +47,47 @@ class _PointGrid:
     """Points sorted into cells that are small where points are dense."""
 
     def __init__(self, lat: Floats, lon: Floats) -> None:
-        self.lat, self.lon = lat, lon
         sample, levels = slice(None, None, 1 + len(lat) // 20_000), np.arange(1, _GRID) / _GRID
         self._rows, self._columns = np.quantile(lat[sample], levels), np.quantile(lon[sample], levels)
         cell = (self._rows.searchsorted(lat) * _GRID + self._columns.searchsorted(lon)).astype(np.uint16)
         self._order = np.argsort(cell, kind="stable")
         self._starts = np.append(0, np.bincount(cell, minlength=_GRID**2).cumsum())
+        self.lat, self.lon = lat[self._order], lon[self._order]
 
-    def within(
-        self, west: float, south: float, east: float, north: float, *, unless: NDArray[np.intp]
-    ) -> NDArray[np.intp]:
-        """The points in a box that have no polygon yet."""
+    def within(self, west: float, south: float, east: float, north: float) -> NDArray[np.intp]:
+        """The points in a box."""
         first, last = self._columns.searchsorted([west, east])
         rows = _GRID * np.arange(self._rows.searchsorted(south), self._rows.searchsorted(north) + 1)
-        spans = zip(self._starts[rows + first].tolist(), self._starts[rows + last + 1].tolist(), strict=True)
-        points = np.concatenate([self._order[start:end] for start, end in spans])
-        points = points[unless[points] == NOWHERE]
+        points = np.concatenate([*map(np.arange, self._starts[rows + first], self._starts[rows + last + 1])])
         lat, lon = self.lat[points], self.lon[points]
         return points[(lat >= south) & (lat <= north) & (lon >= west) & (lon <= east)]
 
+    def unsorted(self, values: NDArray[np.intp]) -> NDArray[np.intp]:
+        """Values for the sorted points, in the order that the points were given."""
+        given = np.empty_like(values)
+        given[self._order] = values
+        return given
 
-def _snap(parts: Shapes, grid: _PointGrid, found: NDArray[np.intp], within_m: float) -> None:
-    """Give the points that no polygon holds the nearest one within reach."""
-    held, gap_m = found.copy(), np.full(len(found), within_m)
+
+def _holding(parts: Shapes, grid: _PointGrid) -> NDArray[np.intp]:
+    found, bounds = np.full(len(grid.lat), NOWHERE), shapely.bounds(parts)
+    shapely.prepare(parts)
+    for part in np.argsort(area_m2(parts), kind="stable"):
+        points = grid.within(*bounds[part])
+        points = points[found[points] == NOWHERE]
+        found[points[shapely.intersects_xy(parts[part], grid.lon[points], grid.lat[points])]] = part
+    return grid.unsorted(found)
+
+
+def _nearest(parts: Shapes, grid: _PointGrid, within_m: float) -> NDArray[np.intp]:
+    found, gap_m = np.full(len(grid.lat), NOWHERE), np.full(len(grid.lat), within_m)
+    up = within_m / METRES_PER_DEGREE
     for part, (west, south, east, north) in enumerate(shapely.bounds(parts)):
-        up = within_m / METRES_PER_DEGREE
         across = up / max(np.cos(np.radians(max(-south, north))), 0.2)
-        points = grid.within(west - across, south - up, east + across, north + up, unless=held)
+        points = grid.within(west - across, south - up, east + across, north + up)
         if not len(points):
             continue
-        shapely.prepare(parts[part])
-        if len(points) > 200:  # a rough halo is much quicker to test than a distance
+        if len(points) > _WORTH_A_HALO:  # a rough halo is much quicker to test than a distance
             halo = shapely.buffer(shapely.simplify(parts[part], across / 10), 1.25 * across, quad_segs=3)
             points = points[shapely.intersects_xy(halo, grid.lon[points], grid.lat[points])]
         lines = shapely.shortest_line(parts[part], shapely.points(grid.lon[points], grid.lat[points]))
@@ -81,3 +95,4 @@ def _snap(parts: Shapes, grid: _PointGrid, found: NDArray[np.intp], within_m: fl
         away_m = distance_m(grid.lat[points], grid.lon[points], shore_lat, shore_lon)
         nearer = away_m < gap_m[points]
         found[points[nearer]], gap_m[points[nearer]] = part, away_m[nearer]
+    return grid.unsorted(found)

@@ -36,7 +36,7 @@ def _exploded(shapes: Shapes) -> tuple[Shapes, NDArray[np.intp]]:
 
 
 def _leaping(parts: Shapes) -> NDArray[np.intp]:
-    """The polygons with an edge that takes the short way over 180°, unlike Antarctica's from -180° to 180°."""
+    """The polygons with an edge that takes the short way over 180°. Antarctica's goes all the way round."""
     points, part = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
     leap = np.abs(np.diff(points[:, 0]))
     leaps = (leap > _LEAP_DEGREES) & (leap < 359.99999) & (np.diff(part) == 0)
