@@ -148,3 +148,12 @@ def test_says_why_it_cannot_learn(world):
         fitted(world, lexicon=["hail"])
     with pytest.raises(InputError, match="no words"):
         fitted(world, lexicon=[" "])
+
+
+def test_gaps_make_a_wrong_station_no_likelier_and_no_less(world, method):
+    gappy = [f"S{n:02}" for n in range(6)]
+    kept = ~pl.col("station").is_in(gappy) | (pl.col("time").dt.day() % 2 == 0)
+    with world._replace(records=world.records.filter(kept)).study() as study:
+        scores = WeatherMatch.load(method.save(), study).scores(world.batch())
+    scores[np.arange(len(scores)), world.targets["area"].to_numpy()] = -np.inf
+    assert np.mean(scores.argmax(axis=1) < 6) == pytest.approx(0.5, abs=0.12)

@@ -47,7 +47,7 @@ def choose_words(ranked: pl.DataFrame, labelled: Partitions, splitter: Splitter)
             "Give more geotagged posts, or your own words with --lexicon."
         )
     # A word that is commoner than any wet word by this much is no weather word, but one like "the".
-    too_common = pl.col("uses") > _COMMONEST_DRY * wet_words["uses"].max()
+    too_common = pl.col("uses") > _COMMONEST_DRY * max(wet_words["uses"])
     dry_words = ranked.filter(pl.col("weather") == "dry", ~too_common).head(MOST_DRY_WORDS)
     words = pl.concat([wet_words, dry_words]).drop("sure_pmi")
     marked = sum(
@@ -65,8 +65,8 @@ def read_lexicon(source: Source) -> list[str]:
         raise InputError(f"{source}: {error.strerror}.") from error
     except UnicodeError as error:
         raise InputError(f"{source}: a lexicon must be UTF-8 text. Save it as UTF-8.") from error
-    words = pl.Series(lines, dtype=pl.String).str.extract(r"^([^,;\t]*)").str.strip_chars('" \u3000')
-    words = words.filter(words != "").to_list()
+    cells = pl.Series(lines, dtype=pl.String).str.extract(r"^([^,;\t]*)").str.strip_chars('" \u3000')
+    words = cells.filter(cells != "").to_list()
     if words and words[0].lower() == "word":
         del words[0]
     if not words:

@@ -1,7 +1,7 @@
 """The system of "Home Location Estimation Using Weather Observation Data"."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -50,8 +50,8 @@ class WeatherMatch:
     """Reads rain or no rain from each weather post, and picks the station with the fewest mismatches.
 
     Departures from the paper: the lexicon is chosen by `choose_words` unless one is given; the SVM's classes
-    are balanced, or it would call every post dry; and an hour that a station did not record counts as the
-    mismatch to be expected at that hour.
+    are balanced, or it would call every post dry; and an hour that a station did not record is neither
+    a match nor a mismatch.
     """
 
     name: ClassVar[str] = "weather-match"
@@ -60,7 +60,6 @@ class WeatherMatch:
     lexicon: list[str]
     classifier: RainClassifier
     labels: Rain
-    has_records: NDArray[np.bool_]
 
     @classmethod
     def fit(cls, study: Study, teachers: pl.DataFrame) -> Self:
@@ -82,7 +81,7 @@ class WeatherMatch:
             f"{taught['user'].n_unique():,} teachers with {taught.height:,} weather posts."
         )
         classifier = RainClassifier.fit(splitter.words(taught["text"]), taught["wet"].to_numpy(), study.seed)
-        return cls(splitter, lexicon, classifier, _as_labels(rain), rain.has_records)
+        return cls(splitter, lexicon, classifier, _as_labels(rain))
 
     def scores(self, batch: Batch) -> Scores:
         """Minus the count of mismatches."""
@@ -90,13 +89,23 @@ class WeatherMatch:
         posts = self.splitter.having(self.lexicon, posts.filter(pl.col("row") >= 0))
         said_wet = self.classifier.says_wet(self.splitter.words(posts["text"]), posts.height)
         account, row = posts["account"].to_numpy(), posts["row"].to_numpy()
-        mismatches = sum_by_account(
-            lambda block: np.abs(self.labels.chance[row[block]] - said_wet[block, None]),
-            account,
-            (len(batch.users), len(self.has_records)),
-        )
-        answered = np.bincount(account, minlength=len(batch.users)) > 0
-        return np.where(answered[:, None] & self.has_records, -mismatches, np.float32(-np.inf))
+        shape = (len(batch.users), self.labels.chance.shape[1])
+
+        def mismatched(block: slice) -> NDArray[np.float32]:
+            return np.abs(self._filled.chance[row[block]] - said_wet[block, None])
+
+        def is_recorded(block: slice) -> NDArray[np.float32]:
+            return np.isfinite(self.labels.chance[row[block]]).astype(np.float32)
+
+        mismatches, recorded = (sum_by_account(of, account, shape) for of in (mismatched, is_recorded))
+        # Gaps pull a station's count to the mean; stretching it back lets it win as often by chance as any.
+        stretch = np.sqrt(np.bincount(account, minlength=shape[0])[:, None] / recorded.clip(1))
+        mismatches += (mismatches - mismatches.mean(axis=1, keepdims=True)) * (stretch - 1)
+        return np.where(recorded > 0, -mismatches, np.float32(-np.inf))
+
+    @cached_property
+    def _filled(self) -> Rain:
+        return self.labels.filled()
 
     def save(self) -> Saved:
         settings = {
@@ -112,9 +121,7 @@ class WeatherMatch:
     def load(cls, saved: Saved, study: Study) -> Self:
         rain, (settings, arrays) = _rain(study), saved
         classifier = RainClassifier(unpack(arrays["vocabulary"]), arrays["weights"], settings["intercept"])
-        return cls(
-            Splitter(settings["mecab"]), settings["lexicon"], classifier, _as_labels(rain), rain.has_records
-        )
+        return cls(Splitter(settings["mecab"]), settings["lexicon"], classifier, _as_labels(rain))
 
 
 def _rain(study: Study) -> Rain:
@@ -125,7 +132,7 @@ def _rain(study: Study) -> Rain:
 
 def _as_labels(rain: Rain) -> Rain:
     """1 for every hour of a wet period, however long, as the paper labels a post by its date."""
-    return Rain(rain.hours, np.ceil(rain.chance)).filled()
+    return Rain(rain.hours, np.ceil(rain.chance))
 
 
 def _lexicon(study: Study, labelled: Partitions, splitter: Splitter) -> list[str]:

@@ -104,7 +104,7 @@ def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:
         return 0
     lags = np.arange(-_MOST_OFFSET_HOURS, _MOST_OFFSET_HOURS + 1)
     wet: NDArray[np.float32] = np.stack(
-        [rain.chance[rain.rows_before(lag)[row[talked]], home[talked]] for lag in lags]
+        [rain.chance[rain.rows_before(lag)[row[talked]], home[talked]] for lag in lags.tolist()]
     )
     share = wet.mean(axis=1)
     best, natural = share.argmax(), np.where(np.abs(lags) <= _NATURAL_LAG_HOURS, share, -1).argmax()

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -43,10 +44,10 @@ class Rain:
                 chance[rows + later, columns] = wet / np.sqrt(count)
         return cls(hours, chance)
 
-    @property
+    @cached_property
     def has_records(self) -> NDArray[np.bool_]:
         """Whether each station has any record."""
-        return ~np.isnan(self.chance).all(axis=0)
+        return ~np.isnan(np.fmax.reduce(self.chance, axis=0))
 
     def rows_at(self, times: pl.Series) -> NDArray[np.int64]:
         """The row of each time; -1 for an empty time or one outside the records."""
