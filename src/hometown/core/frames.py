@@ -2,12 +2,15 @@
 
 import os
 import sys
+from contextlib import suppress
 from typing import Any
 
 import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.options import Source
+
+_MIXED = ("datetime", "integer", "mixed-integer", "mixed-integer-float")
 
 
 def listed(source: Source) -> list[Source]:
@@ -42,12 +45,18 @@ def _from_pandas(table: Any) -> pl.DataFrame:
         table = table.select_dtypes(exclude="geometry").assign(lat=points.y, lon=points.x)
     if any(name is not None and name not in table.columns for name in table.index.names):
         table = table.reset_index()
-    try:
-        return pl.from_pandas(table)
-    except (ValueError, TypeError) as error:
-        raise InputError(
-            f"The table has a column of mixed types; make it all text. {error.args[-1]}"
-        ) from None
+    if table.columns.has_duplicates:
+        raise InputError("The table has two columns of one name. Rename one of them.")
+    return pl.DataFrame([_from_pandas_column(values).alias(str(name)) for name, values in table.items()])
+
+
+def _from_pandas_column(values: Any) -> pl.Series:
+    """Python objects of mixed types become text, lest a whole number meet a float or a time lose its zone."""
+    is_mixed = values.dtype == object and sys.modules["pandas"].api.types.infer_dtype(values) in _MIXED
+    if not is_mixed:
+        with suppress(ValueError, TypeError, OverflowError, NotImplementedError):
+            return pl.from_pandas(values)
+    return pl.Series(values.astype(object).map(str, na_action="ignore").astype("string"))
 
 
 def like_source(result: pl.DataFrame, source: Source) -> Any:

@@ -4,18 +4,20 @@ from collections import Counter
 
 import polars as pl
 
-from hometown.posts.schema import DELETED, LOCAL_TIME
+from hometown.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, GEOTAG, LOCAL_TIME, NOTICE, ROW
 
 _TIMES = ("time", LOCAL_TIME)
+# A shorter id may be a row number or a venue, which another post of the account can share.
+_PLATFORM_ID_LETTERS = 9
 
 
 def each_post_once(posts: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
     """The posts that stand (the same object if all do), and how many were set aside, by reason."""
     set_aside: Counter[str] = Counter()
-    if DELETED in posts.columns:
-        is_notice = pl.col(DELETED).fill_null(False)
-        notices, others = posts.filter(is_notice), posts.filter(~is_notice).drop(DELETED)
-        posts = others.join(notices, on=["user", "post_id"], how="anti", maintain_order="left")
+    if NOTICE in posts.columns:
+        is_notice = pl.col(NOTICE).is_not_null()
+        others = posts.filter(~is_notice).drop(NOTICE)
+        posts = _honouring(posts.filter(is_notice).select("user", "post_id", NOTICE), others)
         set_aside["deleted by their author"] = others.height - posts.height
     repeated = _repeated(posts)
     if repeated.any():
@@ -24,15 +26,33 @@ def each_post_once(posts: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
     return posts, set_aside
 
 
+def _honouring(notices: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
+    for kind, key in ((DELETE_POST, ["user", "post_id"]), (DELETE_ACCOUNT, ["user"])):
+        posts = posts.join(notices.filter(pl.col(NOTICE) == kind), on=key, how="anti", maintain_order="left")
+    number = pl.col("post_id").cast(pl.UInt64, strict=False)
+    scrubs = notices.filter(pl.col(NOTICE) == DELETE_GEOTAGS).group_by("user").agg(up_to=number.max())
+    if scrubs.is_empty():
+        return posts
+    up_to = pl.col("user").replace_strict(scrubs["user"], scrubs["up_to"], default=None)
+    stands = (number > up_to).fill_null(True)
+    return posts.with_columns(pl.when(stands).then(pl.col(name)) for name in GEOTAG if name in posts.columns)
+
+
 def _repeated(posts: pl.DataFrame) -> pl.Series:
     """Later rows with an earlier row's id or, lacking one, its time and every other value."""
-    has_id = pl.col("post_id").is_not_null() if "post_id" in posts.columns else pl.lit(False)
-    has_time = pl.any_horizontal(
-        False, *(pl.col(name).is_not_null() for name in _TIMES if name in posts.columns)
-    )
+    times = [pl.col(name) for name in _TIMES if name in posts.columns]
+    has_time = pl.any_horizontal(False, *(time.is_not_null() for time in times))
+    rules = [(has_time, [pl.exclude(ROW)])]
+    if "post_id" in posts.columns:
+        post_id = pl.col("post_id")
+        is_short = post_id.str.len_bytes() < _PLATFORM_ID_LETTERS
+        rules = [
+            (post_id.is_not_null(), [pl.col("user"), post_id, *(pl.when(is_short).then(t) for t in times)]),
+            (has_time & post_id.is_null(), [pl.exclude(ROW)]),
+        ]
     repeated = pl.repeat(False, posts.height, eager=True)
-    for applies, columns in ((has_id, ["user", "post_id"]), (has_time & ~has_id, posts.columns)):
+    for applies, key in rules:
         # Equal rows have equal hashes, and counting hashes is much quicker than comparing rows.
-        if posts.select(applies.any()).item() and posts.select(columns).hash_rows().n_unique() < posts.height:
-            repeated |= posts.select(applies & ~pl.struct(columns).is_first_distinct()).to_series()
+        if posts.select(applies.any()).item() and posts.select(key).hash_rows().n_unique() < posts.height:
+            repeated |= posts.select(applies & ~pl.struct(key).is_first_distinct()).to_series()
     return repeated

@@ -50,8 +50,16 @@ SCHEMA = pl.Schema(
 # `time` when a file's times are local; the corpus then works out the other from the coordinates.
 LOCAL_TIME = "local_time"
 
-# Readers set this on a row that stands for a deletion notice, with the `user` and `post_id` it names.
-DELETED = "deleted"
+# The same, but only where the input gave it: asking for this field works nothing out.
+CLOCK = "clock"
 
-FIELD_TYPES = pl.Schema({**SCHEMA, LOCAL_TIME: pl.Datetime("us")})
+# A post's place in the input, for a command that asks for it: sorting by it restores the files' order.
+ROW = "row"
+
+# Readers set this on a row that stands for a notice, with the `user` and `post_id` that it names.
+NOTICE = "notice"
+DELETE_POST, DELETE_ACCOUNT, DELETE_GEOTAGS = "delete post", "delete account", "delete geotags up to post"
+
+FIELD_TYPES = pl.Schema({**SCHEMA, LOCAL_TIME: pl.Datetime("us"), CLOCK: pl.Datetime("us"), ROW: pl.Int64()})
 PLACE_BOX = ("place_west", "place_south", "place_east", "place_north")
+GEOTAG = ("lat", "lon", "place_name", "place_country", *PLACE_BOX)

@@ -1,71 +1,163 @@
 """Cuts the input into chunks that workers read by themselves."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.files import find_files
 from hometown.core.frames import is_path, listed, to_polars
+from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
-from hometown.posts.schema import FIELD_TYPES, LOCAL_TIME
-from hometown.posts.tally import Tally
+from hometown.core.tables.names import Column, describe_header, match_columns
+from hometown.core.tables.opening import as_json, is_empty
+from hometown.core.tables.table import Table, judge_damage
+from hometown.core.tables.text import MIB, File
+from hometown.core.tables.typed import open_frame
+from hometown.posts.cleaning import IMPOSSIBLE, Cleaning
+from hometown.posts.formats.tables import TableFormat, format_of, open_posts_table
+from hometown.posts.from_tables import RUINED_IDS, TablePosts, plan_table
+from hometown.posts.schema import ROW, SCHEMA
+from hometown.posts.tally import BROKEN, Tally
 
-CHUNK_ROWS = 1_000_000
+# Under this much JSON, starting processes takes longer than parsing it on one core.
+_WORTH_PROCESSES_BYTES = 96 * MIB
+_ROW_BITS = 36
+_NO_DATA_SUFFIXES = (".md", ".rst", ".pdf", ".html", ".png", ".jpg", ".log", ".py", ".r", ".ipynb", ".sh")
+
+
+class Reader(Protocol):
+    """A format's reader of one part of a file."""
+
+    def batches(self, tally: Tally) -> Iterator[pl.DataFrame]:
+        """Posts. All rows but the broken ones are counted in the tally, and those in its `damage`."""
+
+    def where(self, line: int) -> str:
+        """The file and line, for a message."""
 
 
 @dataclass(frozen=True)
 class Chunk:
     """A part of the input. It pickles, and holds posts only when the input was a table in memory."""
 
-    rows: pl.LazyFrame
+    name: str
+    """Of its file."""
+    reader: Reader
+    cleaning: Cleaning
     table_bytes: int
     """About how much memory its posts take."""
+    json_bytes: int = 0
     holds_gil: bool = False
+    number: int = 0
 
     def read(self, tally: Tally) -> Iterator[pl.DataFrame]:
         """Clean batches with those of the asked fields that the source has."""
-        batch = self.rows.collect()
-        tally.rows += batch.height
-        yield batch
+        row = self.number << _ROW_BITS
+        for batch in self.reader.batches(tally):
+            if ROW in self.cleaning.fields:
+                batch = batch.with_columns(pl.int_range(row, row := row + batch.height).alias(ROW))
+            yield self.cleaning.clean(batch, tally)
+        tally.rows += tally.damage.count
+        tally.set_aside += {BROKEN: tally.damage.count - tally.set_aside[RUINED_IDS]}
 
 
-def plan_chunks(source: Source, fields: Collection[str], options: ReadOptions) -> list[Chunk]:
-    """The chunks of every file and table in the source, in order."""
-    chunks = []
-    for item in listed(source):
-        tables = [to_polars(item).lazy()] if not is_path(item) else [
-            pl.scan_parquet(file.resolve()) if file.suffix == ".parquet" else pl.scan_csv(file.resolve(), infer_schema=False)
-            for file in find_files(item)
-        ]  # fmt: skip
-        for table in tables:
-            rows, typed = table.select(pl.len()).collect().item(), _typed(table, fields, options)
-            chunks += [
-                Chunk(typed.slice(start, CHUNK_ROWS), 40 * min(CHUNK_ROWS, rows - start))
-                for start in range(0, max(rows, 1), CHUNK_ROWS)
-            ]
-    return chunks
+def plan_chunks(
+    source: Source, fields: Collection[str], options: ReadOptions, *, strict: bool = False
+) -> list[Chunk]:
+    """The chunks of every file and table in the source, in order.
+
+    A `--column` that fits no table may be meant for the command's other tables, so is an error only if `strict`.
+    """
+    cleaning, chunks = Cleaning.of(fields, options), []
+    for number, item in enumerate(listed(source), 1):
+        if is_path(item):
+            for file in _data_files(item, is_alone=len(listed(source)) == 1):
+                chunks += _plan_file(file, cleaning, options)
+        else:
+            table = open_frame("The table" if item is source else f"Table {number}", to_polars(item))
+            chunks += _plan_table(table, format_of(table.header), cleaning, options)
+    if fault := _unmatched_column(chunks, options.get("columns") or {}):
+        if strict:
+            raise InputError(fault)
+        warn(fault)
+    holds_gil = sum(chunk.json_bytes for chunk in chunks) > _WORTH_PROCESSES_BYTES
+    return [replace(chunk, number=number, holds_gil=holds_gil) for number, chunk in enumerate(chunks)]
 
 
-def _typed(table: pl.LazyFrame, fields: Collection[str], options: ReadOptions) -> pl.LazyFrame:
-    if table.collect_schema().get("time") == pl.String:
-        table = pl.LazyFrame(table.collect().with_columns(pl.col("time").str.to_datetime()))
-    time = table.collect_schema().get("time")
-    if isinstance(time, pl.Datetime) and time.time_zone is None:
-        times = options.get("times")
-        if times is None:
-            raise InputError("The times carry no zone. Say what they are with --times utc, local or a zone.")
-        zoned = pl.col("time").dt.replace_time_zone("UTC" if times in ("utc", "local") else times)
-        table = table.rename({"time": LOCAL_TIME}) if times == "local" else table.with_columns(zoned)
-    return table.select(
-        pl.col(name).cast(FIELD_TYPES[name]) for name in table.collect_schema() if name in fields
+def _unmatched_column(chunks: Sequence[Chunk], mapped: Mapping[str, str]) -> str | None:
+    headers = [chunk.reader.parser.header for chunk in chunks if isinstance(chunk.reader, TablePosts)]
+    for field, name in mapped.items():
+        if field in SCHEMA and not any(match_columns(header, {name: Column("text")}) for header in headers):
+            columns = describe_header(headers[0]) if headers else ""
+            return f"--column {field}={name}: no table of posts has a column `{name}`.{columns}"
+    return None
+
+
+def _data_files(source: Source, *, is_alone: bool) -> list[File]:
+    """The files, without the empty ones and a folder's documents and scripts."""
+    paths, files = find_files(source), []
+    for path in paths:
+        file = File.at(path)
+        is_document = path.suffix.lower() in _NO_DATA_SUFFIXES or path.stem.lower() in ("readme", "license")
+        if not is_empty(file) and not (is_document and path != Path(source)):
+            files.append(file)
+    if not files and is_alone:
+        raise InputError(
+            f"{source}: " + ("the file is empty." if paths == [Path(source)] else "no file holds data.")
+        )
+    if len(files) < len(paths):
+        warn(f"{source}: passed over {len(paths) - len(files):,} files that are empty, documents or scripts.")
+    return files
+
+
+def _plan_file(file: File, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
+    if json_file := as_json(file, options):
+        from hometown.posts.from_dumps import plan_dump
+
+        if readers := plan_dump(json_file, cleaning.needed):
+            return [Chunk(file.name, part, cleaning, part.table_bytes, part.span.size) for part in readers]
+    chunks = _plan_table(*open_posts_table(file, options), cleaning, options)
+    return (
+        [replace(chunk, json_bytes=file.plain_size // len(chunks)) for chunk in chunks]
+        if json_file
+        else chunks
     )
+
+
+def _plan_table(table: Table, form: TableFormat, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
+    readers = plan_table(table, form, cleaning.needed, options)
+    row_bytes = readers[0].parser.row_bytes(table.sample)
+    return [Chunk(table.name, reader, cleaning, row_bytes * reader.part.row_count) for reader in readers]
 
 
 def judge_reading(chunks: Sequence[Chunk], tallies: Sequence[Tally]) -> Tally:
     """The sum of the chunks' tallies. Raises if a whole file proved unusable."""
     total = Tally()
-    for tally in tallies:
-        total.add(tally)
+    for name, group in groupby(zip(chunks, tallies, strict=True), key=lambda pair: pair[0].name):
+        parts, of_file = list(group), Tally()
+        for _, tally in parts:
+            of_file.add(tally)
+        if damaged := [(chunk.reader, tally.damage) for chunk, tally in parts if tally.damage.count]:
+            reader, damage = damaged[0]
+            first = f"{reader.where(damage.line)}: {damage.cause}"
+            broken = sum(damage.count for _, damage in damaged)
+            advice = judge_damage(name, rows=of_file.rows, broken=broken, first=first)
+            total.advice = total.advice or [advice]
+        _judge_points(name, of_file)
+        total.add(of_file)
     return total
+
+
+def _judge_points(name: str, tally: Tally) -> None:
+    """Swapped columns show only where longitudes pass 90°, which in America is a minority of posts."""
+    impossible = tally.remarks[IMPOSSIBLE]
+    is_most = 2 * impossible > tally.points and (impossible >= 3 or 2 * impossible > tally.rows)
+    if is_most or (impossible >= 50 and 5 * impossible > tally.points):
+        raise InputError(
+            f"{name}: {impossible:,} of its points are impossible or unreadable. Coordinates must be decimal "
+            "degrees. If latitude and longitude are swapped, name them with --column lat=NAME --column lon=NAME."
+        )

@@ -1,0 +1,88 @@
+"""The period that `--from` and `--to` name, and clock times placed in a zone."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Self
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from hometown.core.errors import InputError
+
+
+def named_zone(times: str | None) -> str | None:
+    """The zone that a `--times` value names. None for "local", and when it was not given."""
+    if times is None or times.lower() == "local":
+        return None
+    if times.lower() == "utc":
+        return "UTC"
+    try:
+        return ZoneInfo(times).key
+    except (KeyError, ValueError, OSError):
+        raise InputError(f"--times must be utc, local or a zone such as Asia/Tokyo, not {times!r}.") from None
+
+
+def zoned_to_utc(times: pl.Series, zone: str) -> pl.Series:
+    """One zone's clock times in UTC. A repeated hour is its first pass; a skipped one is the next hour."""
+
+    def placed(clock: pl.Series) -> pl.Series:
+        return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+
+    zoned = placed(times)
+    if zoned.null_count() > times.null_count():
+        zoned = zoned.fill_null(placed(times.dt.offset_by("1h")))
+    return zoned.dt.convert_time_zone("UTC")
+
+
+@dataclass(frozen=True)
+class Period:
+    """From `start` on and before `end`. Both carry a zone; None leaves that side open."""
+
+    start: datetime | None = None
+    end: datetime | None = None
+
+    @classmethod
+    def of(cls, start: str | date | None, end: str | date | None, *, times: str | None = None) -> Self:
+        """A bare date as `end` is included whole. Dates are in the zone that `times` names, else in UTC."""
+        zone = ZoneInfo(named_zone(times) or "UTC")
+        period = cls(_instant(start, zone, "--from", days_on=0), _instant(end, zone, "--to", days_on=1))
+        if period.start and period.end and period.start >= period.end:
+            raise InputError(f"--from {start} is not before --to {end}.")
+        return period
+
+    @property
+    def is_limited(self) -> bool:
+        return self.start is not None or self.end is not None
+
+    def holds(self, times: pl.Expr, *, on_clock: bool = False) -> pl.Expr:
+        """Whether UTC times, or with `on_clock` times that have no zone, lie in the period."""
+
+        def bound(instant: datetime) -> datetime:
+            return instant.replace(tzinfo=None) if on_clock else instant.astimezone(UTC)
+
+        inside = times.is_not_null()
+        if self.start:
+            inside &= times >= bound(self.start)
+        if self.end:
+            inside &= times < bound(self.end)
+        return inside
+
+
+def _instant(value: str | date | None, zone: ZoneInfo, option: str, *, days_on: int) -> datetime | None:
+    if value is None:
+        return None
+    try:
+        when = value if isinstance(value, date) else _parsed(str(value).strip())
+        if not isinstance(when, datetime):
+            when = datetime.combine(when + timedelta(days=days_on), time())
+        when = when if when.tzinfo else when.replace(tzinfo=zone)
+        when.astimezone(UTC)  # overflows at the ends of the calendar
+    except (ValueError, OverflowError):
+        raise InputError(
+            f"{option} {value} is not a date. Write it as 2024-03-31 or 2024-03-31T18:00Z."
+        ) from None
+    return when
+
+
+def _parsed(text: str) -> date:
+    return date.fromisoformat(text) if len(text) <= len("2024-03-31") else datetime.fromisoformat(text)

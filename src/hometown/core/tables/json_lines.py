@@ -1,0 +1,186 @@
+"""JSON, one record a line or as one document, and flat records as a table."""
+
+import json
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any, NamedTuple
+
+import msgspec
+import polars as pl
+
+from hometown.core.errors import InputError
+from hometown.core.tables.table import SAMPLE_ROWS, Batch, Damage, Pick, Table
+from hometown.core.tables.text import HEAD_BYTES, MIB, Block, File, Lines, Span
+
+LINE_LIMIT_BYTES = 32 * MIB
+NESTING_LIMIT = 500
+PART_BYTES = 48 * MIB
+
+_TO_LINES = "Save it with one record a line, as `jq -c '.[]'` does to a list."
+_UNREADABLE = (ValueError, msgspec.DecodeError)
+_SURVEYED_RECORDS = 50
+
+
+class Records(NamedTuple):
+    """Decoded records, the line of each, and how many bytes they came from."""
+
+    items: list[Any]
+    lines: Sequence[int]
+    size: int
+
+
+def _last_line_end(data: bytes) -> int:
+    return data.rfind(b"\n") + 1
+
+
+def _last_document_end(data: bytes) -> int:
+    """In indented JSON, only a document's own closing bracket starts a line."""
+    closing = max(data.rfind(b"\n}"), data.rfind(b"\n]"))
+    return 0 if closing < 0 else data.find(b"\n", closing + 1) + 1
+
+
+def open_json(file: File) -> Span:
+    """The whole of a JSON file."""
+    head = file.first_bytes().decode(file.encoding, errors="replace").lstrip("\ufeff \t\r\n")
+    is_indented = re.match(r"[\[{\s]*\n|\[\s*\{.*,\s*\n", head)
+    last_end = _last_document_end if is_indented else _last_line_end
+    return Span(file, Lines(last_end, LINE_LIMIT_BYTES, 4 * MIB, _TO_LINES))
+
+
+def split_json(span: Span) -> list[Span]:
+    """Parts for workers to read."""
+    return span.split(PART_BYTES) if span.lines.last_end is _last_line_end else [span]
+
+
+def read_records(span: Span, kind: Any, damage: Damage, block_bytes: int | None = None) -> Iterator[Records]:
+    """Each block's records as msgspec decodes them to a type. A list stands for its items."""
+    decode = msgspec.json.Decoder(kind).decode
+    for block in span.blocks(block_bytes):
+        items, lines = [], []
+        for number, line in _numbered(block, span):
+            try:
+                try:
+                    items.append(decode(line))
+                    lines.append(number)
+                except _UNREADABLE:
+                    mended = _mended(bytes(line), decode, number, damage)
+                    items += mended
+                    lines += [number] * len(mended)
+            except RecursionError:
+                raise InputError(
+                    f"{span.where(number)}: the JSON is nested deeper than the limit of {NESTING_LIMIT} levels."
+                ) from None
+        yield Records(items, lines, len(block.data))
+
+
+def _numbered(block: Block, span: Span) -> Iterator[tuple[int, memoryview]]:
+    data, number = block.data, block.lines_before + 1
+    if span.lines.last_end is _last_line_end:
+        view, start = memoryview(data), 0
+        while start < len(data):
+            end = data.find(b"\n", start) + 1 or len(data)
+            yield number, view[start:end]
+            start, number = end, number + 1
+        return
+    for document in re.split(rb"(?<=\n[\]}])(?=\s*[\[{])", data):
+        if len(document) > LINE_LIMIT_BYTES:
+            raise InputError(
+                f"{span.where(number)}: the JSON document is larger than the limit of "
+                f"{LINE_LIMIT_BYTES // MIB} MiB. {_TO_LINES}"
+            )
+        yield number + document.count(b"\n", 0, len(document) - len(document.lstrip())), memoryview(document)
+        number += document.count(b"\n")
+
+
+def _mended(line: bytes, decode: Callable[[Any], Any], number: int, damage: Damage) -> list[Any]:
+    """The records of a line that is blank, a list, or holds what Python writes and JSON forbids."""
+    line = line.removeprefix(b"\xef\xbb\xbf").strip()
+    if not line or line.startswith(b"```"):
+        return []
+    try:
+        if re.search(rb"NaN|Infinity|\\u[dD][89a-fA-F]", line):  # half an emoji, in a text cut short
+            line = json.dumps(json.loads(line, parse_constant=lambda _: None), ensure_ascii=False).encode(
+                errors="replace"
+            )
+        line.decode()
+        is_list = re.match(rb"\[\s*[{\]]", line)
+        items = msgspec.json.decode(line, type=list[msgspec.Raw]) if is_list else [msgspec.Raw(line)]
+    except UnicodeDecodeError:
+        damage.add(number, "it is not UTF-8, as JSON must be whatever --encoding says.")
+        return []
+    except _UNREADABLE:
+        damage.add(number, "it is not valid JSON, or is cut short.")
+        return []
+    records = []
+    for item in items:
+        try:
+            records.append(decode(item))
+        except msgspec.ValidationError as error:
+            damage.add(number, f"it is not a record of this file's format ({error}).")
+        except _UNREADABLE:
+            damage.add(number, "it is not valid JSON, or is cut short.")
+    return records
+
+
+def survey(span: Span) -> list[dict[str, bytes]]:
+    """The first records' keys, each with the first bytes of its value: enough to tell formats apart."""
+    records: list[dict[str, msgspec.Raw]] = []
+    for blocks, read in enumerate(read_records(span, dict[str, msgspec.Raw], Damage(), HEAD_BYTES)):
+        records += read.items
+        if records or blocks > 10:
+            break
+    return [
+        {key: bytes(memoryview(value)[:20]) for key, value in record.items()}
+        for record in records[:_SURVEYED_RECORDS]
+    ]
+
+
+@dataclass(frozen=True)
+class _FlatRecords:
+    span: Span
+    row_count: int = 0
+
+    def batches(self, pick: Pick, damage: Damage, floats: Collection[str] = ()) -> Iterator[Batch]:
+        for records in read_records(self.span, dict[str, Any], damage):
+            yield Batch(_columns(records.items, pick(_keys(records.items))), records.lines.__getitem__)
+
+    def where(self, line: int) -> str:
+        return self.span.where(line)
+
+
+def open_flat(span: Span) -> Table:
+    """The table whose columns are the records' keys."""
+    damage = Damage()
+    head = next(read_records(span, dict[str, Any], damage, HEAD_BYTES), Records([], [], 1))
+    if damage.count and not head.items:
+        raise InputError(f"{span.where(damage.line)}: {damage.cause}")
+    records = head.items[:SAMPLE_ROWS]
+    header = _keys(records)[:2_000]
+    parts = [_FlatRecords(part, part.size * len(head.items) // head.size) for part in split_json(span)]
+    sample = _columns(records, {key: key for key in header if key})
+    return Table(span.file.name, header, sample, parts)
+
+
+def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(records)))
+
+
+def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str]) -> pl.DataFrame:
+    return pl.DataFrame(
+        {name: _series([record.get(key) for record in records]) for name, key in picked.items()}
+    )
+
+
+def _series(values: list[Any]) -> pl.Series:
+    """Floats, or else text as a CSV file would hold it, so that no id meets a float on the way."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds <= {str} or kinds == {float}:
+        return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.String)
+    spell = str if kinds.isdisjoint((list, dict)) else _spelled
+    return pl.Series([None if value is None else spell(value) for value in values], dtype=pl.String)
+
+
+def _spelled(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

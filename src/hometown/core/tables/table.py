@@ -1,0 +1,70 @@
+"""What every kind of table file is opened into: a header, a sample, and parts to read by themselves."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, TypeAlias
+
+import polars as pl
+
+from hometown.core.errors import InputError
+
+SAMPLE_ROWS = 2_000
+
+# Given a header, the columns to read: our name to the header's.
+Pick: TypeAlias = Callable[[Sequence[str]], Mapping[str, str]]
+
+
+@dataclass
+class Damage:
+    """Lines that could not be read. Line numbers count from the start of their part."""
+
+    count: int = 0
+    line: int = 0
+    """The first such line."""
+    cause: str = ""
+
+    def add(self, line: int, cause: str, count: int = 1) -> None:
+        if not self.count or line < self.line:
+            self.line, self.cause = line, cause
+        self.count += count
+
+
+def judge_damage(name: str, *, rows: int, broken: int, first: str) -> str:
+    """Raise if most of a file's rows are broken. Otherwise, a sentence that tells where to look."""
+    if 2 * broken > rows:
+        raise InputError(f"{name}: {broken:,} of its {rows:,} rows cannot be read. The first is {first}")
+    return f"The first broken line is {first}"
+
+
+class Batch(NamedTuple):
+    """Rows as the file holds them, under our column names."""
+
+    rows: pl.DataFrame
+    line_of: Callable[[int], int]
+
+
+class Part(Protocol):
+    """A piece of a table. It pickles, and holds rows only if the table was in memory."""
+
+    @property
+    def row_count(self) -> int:
+        """Roughly, where counting would mean reading."""
+
+    def batches(self, pick: Pick, damage: Damage, floats: Collection[str] = ()) -> Iterator[Batch]:
+        """The picked columns. Those in `floats` may come as floats, where that is quicker than text."""
+
+    def where(self, line: int) -> str:
+        """The file and line, for a message."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """An opened table, of which only the first rows have been read."""
+
+    name: str
+    header: Sequence[str]
+    sample: pl.DataFrame
+    """The first rows, as the file holds them. A repeated or empty column name is left out."""
+    parts: Sequence[Part]
+    separator: str | None = None
+    """Of delimited text."""

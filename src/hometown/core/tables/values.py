@@ -1,0 +1,58 @@
+"""Ids, lists of ids, text and yes-or-no values, from columns of any type."""
+
+import polars as pl
+
+# How R, pandas, databases and spreadsheets write a missing value, in lower case.
+MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", r"\n", "-", "--", ".")
+
+_YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "si", "sí", "verdadero", "wahr", "vrai")
+_NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falso", "falsch", "faux")
+_ROUNDED = r"^\d+(?:[.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
+_LIST_ITEM = r"""[^\s,;|\[\]"']+|"[^"]*"|'[^']*'"""
+
+
+def is_missing(values: pl.Series) -> pl.Series:
+    """Which values are empty, or say that they are missing."""
+    if values.dtype == pl.String:
+        return values.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+    return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()
+
+
+def parse_text(values: pl.Series) -> pl.Series:
+    """Text without the spaces around it, null where there is none."""
+    text = values.cast(pl.String).str.strip_chars()
+    is_empty = text == ""
+    return text.set(is_empty, None) if is_empty.any() else text
+
+
+def parse_ids(values: pl.Series) -> pl.Series:
+    """Ids as text. One that passed through a float and may have lost digits becomes null."""
+    if values.dtype.is_float():
+        exact_below = 2**24 if values.dtype == pl.Float32 else 2**53
+        is_exact = (values.abs() < exact_below) & (values == values.floor())
+        return values.set(~is_exact, None).cast(pl.Int64).cast(pl.String)
+    if values.dtype != pl.String or not values.str.contains(r"[^!-*/-~-]|^$").any():
+        return values.cast(pl.String)
+    text = parse_text(values).str.normalize("NFC")
+    return text.set(text.str.contains(_ROUNDED), None).str.replace(r"^(\d+)[.,]0$", "$1")
+
+
+def parse_id_lists(values: pl.Series) -> pl.Series:
+    """Lists of ids or handles, from lists or from text such as `["@a", "@b"]` and `a, b`."""
+    if values.dtype != pl.List:
+        text = parse_ids(values)
+        text = text.set(is_missing(text) | text.str.contains("{", literal=True), None)
+        values = text.str.extract_all(_LIST_ITEM)
+    elif values.dtype == pl.List(pl.Float64):
+        values = values.list.eval(pl.element().filter(pl.element().abs() < 2**53).cast(pl.Int64))
+    bare = pl.element().cast(pl.String).str.strip_chars("\"'").str.strip_prefix("@")
+    return values.list.eval(bare).list.drop_nulls()
+
+
+def parse_flags(values: pl.Series) -> pl.Series:
+    """Yes or no, null where a value is neither."""
+    if values.dtype == pl.Boolean:
+        return values
+    meanings = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+    text = values.cast(pl.String).str.strip_chars().str.to_lowercase()
+    return text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
