@@ -113,7 +113,10 @@ def test_unlike_input_needs_labels(timelines, truth, spoil, reason):
 
 def test_the_list_of_authors_mends_a_sample_of_timelines(timelines, counts, people):
     found = find_nationals(timelines.filter(pl.col("user") < "person150"), authors=people)
-    assert (found["probability"] - find_nationals(counts)["probability"].head(150)).abs().mean() < 0.04
+    part, whole = found["probability"], find_nationals(counts)["probability"].head(150)
+    assert part.mean() == pytest.approx(whole.mean(), abs=0.03)
+    national = people["national"].head(150)
+    assert roc_auc_score(national, part) == pytest.approx(roc_auc_score(national, whole), abs=0.02)
 
 
 def test_events_need_labels(timelines):

@@ -88,11 +88,14 @@ def test_evaluate_writes_a_report(cli, folder):
             "needs the default method",
         ),
         ("nationals counts.csv --authors a.csv -o out.csv", "need posts"),
+        ("nationals posts.parquet counts.csv -o out.csv", "counts among files of posts"),
+        ("nationals posts.parquet -o _authors.csv", "also an input"),
         ("train nationals counts.csv -o out.csv", "needs labels"),
         ("sample counts.csv -o out.csv", ".html"),
     ],
 )
 def test_bad_input_gets_a_message_and_no_file(cli, folder, arguments, message):
+    (folder / "_authors.csv").write_text("user\nperson000\n")
     ran = cli(*arguments.split())
     assert ran.status == 1 and message in ran.err
     assert not (folder / "out.csv").exists()

@@ -49,14 +49,19 @@ class Fitting:
     ] = None
     seed: Seed = SEED
 
-    def check_outputs(self, outputs: dict[str, tuple[Path | None, tuple[str, ...]]], *inputs: object) -> None:
+    def check_outputs(
+        self, outputs: dict[str, tuple[Path | None, tuple[str, ...]]], inputs: list[str], *more: object
+    ) -> None:
         """Refuse outputs, each given with its allowed suffixes, that are inputs or one another."""
+        from hometown.nationals.accounts import author_lists
+
+        read = [*inputs, *author_lists(inputs), *(self.known or ()), self.authors, *more]
         paths = [path.resolve() for path in (self.talk_over, *(path for path, _ in outputs.values())) if path]
         if len(set(paths)) < len(paths):
             raise InputError(f"{', '.join(outputs)} and --talk-over must each name a file of its own.")
         for path, suffixes in outputs.values():
             if path:
-                check_output(path, inputs=[*inputs, *(self.known or ()), self.authors], suffixes=suffixes)
+                check_output(path, inputs=read, suffixes=suffixes)
 
 
 _FITTING = Fitting()
@@ -83,7 +88,7 @@ def nationals(
     from hometown.core.output import TABLE_SUFFIXES, write_table
     from hometown.nationals.api import count_interactions, find_nationals
 
-    fitting.check_outputs({"--output": (output, TABLE_SUFFIXES)}, *inputs, model)
+    fitting.check_outputs({"--output": (output, TABLE_SUFFIXES)}, inputs, model)
     if counts_only:
         table = count_interactions(
             inputs, authors=fitting.authors, interactions=interactions or "partners", **reading.options()
@@ -122,7 +127,7 @@ def train(
 
     if candidates and method != SEARCH:
         raise InputError(f"--candidates needs --method {SEARCH}.")
-    fitting.check_outputs({"--output": (output, ()), "--candidates": (candidates, TABLE_SUFFIXES)}, *inputs)
+    fitting.check_outputs({"--output": (output, ()), "--candidates": (candidates, TABLE_SUFFIXES)}, inputs)
     model = training.train(
         inputs, method=method, interactions=interactions or "partners", **asdict(fitting), **reading.options()
     )
@@ -173,7 +178,7 @@ def evaluate(
     from hometown.cli.printing import show_evaluation
     from hometown.nationals import evaluation
 
-    fitting.check_outputs({"--report": (report, ())}, *inputs, among, *(before or ()))
+    fitting.check_outputs({"--report": (report, ())}, inputs, among, *(before or ()))
     scores = evaluation.evaluate(
         inputs,
         method=method or (),

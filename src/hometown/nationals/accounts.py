@@ -11,6 +11,7 @@ from hometown.core.files import find_files
 from hometown.core.frames import is_path, listed
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
+from hometown.core.output import TABLE_SUFFIXES
 from hometown.core.tables import USER_ALIASES, Column, find_columns, read_table
 from hometown.nationals.columns import COUNTS, INTERACTIONS, LABEL, PAPER_NAMES, TIMELINE
 from hometown.nationals.counts import FIELDS, Interactions, count_corpus
@@ -71,6 +72,9 @@ def any_zone(options: ReadOptions) -> ReadOptions:
 def _count_posts(
     source: Source, authors: Source | None, interactions: Interactions, options: ReadOptions
 ) -> pl.DataFrame:
+    for file in each_table(source)[1:]:
+        if is_path(file) and file.suffix.lower() in TABLE_SUFFIXES and holds_counts(file, options):
+            raise InputError(f"{file}: this is a table of counts among files of posts. Move it elsewhere.")
     geotaggers = _read_authors(source, authors, options)
     with open_corpus(source, FIELDS, any_zone(options)) as corpus:
         if not corpus.tally.kept:
@@ -87,15 +91,19 @@ def _count_posts(
     return accounts
 
 
+def author_lists(source: Source) -> list[Path]:
+    """The lists of authors that `collect` left beside the source's files."""
+    folders = dict.fromkeys(file.parent for file in each_table(source) if is_path(file))
+    return [folder / AUTHORS_FILE for folder in folders if (folder / AUTHORS_FILE).is_file()]
+
+
 def _read_authors(source: Source, authors: Source | None, options: ReadOptions) -> pl.DataFrame:
     """The accounts known to have geotagged in the country: those given, and those that `collect` listed."""
-    folders = dict.fromkeys(file.parent for file in each_table(source) if isinstance(file, Path))
-    lists = [folder / AUTHORS_FILE for folder in folders if (folder / AUTHORS_FILE).is_file()]
     columns = {"user": USER_COLUMN, TIMELINE: _TIMELINE_COLUMN}
     tables = [pl.DataFrame(schema={"user": pl.String, TIMELINE: pl.Boolean})]
     tables += [
         read_table(table, columns, options, what="list of authors")
-        for table in each_table([*lists, *([] if authors is None else listed(authors))])
+        for table in each_table([*author_lists(source), *([] if authors is None else listed(authors))])
     ]
     geotaggers = pl.concat(tables, how="diagonal").drop_nulls("user").group_by("user").max()
     if geotaggers.height:
