@@ -1,11 +1,14 @@
 """`hometown count`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter, validators
 
 from hometown.cli.options import DEFAULT_READING, ModelFile, Posts, Reading, Report
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _GROUP = Group("Counting a group", sort_key=7)
 _AREAS = Group("With --by areas", sort_key=8)
@@ -56,9 +59,7 @@ def count(
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Count residents by zone, for a publishable table, map or report."""
-    from hometown.cli.printing import print_table
     from hometown.study import api
-    from hometown.study.wording import summary_table
 
     table = api.count(
         posts,
@@ -81,6 +82,16 @@ def count(
         stations=stations,
         **reading.options(),
     )
+    _print_summary(table)
+
+
+def _print_summary(table: "pl.DataFrame") -> None:
+    from hometown.cli.printing import print_table
+    from hometown.study.wording import summary_table, total_sentence
+
     print_table(summary_table(table.head(_PRINTED_ROWS)))
     if table.height > _PRINTED_ROWS:
         print(f"These are the first {_PRINTED_ROWS} of {table.height:,} rows.")
+    for period in table["period"].unique().sort() if "period" in table.columns else [None]:
+        if sentence := total_sentence(table.filter(period=period) if period else table, period):
+            print(sentence)

@@ -1,11 +1,17 @@
 """`hometown demo`."""
 
+import logging
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
 from hometown.cli.options import Seed
+from hometown.core.notes import log
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 def demo(
@@ -15,30 +21,24 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Run a whole study on a simulated population."""
-    import shlex
-
-    import polars as pl
-
-    from hometown.cli.printing import print_table
     from hometown.study.demo import demo as run_demo
-    from hometown.study.wording import percent, summary_table
 
+    log.setLevel(logging.WARNING)  # the notes of three runs would bury the result
     found = run_demo(folder, seed=seed)
-    print(
-        f"\nA simulated town: {found.accounts:,} accounts, {found.posts:,} geotagged posts. Nobody here is real."
-    )
-    print(
-        f"Homes were given for {found.answered:,} accounts; {found.accuracy:.1%} are within 100 m of the truth.\n"
-    )
-    tables = {
-        "Where the accounts live": found.residents,
-        "Where the island's visitors live (the top 5)": found.visitors.head(5),
-    }
-    for title, table in tables.items():
-        truth = pl.Series("true share", [percent(share) for share in table["true_share"]])
-        print_table(
-            summary_table(table).select("zone", "accounts", "share", "95% interval", truth), title=title
-        )
+    print(f"A simulated town: {found.accounts:,} made-up accounts and {found.posts:,} geotagged posts.")
+    print(f"Of the {found.answered:,} homes given, {found.accuracy:.1%} are within 100 m of the truth.\n")
+    _print_beside_truth(found.residents, "Where the accounts live")
+    _print_beside_truth(found.visitors.head(3), "Where most of those who visited the island live")
     posts, zones = (shlex.quote((folder / name).as_posix()) for name in ("posts.parquet", "zones.geojson"))
     print(f"Open the report: {found.report}")
     print(f"Then try: hometown count {posts} --zones {zones} --per quarter -o quarters.png")
+
+
+def _print_beside_truth(table: "pl.DataFrame", title: str) -> None:
+    import polars as pl
+
+    from hometown.cli.printing import print_table
+    from hometown.study.wording import percent, summary_table
+
+    truth = pl.Series("truth", [percent(share) for share in table["true_share"]])
+    print_table(summary_table(table).select("zone", "accounts", "share", "95% interval", truth), title=title)

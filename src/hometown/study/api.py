@@ -7,7 +7,6 @@ from typing import Any, Literal, Unpack
 from hometown.core.errors import InputError
 from hometown.core.frames import like_source, listed
 from hometown.core.models import ModelSource, load_model
-from hometown.core.notes import note
 from hometown.core.options import FilePath, ReadOptions, Source
 from hometown.study.counting import Plan, run_study
 from hometown.study.members import read_members
@@ -15,7 +14,6 @@ from hometown.study.periods import SPANS
 from hometown.study.publishing import check_outputs, publish, write_report
 from hometown.study.residents import ByAreas, ByHomes, Estimator
 from hometown.study.visits import Visit
-from hometown.study.wording import total_sentence
 from hometown.study.zones import open_zones
 
 
@@ -85,8 +83,6 @@ def count(
         per=per,
     )
     study = run_study(source, plan)
-    for sentence in filter(None, map(total_sentence, study.counts)):
-        note(sentence)
     if output:
         publish(study, Path(output), title=title)
     if report:

@@ -120,13 +120,10 @@ class _Counter:
                 "No account may live in any of the zones. Check that the zones cover the posts, "
                 "and that latitude and longitude are not swapped."
             )
+        if not self.any_member and not self.plan.visit:
+            raise InputError("No account that --only lists has evidence of a home. Check that the ids match.")
         if not self.any_member:
-            asked = {
-                "posted in the --visited region": self.plan.visit,
-                "is listed by --only": self.plan.members,
-            }
-            tests = " and ".join(test for test, given in asked.items() if given is not None)
-            warn(f"No account with evidence of a home {tests}. Check the region, the dates and the ids.")
+            warn("No account to be counted posted in the --visited region. Check the region and the dates.")
         elif not any(count.rows["key"].count() for count in counts):
             warn(f"No zone can be shown with a minimum count of {self.plan.min_count:g}. Use larger zones.")
 

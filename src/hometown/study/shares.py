@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from hometown.core.notes import note
 from hometown.core.scores import wilson_interval
 from hometown.study.census import compare_with_census
 from hometown.study.suppression import protect
@@ -31,6 +32,8 @@ def publishable_rows(sums: pl.DataFrame, zones: Zones, *, min_count: float, grou
         .sort("accounts", descending=True, maintain_order=True)
     )
     shown, pooled = protect(inside["accounts"].to_numpy(), min_count)
+    if (inside["accounts"].filter(pooled) >= min_count).any():
+        note("The smallest zone over the minimum count is pooled too, or the pool would give the rest away.")
     rows = inside.filter(shown)
     if pooled.any():
         pool = inside.filter(pooled).select(pl.col("^(accounts|others|population)$").sum().round(3))

@@ -5,7 +5,6 @@ import math
 import polars as pl
 
 from hometown.study.census import weighted_total
-from hometown.study.counting import Count
 
 MISSING = "–"
 
@@ -47,14 +46,14 @@ def labelled(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(label=pl.coalesce(name, "zone"))
 
 
-def total_sentence(count: Count) -> str | None:
+def total_sentence(rows: pl.DataFrame, period: str | None) -> str | None:
     """The group's population-weighted total, where there is one."""
-    total = weighted_total(count.rows)
+    total = weighted_total(rows)
     if total is None:
         return None
     people, low, high = (whole(significant(value, 3)) for value in total[:3])
     return (
-        f"Population-weighted total{f' for {count.period}' if count.period else ''}: {people} people "
+        f"Population-weighted total{f' for {period}' if period else ''}: {people} people "
         f"(95% interval {low} to {high}), or {percent(total.people / total.population)} of the "
         f"{whole(total.population)} residents of the zones that have a rate."
     )
@@ -66,7 +65,7 @@ def summary_table(table: pl.DataFrame) -> pl.DataFrame:
     columns = {
         "period": [row.get("period") for row in rows],
         "zone": [row["label"] for row in rows],
-        "accounts": [row["accounts"] for row in rows],
+        "accounts": [round(row["accounts"]) for row in rows],
         "share": [percent(row["share"]) for row in rows],
         "95% interval": [interval(row["share_low"], row["share_high"]) for row in rows],
         "representation": [times(row.get("representation")) for row in rows],

@@ -83,7 +83,7 @@ def _section(count: Count, shares: Classes, sheet: Sheet | None, most: int) -> S
         )
         for measure, classes in scales
     }
-    return Section(count.period, count.funnel, views, total_sentence(count))
+    return Section(count.period, count.funnel, views, total_sentence(rows, count.period))
 
 
 def _change(study: Study, most: int) -> dict[str, dict[str, Row]]:
