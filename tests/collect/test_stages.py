@@ -109,6 +109,16 @@ def test_a_short_budget_buys_whole_timelines_of_a_sample(collect, service, folde
     assert len(service.requests) == requests
 
 
+def test_the_estimate_of_a_sample_is_the_rest_of_the_budget(collect, service):
+    asked = []
+    collect(
+        max_posts=1200, yes=False, confirm=lambda estimate: asked.append((estimate, service.billed)) or True
+    )
+    estimate, billed = asked[1]
+    assert estimate.posts + estimate.referenced == 1200 - billed and estimate.referenced > 100
+    assert "cannot cover every author" in str(estimate)
+
+
 def test_the_sample_follows_the_seed_and_not_the_order_of_the_pages(collect, service, tmp_path):
     def sample(name, seed):
         return whole_authors(collect(folder=tmp_path / name, max_posts=1200, seed=seed).folder)

@@ -5,7 +5,7 @@ profiles and quoted posts come with the pages rather than from later look-ups.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
 from itertools import chain
 
@@ -72,9 +72,10 @@ class Stages:
     def buy_timelines(self) -> None:
         """Stage 2: authors in the seed's order, until the next one might not fit whole."""
         packs = author_packs(self._journal.authors, self._settings)
-        for number, group in enumerate(self._groups(packs)):
-            if number == 0:
-                self._approve(self._price_timelines(packs))
+        if not any(self._groups(packs)):
+            return
+        self._approve(self._price_timelines(packs))
+        for group in self._groups(track(packs, total=len(packs), label="Downloading timelines")):
             for _ in self._buyer.download(timeline_query(group, self._settings), group):
                 pass
 
@@ -98,16 +99,18 @@ class Stages:
                 "while they fit."
             )
         if posts > left:
-            posts, authors = left, math.ceil(authors * left / posts)
+            # The budget sets the cost; it divides between posts and referenced ones as it has so far.
+            authors = math.ceil(authors * left / posts)
+            posts = left * self._journal.posts // self._journal.bought
         subject = f"the timelines of {waiting:,} authors"
         return Estimate(2, subject, posts, min(posts, left - posts), authors, remarks)
 
-    def _groups(self, packs: Sequence[Sequence[str]]) -> Iterator[Sequence[str]]:
+    def _groups(self, packs: Iterable[Sequence[str]]) -> Iterator[Sequence[str]]:
         """The groups to buy, each judged by what the earlier ones left. A group too large is halved.
 
         Passing over a prolific author for a smaller one would bias the sample, so the first misfit ends it.
         """
-        for pack in track(packs, total=len(packs), label="Downloading timelines"):
+        for pack in packs:
             waiting = list(self._unfinished(pack))
             while waiting and self._buyer.posts_left >= RESERVE:
                 group = waiting.pop(0)
