@@ -1,30 +1,54 @@
 """Tables and evaluations on stdout."""
 
+import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
 from rich import box
-from rich.console import Console
+from rich.cells import cell_len
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
 from hometown.core.evaluation import Evaluation, cell_text, heading
 from hometown.core.notes import note
 
+_GAP = 3
+
 
 def print_table(table: pl.DataFrame, *, title: str = "") -> None:
-    """Print a small table. No cell is cut short or read as markup."""
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for name, values in zip(table.columns, table, strict=True):
-        numeric = values.dtype.is_numeric()
-        longest_word = max(map(len, [*heading(name).split(), *map(cell_text, values)]), default=1)
-        drawn.add_column(Text(heading(name)), justify="right" if numeric else "left", width=longest_word)
-    for row in table.iter_rows():
-        drawn.add_row(*(Text(cell_text(value)) for value in row))
-    console = Console(width=1_000)
+    """Print a small table. No cell is cut short or read as markup.
+
+    One too wide for the terminal comes in blocks, each led by the first column.
+    """
+    widths = {values.name: _width(values) for values in table}
+    console = Console(width=max(sum(widths.values()) + _GAP * (table.width + 1), cell_len(title)))
     if title:
-        console.print(Text(title, style="bold"), end="")
-    console.print(drawn)
+        console.print(Text(title, style="bold"))
+    for block in _blocks(widths, Console().width if sys.stdout.isatty() else console.width):
+        drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+        for name in block:
+            justify: JustifyMethod = "right" if table[name].dtype.is_numeric() else "left"
+            drawn.add_column(Text(heading(name)), justify=justify, width=widths[name])
+        for row in table[block].iter_rows():
+            drawn.add_row(*(Text(cell_text(value)) for value in row))
+        console.print(drawn, "")
+
+
+def _width(values: pl.Series) -> int:
+    """In terminal cells, of which a Japanese character takes two. A heading may wrap between words."""
+    return max(map(cell_len, [*heading(values.name).split(), *map(cell_text, values)]), default=1)
+
+
+def _blocks(widths: Mapping[str, int], room: int) -> list[list[str]]:
+    first, *others = widths
+    blocks = [[first]]
+    for name in others:
+        if len(blocks[-1]) > 1 and sum(widths[shown] + _GAP for shown in blocks[-1]) + widths[name] > room:
+            blocks.append([first])
+        blocks[-1].append(name)
+    return blocks
 
 
 def show_evaluation(evaluation: Evaluation, *, as_json: bool, report: Path | None) -> None:
