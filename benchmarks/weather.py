@@ -58,13 +58,14 @@ def share_right(answers, homes):
 def accuracy(folder, seeds):
     rows = []
     for language, weather_posts, options in CASES:
-        shares = []
+        # No word is local, so the baselines can only guess: one case shows that.
+        methods, shares = METHODS[:2] if rows else METHODS, []
         for seed in seeds:
             posts, homes = simulate(seed, weather_posts, **options)
             posts.write_parquet(folder / "posts.parquet")
-            shares.append([share_right(place(folder, OFFICES, method)[1], homes) for method in METHODS])
+            shares.append([share_right(place(folder, OFFICES, method)[1], homes) for method in methods])
         cells = [f"{mine.mean():.1%} ({mine.min():.1%} to {mine.max():.1%})" for mine in np.transpose(shares)]
-        rows.append([language, weather_posts, *cells])
+        rows.append([language, weather_posts, *cells, *[""] * (len(METHODS) - len(methods))])
     print_table(["Language", "Weather posts", *METHODS], rows)
 
 

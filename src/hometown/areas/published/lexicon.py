@@ -19,6 +19,8 @@ LEAST_USERS = 10
 TOP_BY_PMI = 2000
 MOST_WET_WORDS, MOST_DRY_WORDS = 50, 18
 _SURE_Z = {"wet": 4.0, "dry": 2.0}
+_LEAST_SHARE_OF_BEST_PMI = 0.25
+_LEAST_NEW_SHARE = 0.1
 _COMMONEST_DRY = 4
 _MOST_DRY_POSTS_A_WET_ONE = 2
 
@@ -36,11 +38,29 @@ def rank_words(labelled: Partitions, splitter: Splitter) -> pl.DataFrame:
 def choose_words(ranked: pl.DataFrame, labelled: Partitions, splitter: Splitter) -> pl.DataFrame:
     """Stands in for the authors' choice by hand.
 
-    It takes the words that are surely wet or surely dry. Rain is rare, so most words lean a little dry:
-    the dry list stops before it marks over twice as many posts as the wet one.
+    It takes the words that are surely wet or surely dry, less those that only repeat a better word, as the
+    pieces of one word do. Rain is rare, so most words lean a little dry: the dry list stops before it marks
+    over twice as many posts as the wet one.
     """
-    ranked = ranked.filter(pl.col("sure_pmi") > 0).sort("sure_pmi", "word", descending=[True, False])
-    wet_words = ranked.filter(pl.col("weather") == "wet").head(MOST_WET_WORDS)
+    words = _sure_words(ranked)
+    marked = labelled.map(partial(_posts_marked, splitter, words["word"]), label="Choosing weather words")
+    is_wet, place = pl.col("weather") == "wet", pl.int_range(pl.len()).over("weather")
+    wet_posts = pl.col("marked").filter(is_wet).sum()
+    return (
+        words.with_columns(marked=sum(marked))
+        .filter(pl.col("marked") >= _LEAST_NEW_SHARE * pl.col("uses"))
+        .filter(place < pl.when(is_wet).then(MOST_WET_WORDS).otherwise(MOST_DRY_WORDS))
+        .filter(pl.col("marked").cum_sum() <= (1 + _MOST_DRY_POSTS_A_WET_ONE) * wet_posts)
+        .drop("sure_pmi", "marked")
+    )
+
+
+def _sure_words(ranked: pl.DataFrame) -> pl.DataFrame:
+    """The wet words, then the dry ones, each best first."""
+    sure = pl.col("sure_pmi")
+    ranked = ranked.filter(sure > 0, sure >= _LEAST_SHARE_OF_BEST_PMI * sure.max().over("weather"))
+    ranked = ranked.sort(sure, pl.col("word").str.len_chars(), "word", descending=True)
+    wet_words = ranked.filter(weather="wet")
     if wet_words.is_empty():
         raise InputError(
             "No word is surely more common in rain, so there is no weather lexicon. "
@@ -48,13 +68,7 @@ def choose_words(ranked: pl.DataFrame, labelled: Partitions, splitter: Splitter)
         )
     # A word that is commoner than any wet word by this much is no weather word, but one like "the".
     too_common = pl.col("uses") > _COMMONEST_DRY * max(wet_words["uses"])
-    dry_words = ranked.filter(pl.col("weather") == "dry", ~too_common).head(MOST_DRY_WORDS)
-    words = pl.concat([wet_words, dry_words]).drop("sure_pmi")
-    marked = sum(
-        labelled.map(partial(_posts_marked, splitter, words["word"]), label="Choosing weather words")
-    )
-    totals = np.cumsum(marked)
-    return words.filter(totals <= (1 + _MOST_DRY_POSTS_A_WET_ONE) * totals[wet_words.height - 1])
+    return pl.concat([wet_words, ranked.filter(~too_common, weather="dry")])
 
 
 def read_lexicon(source: Source) -> list[str]:
