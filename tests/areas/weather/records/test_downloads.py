@@ -181,3 +181,8 @@ def test_real_downloads(shared, name, records, wet, traces):
         wet,
         traces,
     )
+
+
+@pytest.mark.parametrize("name", ["725300-94846-2017", "isd_725300_2017.txt", "isd_chicago_2017.txt"])
+def test_isd_lite_names_its_station_in_the_file_name(read, name):
+    assert read(ISD, name)[0][0] == "725300"

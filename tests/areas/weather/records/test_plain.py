@@ -93,6 +93,7 @@ def test_a_period_lasts_the_tables_step(stations, minutes, hours):
         ("ORD,2023-08-01 01:00,1\n", "no zone or UTC offset"),
         ("ORD,2023-08-01 01:00Z,lots\n", "'lots' in `rain` is not an amount"),
         ("ORD,2023-08-01 01:00Z,\n", "no measured amount"),
+        ("ORD,2023-08-01,1\n" * 3, "many rows a day"),
         ("", "no measured amount"),
         ("LAX,2023-08-01 01:00Z,1\n", "miss the stations: they are for LAX"),
         ("LAX,2023-08-01,1\n", "miss the stations: they are for LAX"),

@@ -37,9 +37,10 @@ def read(content: bytes, path: Path) -> list[Reading]:
 
 
 def _site(path: Path) -> Site:
+    """NOAA's names are USAF-WBAN-YEAR. In any other, a part of the name may be the station."""
     stem = path.name.partition(".")[0]
     found = _STATION.search(stem)
     if found is None:
-        return Site((stem,))
+        return Site((stem, *re.split(r"[-_ ]", re.sub(r"[-_ ]\d{4}$", "", stem))))
     usaf, wban = found.groups()
     return Site((f"{usaf}-{wban}", usaf + wban, usaf, stem) if wban else (usaf, stem))

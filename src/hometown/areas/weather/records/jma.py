@@ -36,9 +36,7 @@ def read(content: bytes, path: Path) -> list[Reading]:
             f"{path}: no rain in this JMA file. Download it with 降水量 ticked, by the hour or the day."
         )
     first = next((number for number in range(top, len(rows)) if rows[number][0][:1].isdigit()), len(rows))
-    cells = pl.DataFrame(rows[first:], [str(column) for column in range(len(rows[top]))], orient="row").cast(
-        pl.String
-    )
+    cells = pl.DataFrame(rows[first:], {str(n): pl.String for n in range(len(rows[top]))}, orient="row")
     clock = _clock(rows[top], cells, path)
     groups: list[tuple[Site, int, dict[str, pl.Series]]] = []
     for column, element in enumerate(rows[top]):
@@ -75,10 +73,8 @@ def _records(table: pl.DataFrame, hours: int) -> pl.DataFrame:
     """Where the station has a rain detector, its flag says whether it rained, whatever the amount."""
     amount = pl.col("amount").str.strip_suffix(")").str.strip_chars()
     # In the display style "--" is no rain, so a station that uses it means a trace by 0.0.
-    mm, trace = (
-        amount.replace("--", "0").cast(pl.Float64, strict=False),
-        (amount == "--").any() & (amount != "--"),
-    )
+    trace = (amount == "--").any() & (amount != "--")
+    mm = amount.replace("--", "0").cast(pl.Float64, strict=False)
     if _NO_PHENOMENON in table.columns:
         flag = pl.col(_NO_PHENOMENON)
         mm, trace = pl.when(flag == "1").then(mm * 0).otherwise(mm), flag == "0"

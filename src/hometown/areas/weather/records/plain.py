@@ -39,6 +39,8 @@ _TRACE, _UNMEASURED = ("t", "tr", "trace"), ("m", "missing", "×", "///")
 # Amounts such as 999.9 and 9999 are codes for a missing value.
 _LEAST_CODE = 999
 _LONG_STEPS_HOURS = (3, 6, 12)
+_MOST_ROWS_A_DAY = 2
+# UTC by another name, so that clock times are read unchanged whatever their column is called.
 _AS_WRITTEN = "Etc/GMT"
 
 
@@ -99,6 +101,10 @@ def _placed(
     """Times with no zone in UTC. Dates also get their `hours`."""
     clock, zone = rows["time"].dt.replace_time_zone(None), named_zone(times)
     if (clock.dt.time() == time()).all():
+        if rows.height > _MOST_ROWS_A_DAY * rows.n_unique(["station", "time"]):
+            raise InputError(
+                f"{where}: a station has many rows a day. Put the date and the hour in `{header}`."
+            )
         rows, clock, zone = rows.with_columns(hours=24), clock.dt.offset_by("1d"), None
     elif zone_in_name(header) == "local" and zone in (None, "UTC"):
         zone = None
