@@ -9,8 +9,10 @@ from areas.weather.world import START
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
+from scipy.stats import nbinom
 
 from hometown.areas.weather.activity import BLOCK_HOURS, Activity
+from hometown.areas.weather.habit import Habit
 from hometown.areas.weather.rain import Rain
 from hometown.areas.weather.sums import sum_by_account
 from hometown.areas.weather.talk import _Sample
@@ -88,3 +90,17 @@ def test_the_gradient_is_the_numerical_one():
     values, rain = rng.random(7), (rng.random((40, 3)), rng.random((4, 3)))
     numerical = approx_fprime(values, lambda moved: sample._loss(moved, *rain)[0])
     assert sample._loss(values, *rain)[1] == pytest.approx(numerical, abs=1e-5)
+
+
+def test_the_habit_is_the_gamma_that_made_the_counts():
+    rng = np.random.default_rng(0)
+    posts = rng.integers(50, 2000, size=5000).astype(float)
+    habit = Habit.of(rng.poisson(0.02 * posts * rng.gamma(3, 1 / 3, 5000)).astype(float), posts)
+    assert (habit.share, habit.shape) == pytest.approx((0.02, 3), rel=0.1)
+
+
+def test_exposure_completes_the_negative_binomial():
+    rates = np.array([[1, 0.5, 2]])
+    expected = nbinom.logpmf(7, 3, 3 / (3 + 0.02 * 200 * rates))
+    exposure = Habit(0.02, 3).log_exposure(np.array([7]), np.array([200]), rates)
+    np.testing.assert_allclose(7 * np.log(rates) - exposure, expected - expected[0, 0], atol=1e-9)

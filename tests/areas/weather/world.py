@@ -45,7 +45,10 @@ class World(NamedTuple):
         stations = read_stations(self.stations, {})
         with open_corpus(self.posts, ["time", "lat", "lon", "text"], {}) as corpus:
             yield Study(
-                corpus.posts, Candidates(stations), read_weather(self.records, stations, {}), options=options
+                corpus.posts,
+                Candidates(stations.with_columns(teachers=1)),
+                read_weather(self.records, stations, {}),
+                options=options,
             )
 
 

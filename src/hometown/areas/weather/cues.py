@@ -27,18 +27,14 @@ class Cues:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def of(self, texts: pl.Series) -> pl.Series:
-        """The position of each text's strongest cue; null for a text with none."""
-        tokens = tokenise(texts)
-        found = pl.DataFrame({"post": tokens.post, "code": tokens.code}).join(
-            pl.DataFrame({"code": self.codes, "cue": np.arange(len(self))}), on="code"
-        )
+    def mark(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Add `cue`, the position of each `text`'s strongest cue or null, and `is_weather`."""
+        tokens = tokenise(posts["text"])
+        cues = pl.DataFrame({"code": self.codes, "cue": np.arange(len(self))})
+        found = pl.DataFrame({"post": tokens.post, "code": tokens.code}).join(cues, on="code")
         best = found.group_by("post").agg(pl.col("cue").min())
-        return (
-            pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
-            .scatter(best["post"], best["cue"])
-            .alias("cue")
-        )
+        cue = pl.repeat(None, posts.height, dtype=pl.Int64, eager=True).scatter(best["post"], best["cue"])
+        return posts.with_columns(cue=cue, is_weather=cue.is_not_null())
 
 
 def choose_cues(

@@ -1,6 +1,7 @@
 """The weather as one kind of evidence: `Weather` follows `hometown.areas.interfaces.Evidence`."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from hometown.areas.interfaces import Batch, Saved, Scores, Study
 from hometown.areas.weather.activity import Activity
 from hometown.areas.weather.coverage import rain_for
 from hometown.areas.weather.cues import Cues
+from hometown.areas.weather.habit import Habit
 from hometown.areas.weather.learning import Learned, learn
 from hometown.areas.weather.rain import Rain
 from hometown.areas.weather.sums import sum_by_account
@@ -21,16 +23,20 @@ from hometown.core.notes import note, warn
 class Weather:
     """The log-likelihood, at each station, of when an account wrote its weather posts and with which cue.
 
-    How many it wrote is left out, since people differ in that far more than places do. The fit has
-    two rates a cue and a few weights, and nothing of any one teacher, so all folds share it.
+    The fit has two rates a cue and a few weights, and nothing of any one teacher, so all folds share it.
+    The accounts' `Habit` needs no homes, and is measured anew on each corpus.
     """
 
     name: ClassVar[str] = "weather"
 
-    def __init__(self, learned: Learned, rain: Rain) -> None:
+    def __init__(self, learned: Learned, rain: Rain, study: Study) -> None:
         self.cues, self.talk, self.activity = learned
         self._meant = Rain(rain.hours, self.talk.rain_meant(rain.filled()))
         self._running_total = self.activity.running_total(self._meant.chance)
+        self._prior = study.candidates.prior
+        step = partial(_count_posts, self.cues, rain.without_stations())
+        counts = pl.concat(study.posts.map(step, label="Counting weather posts")).sort("written", "posts")
+        self._habit = Habit.of(*counts.to_numpy().astype(float).T)
 
     @classmethod
     def fit(cls, study: Study, teachers: pl.DataFrame) -> Self | None:
@@ -45,10 +51,11 @@ class Weather:
             )
             return None
         note(f"Weather: {len(learned.cues)} terms follow the rain. {learned.talk}")
-        return cls(learned, rain)
+        return cls(learned, rain, study)
 
     def scores(self, batch: Batch) -> Sequence[Scores]:
-        posts = self._talkers_posts(batch.posts)
+        posts = _marked(self.cues, self._meant, batch.posts.select("time", "text", account="row"))
+        posts = posts.filter(pl.col("is_weather").any().over("account"))
         weather = posts.filter("is_weather")
         account, row, cue = (weather[name].to_numpy() for name in ("account", "row", "cue"))
         lift = (self.talk.wet / self.talk.dry - 1).astype(np.float32)
@@ -59,20 +66,11 @@ class Weather:
         shape = (len(batch.users), self._meant.chance.shape[1])
         scores = sum_by_account(log_rates, account, shape)
         met = (self.activity.averager(posts, shape[0]) @ self._running_total).clip(0, 1)
-        written = np.bincount(account, minlength=shape[0]).astype(np.float32)
-        scores -= written[:, None] * np.log1p(np.float32(self.talk.lift - 1) * met)
-        return [scores]
-
-    def _talkers_posts(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """The posts within the records, of the accounts that have a weather post among them."""
-        posts = posts.select(
-            "text", account=pl.col("row").cast(pl.Int64), row=self._meant.rows_at(posts["time"])
+        rates = 1 + np.float32(self.talk.lift - 1) * met
+        written, posted = (
+            np.bincount(table["account"], minlength=shape[0]).astype(np.float32) for table in (weather, posts)
         )
-        posts = posts.filter(pl.col("row") >= 0, pl.col("text").is_not_null())
-        posts = posts.with_columns(self.cues.of(posts["text"])).with_columns(
-            is_weather=pl.col("cue").is_not_null()
-        )
-        return posts.filter(pl.col("is_weather").any().over("account"))
+        return [scores - self._habit.log_exposure(written, posted, rates / (rates @ self._prior)[:, None])]
 
     def save(self) -> Saved:
         settings = {
@@ -100,4 +98,15 @@ class Weather:
             arrays["dry"], arrays["wet"], dict(settings["lags"]), settings["anywhere"], dict(settings["hubs"])
         )
         activity = Activity(rain.hours, arrays["daily_rhythm"], arrays["shares"])
-        return cls(Learned(Cues(arrays["codes"], settings["words"]), talk, activity), rain)
+        return cls(Learned(Cues(arrays["codes"], settings["words"]), talk, activity), rain, study)
+
+
+def _marked(cues: Cues, rain: Rain, posts: pl.DataFrame) -> pl.DataFrame:
+    """The posts that have text and lie within the records, with `row`, `cue` and `is_weather`."""
+    posts = posts.with_columns(row=rain.rows_at(posts["time"]))
+    return cues.mark(posts.filter(pl.col("row") >= 0, pl.col("text").is_not_null()))
+
+
+def _count_posts(cues: Cues, rain: Rain, posts: pl.DataFrame) -> pl.DataFrame:
+    accounts = _marked(cues, rain, posts.select("user", "time", "text")).group_by("user")
+    return accounts.agg(written=pl.col("is_weather").sum(), posts=pl.len()).drop("user")

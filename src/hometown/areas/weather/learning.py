@@ -42,7 +42,7 @@ def learn(study: Study, teachers: pl.DataFrame, rain: Rain) -> Learned | None:
     cues = _find_cues(posts, rain) if posts.height else None
     if not cues:
         return None
-    posts = posts.with_columns(cues.of(posts["text"])).with_columns(is_weather=pl.col("cue").is_not_null())
+    posts = cues.mark(posts)
     talk = fit_talk(posts, rain, len(cues), _clock_offset_hours(posts, rain))
     return Learned(cues, talk, Activity.fit(posts, rain.hours))
 
@@ -62,7 +62,7 @@ def _near_gauges(study: Study, teachers: pl.DataFrame, rain: Rain) -> pl.DataFra
 
 def _teachers_posts(study: Study, homes: pl.DataFrame, rain: Rain) -> pl.DataFrame:
     """`account`, `home`, `row` and `text`, of a sample of the teachers if their text is large."""
-    step = partial(_sample, homes, Rain(rain.hours, rain.chance[:, :0]), study.seed)
+    step = partial(_sample, homes, rain.without_stations(), study.seed)
     posts = pl.DataFrame()
     for part in study.posts.map(step, label="Learning weather talk"):
         posts = _first_accounts(pl.concat([posts, part]))

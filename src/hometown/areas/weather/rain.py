@@ -63,6 +63,10 @@ class Rain:
         rows = np.searchsorted(self.hours, hours).clip(max=len(self.hours) - 1)
         return np.where(self.hours[rows] == hours, rows, -1)
 
+    def without_stations(self) -> "Rain":
+        """Only the hours, which is all that `rows_at` needs: small enough to send to workers."""
+        return Rain(self.hours, self.chance[:, :0])
+
     def filled(self) -> "Rain":
         """Each missing hour as the chance of rain anywhere at that hour: no better, no worse."""
         missing = np.isnan(self.chance)
