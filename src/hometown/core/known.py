@@ -16,7 +16,8 @@ _COLUMNS = {
 
 def read_known_homes(source: Source, options: ReadOptions) -> pl.DataFrame:
     """`user`, `lat`, `lon`, one row an account. Empty coordinates: it never posts from home."""
-    homes = read_table(source, _COLUMNS, options, what="table of known homes").unique(maintain_order=True)
+    homes = read_table(source, _COLUMNS, options, what="table of known homes")
+    homes = homes.filter(pl.any_horizontal(pl.all().is_not_null())).unique(maintain_order=True)
     lat, lon = pl.col("lat"), pl.col("lon")
     faults = {
         "have no `user`": pl.col("user").is_null(),

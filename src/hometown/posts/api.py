@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -76,13 +76,15 @@ def _tables(corpus: Corpus) -> Iterator[pl.DataFrame]:
 
 
 def _write_parquet(tables: Iterator[pl.DataFrame], path: Path) -> None:
-    from pyarrow.parquet import ParquetWriter
+    first, *more = islice(tables, 2)
+    if not more:
+        return first.write_parquet(path)
+    from pyarrow.parquet import ParquetWriter  # Polars cannot append
 
-    arrow = (table.to_arrow() for table in tables)
-    first = next(arrow)
-    with ParquetWriter(path, first.schema, compression="zstd") as writer:
-        for table in chain([first], arrow):
-            writer.write_table(table)
+    with ParquetWriter(path, first.clear().to_arrow().schema, compression="zstd") as writer:
+        for table in chain([first], more, tables):
+            writer.write_table(table.to_arrow())
+    return None
 
 
 def _write_csv(tables: Iterator[pl.DataFrame], path: Path) -> None:

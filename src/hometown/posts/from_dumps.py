@@ -1,13 +1,13 @@
 """Posts from a platform's JSON."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
 
 from hometown.core.tables.json_lines import open_json, read_records, split_json, survey
-from hometown.core.tables.text import File, Span
+from hometown.core.tables.text import MIB, File, Span
 from hometown.core.tables.times import parse_times
 from hometown.core.tables.values import parse_text
 from hometown.posts.formats import dumps, formats_in
@@ -37,11 +37,7 @@ class DumpPosts:
     format_number: int
     """Formats hold lambdas, which do not pickle."""
     fields: frozenset[str]
-
-    @property
-    def table_bytes(self) -> int:
-        """No format's posts take more than this share of their JSON by much."""
-        return self.span.size // (3 if "text" in self.fields else 10)
+    table_bytes: int = 0
 
     def where(self, line: int) -> str:
         return self.span.where(line)
@@ -75,7 +71,7 @@ class DumpPosts:
         table = table.with_columns(value.alias(name) for name, value in form.tidy.items() if name in names)
         table = table.with_columns(parse_text(table[name]) for name in _WORDS if name in names)
         is_usable = (table["user"] != "").fill_null(False)
-        faults = {"it names no account.": ~is_usable}
+        faults = {"it names no account, or does so by an id rounded like 9.0E+17.": ~is_usable}
         if "time" in names:
             times = parse_times(table["time"]).instants.alias("time")
             faults["its time cannot be read, or has no zone."] = (
@@ -115,4 +111,13 @@ def plan_dump(file: File, fields: frozenset[str]) -> list[DumpPosts]:
     votes = [sum(map(form.recognises, records)) for form in formats_in(dumps.__name__)]
     if not any(votes):
         return []
-    return [DumpPosts(part, votes.index(max(votes)), fields) for part in split_json(span)]
+    whole = DumpPosts(span, votes.index(max(votes)), fields)
+    share = _table_bytes_per_byte(whole) if span.size > 16 * MIB else 0.25
+    return [replace(whole, span=part, table_bytes=int(share * part.size)) for part in split_json(span)]
+
+
+def _table_bytes_per_byte(whole: DumpPosts) -> float:
+    """By the file's first megabyte, with room for what Polars' own estimate leaves out."""
+    size = len(whole.span.head(MIB))
+    head = replace(whole, span=replace(whole.span, stop=size))
+    return max(2 * sum(batch.estimated_size() for batch in head.batches(Tally())) / size, 0.02)

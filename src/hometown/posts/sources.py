@@ -70,7 +70,7 @@ def plan_chunks(
 ) -> list[Chunk]:
     """The chunks of every file and table in the source, in order.
 
-    A `--column` that fits no table may be meant for the command's other tables, so is an error only if `strict`.
+    A `--column` that fits none may be meant for the command's other tables: only `strict` refuses it.
     """
     cleaning, chunks = Cleaning.of(fields, options), []
     for number, item in enumerate(listed(source), 1):
@@ -159,5 +159,6 @@ def _judge_points(name: str, tally: Tally) -> None:
     if is_most or (impossible >= 50 and 5 * impossible > tally.points):
         raise InputError(
             f"{name}: {impossible:,} of its points are impossible or unreadable. Coordinates must be decimal "
-            "degrees. If latitude and longitude are swapped, name them with --column lat=NAME --column lon=NAME."
+            "degrees. If latitude and longitude are swapped, name them with "
+            "--column lat=NAME --column lon=NAME."
         )

@@ -13,7 +13,7 @@ from hometown.core.errors import InputError
 from hometown.core.tables.names import Column, find_header
 from hometown.core.tables.records import Dialect
 from hometown.core.tables.table import Batch, Damage, Pick, Table
-from hometown.core.tables.text import HEAD_BYTES, MIB, Block, File, Lines, Span
+from hometown.core.tables.text import HEAD_BYTES, MIB, File, Lines, Span
 
 LINE_LIMIT_BYTES = 4 * MIB
 MOST_COLUMNS = 2_000
@@ -21,6 +21,11 @@ HEADER_ROWS = 50
 PART_BYTES = 24 * MIB
 
 _SEPARATORS = ",;\t|"
+
+
+class _Block(NamedTuple):
+    data: bytes
+    lines_before: int = 0
 
 
 class Layout(NamedTuple):
@@ -42,11 +47,13 @@ class _Records:
     row_count: int = 0
 
     def batches(self, pick: Pick, damage: Damage, floats: Collection[str] = ()) -> Iterator[Batch]:
-        for block in self.span.blocks():
+        block = _Block(b"")
+        for data in self.span.blocks():
+            block = _Block(data, block.lines_before + block.data.count(b"\n"))
             yield self.batch(block, pick(self.header), damage, floats)
 
     def batch(
-        self, block: Block, picked: Mapping[str, str], damage: Damage, floats: Collection[str] = ()
+        self, block: _Block, picked: Mapping[str, str], damage: Damage, floats: Collection[str] = ()
     ) -> Batch:
         places = {name: self.header.index(cell) for name, cell in picked.items()}
         types = {place: pl.Float64 if name in floats else pl.String for name, place in places.items()}
@@ -62,7 +69,7 @@ class _Records:
 
         return Batch(rows.select(pl.col(str(place)).alias(name) for name, place in places.items()), line_of)
 
-    def _mended(self, block: Block, types: Mapping[int, type[pl.DataType]], damage: Damage) -> pl.DataFrame:
+    def _mended(self, block: _Block, types: Mapping[int, type[pl.DataType]], damage: Damage) -> pl.DataFrame:
         return self.dialect.mend(_decoded(block, self.span), types, damage, block.lines_before)
 
     def where(self, line: int) -> str:
@@ -74,7 +81,7 @@ def _lines(dialect: Dialect) -> Lines:
     return Lines(dialect.last_end, LINE_LIMIT_BYTES, PART_BYTES + 4 * MIB, "A table holds one row a line.")
 
 
-def _decoded(block: Block, span: Span) -> str:
+def _decoded(block: _Block, span: Span) -> str:
     try:
         return block.data.decode()
     except UnicodeDecodeError as error:
@@ -105,9 +112,9 @@ def with_line_ends(file: File) -> File:
 def find_layout(file: File, columns: Mapping[str, Column], mapped: Mapping[str, str] | None) -> Layout:
     """The separator and header under which the most of the wanted columns appear."""
     span = Span(file, _lines(Dialect(",")))
-    whole = _decoded(next(span.blocks(HEAD_BYTES), Block(b"", 0)), span)
+    whole = _decoded(_Block(span.head()), span)
     text = whole.removeprefix("\ufeff")
-    if "\0" in text[:100]:
+    if "\0" in text[:4]:
         raise file.wrong_encoding()
     candidates = []
     for separator in [separator for separator in _SEPARATORS if separator in text] or ",":
@@ -127,7 +134,7 @@ def open_delimited(file: File, layout: Layout) -> Table:
     dialect = Dialect(layout.separator, len(header), named)
     span = Span(file, _lines(dialect), layout.start)
     records = partial(_Records, dialect=dialect, header=header, is_latin_1=layout.is_latin_1)
-    head = next(span.blocks(HEAD_BYTES), Block(b"", 0))
+    head = _Block(span.head())
     names = {name: name for name in header if name}
     sample = records(span).batch(head, names, Damage()).rows if names else pl.DataFrame()
     rows_per_byte = max(sample.height, 1) / max(len(head.data), 1)

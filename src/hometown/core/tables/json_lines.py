@@ -12,11 +12,11 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.tables.table import SAMPLE_ROWS, Batch, Damage, Pick, Table
-from hometown.core.tables.text import HEAD_BYTES, MIB, Block, File, Lines, Span
+from hometown.core.tables.text import HEAD_BYTES, MIB, File, Lines, Span
 
 LINE_LIMIT_BYTES = 32 * MIB
 NESTING_LIMIT = 500
-PART_BYTES = 48 * MIB
+LEAST_PART_BYTES, MOST_PART_BYTES = 16 * MIB, 128 * MIB
 
 _TO_LINES = "Save it with one record a line, as `jq -c '.[]'` does to a list."
 _UNREADABLE = (ValueError, msgspec.DecodeError)
@@ -51,47 +51,57 @@ def open_json(file: File) -> Span:
 
 def split_json(span: Span) -> list[Span]:
     """Parts for workers to read."""
-    return span.split(PART_BYTES) if span.lines.last_end is _last_line_end else [span]
+    even = span.size // (4 * pl.thread_pool_size()) + 1
+    return (
+        span.split(min(max(even, LEAST_PART_BYTES), MOST_PART_BYTES))
+        if span.lines.last_end is _last_line_end
+        else [span]
+    )
 
 
 def read_records(span: Span, kind: Any, damage: Damage, block_bytes: int | None = None) -> Iterator[Records]:
     """Each block's records as msgspec decodes them to a type. A list stands for its items."""
-    decode = msgspec.json.Decoder(kind).decode
+    decode = msgspec.json.Decoder(kind, strict=False).decode
+    split = _lines if span.lines.last_end is _last_line_end else _documents
+    number = 1
     for block in span.blocks(block_bytes):
         items, lines = [], []
-        for number, line in _numbered(block, span):
+        for text, line_breaks in split(block):
+            if len(text) > LINE_LIMIT_BYTES + 1:
+                raise _past_limit(
+                    span, number, f"larger than the limit of {LINE_LIMIT_BYTES // MIB} MiB. {_TO_LINES}"
+                )
             try:
                 try:
-                    items.append(decode(line))
+                    items.append(decode(text))
                     lines.append(number)
                 except _UNREADABLE:
-                    mended = _mended(bytes(line), decode, number, damage)
+                    mended = _mended(bytes(text), decode, number, damage)
                     items += mended
                     lines += [number] * len(mended)
             except RecursionError:
-                raise InputError(
-                    f"{span.where(number)}: the JSON is nested deeper than the limit of {NESTING_LIMIT} levels."
+                raise _past_limit(
+                    span, number, f"nested deeper than the limit of {NESTING_LIMIT} levels."
                 ) from None
-        yield Records(items, lines, len(block.data))
+            number += line_breaks
+        yield Records(items, lines, len(block))
 
 
-def _numbered(block: Block, span: Span) -> Iterator[tuple[int, memoryview]]:
-    data, number = block.data, block.lines_before + 1
-    if span.lines.last_end is _last_line_end:
-        view, start = memoryview(data), 0
-        while start < len(data):
-            end = data.find(b"\n", start) + 1 or len(data)
-            yield number, view[start:end]
-            start, number = end, number + 1
-        return
-    for document in re.split(rb"(?<=\n[\]}])(?=\s*[\[{])", data):
-        if len(document) > LINE_LIMIT_BYTES:
-            raise InputError(
-                f"{span.where(number)}: the JSON document is larger than the limit of "
-                f"{LINE_LIMIT_BYTES // MIB} MiB. {_TO_LINES}"
-            )
-        yield number + document.count(b"\n", 0, len(document) - len(document.lstrip())), memoryview(document)
-        number += document.count(b"\n")
+def _past_limit(span: Span, line: int, limit: str) -> InputError:
+    return InputError(f"{span.where(line)}: the JSON is {limit}")
+
+
+def _lines(block: bytes) -> Iterator[tuple[memoryview, int]]:
+    view, start, size = memoryview(block), 0, len(block)
+    while start < size:
+        end = block.find(b"\n", start) + 1 or size
+        yield view[start:end], 1
+        start = end
+
+
+def _documents(block: bytes) -> Iterator[tuple[memoryview, int]]:
+    for document in re.split(rb"(?<=\n[\]}]\n)|(?<=\n[\]}]\r\n)|(?<=\n[\]}])(?=[\[{])", block):
+        yield memoryview(document), document.count(b"\n")
 
 
 def _mended(line: bytes, decode: Callable[[Any], Any], number: int, damage: Damage) -> list[Any]:

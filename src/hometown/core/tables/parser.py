@@ -138,7 +138,7 @@ class Parser:
             case "time":
                 return self._times(raw, batch, part)
             case "id":
-                ids = values.parse_ids(raw)
+                ids = values.parse_ids(raw, ". " if self.mark == "," else ", ")
                 typed = ids if column.required else ids.set(values.is_missing(ids), None)
             case "number":
                 typed = numbers.parse_numbers(raw, self.mark or self._likely_mark(raw, batch, part))
@@ -169,7 +169,7 @@ class Parser:
     def _times(self, raw: pl.Series, batch: Batch, part: Part) -> list[pl.Series]:
         name, cell = raw.name, self.found.get(raw.name, raw.name)
         for order, row in date_orders(raw).items():
-            if order != self.date_order and not (order is None and self.date_order):
+            if self.date_order is None or order not in (None, self.date_order):
                 raise _date_order_error(part.where(batch.line_of(row)), cell, self.date_order)
         instants, clocks = parse_times(raw, self.date_order)
         if not clocks.count():
@@ -181,8 +181,8 @@ class Parser:
             return [(instants.fill_null(placed) if instants.count() else placed).alias(name)]
         if not said and not self.times:
             raise InputError(
-                f"{part.where(batch.line_of(clocks.is_not_null().arg_true()[0]))}: the time in `{cell}` has no "
-                "zone or UTC offset. Say what such times are with --times utc, --times local, "
+                f"{part.where(batch.line_of(clocks.is_not_null().arg_true()[0]))}: the time in `{cell}` "
+                "has no zone or UTC offset. Say what such times are with --times utc, --times local, "
                 "or a zone such as --times Asia/Tokyo."
             )
         local = clocks.alias(f"local_{name}")

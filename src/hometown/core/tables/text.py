@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -45,13 +45,6 @@ class Lines(NamedTuple):
     block_bytes: int
     mend: str
     """What to do about a line over the limit."""
-
-
-class Block(NamedTuple):
-    """Whole records, and how many lines of their span come before them."""
-
-    data: bytes
-    lines_before: int
 
 
 @dataclass(frozen=True)
@@ -141,19 +134,22 @@ class Span:
                     cuts.append(window + end)
         return [Span(self.file, self.lines, *ends) for ends in pairwise([*cuts, self.file.size])]
 
-    def blocks(self, block_bytes: int | None = None) -> Iterator[Block]:
-        """The span's text, a block at a time."""
-        rest, lines_before = b"", 0
+    def blocks(self, block_bytes: int | None = None) -> Iterator[bytes]:
+        """The span's text, some whole records at a time."""
+        rest, offset = b"", self.start
         for more, is_last in self._pieces(block_bytes or self.lines.block_bytes):
             data = rest + more
-            self._check_line_lengths(data, lines_before)
+            self._check_line_lengths(data, offset)
             end = len(data) if is_last else self.lines.last_end(data)
-            if not end and len(data) > self.lines.limit_bytes:  # a quote that never closes
+            if not end and len(data) > self.lines.limit_bytes:
                 end = data.rfind(b"\n") + 1
-            data, rest = data[:end], data[end:]
+            data, rest, offset = data[:end], data[end:], offset + end
             if data:
-                yield Block(data, lines_before)
-                lines_before += 0 if is_last else data.count(b"\n")
+                yield data
+
+    def head(self, size: int = HEAD_BYTES) -> bytes:
+        """The first records."""
+        return next(self.blocks(size), b"")
 
     def where(self, line: int) -> str:
         """The file and line, for a message, of a line counted from the span's start."""
@@ -194,12 +190,12 @@ class Span:
 
         return read
 
-    def _check_line_lengths(self, data: bytes, lines_before: int) -> None:
+    def _check_line_lengths(self, data: bytes, offset: int) -> None:
         start, limit = 0, self.lines.limit_bytes
         while len(data) - start > limit:
             end = data.rfind(b"\n", start, start + limit + 1)
             if end < 0:
-                where = self.where(lines_before + data.count(b"\n", 0, start) + 1)
+                where = replace(self, start=offset + start).where(1)
                 raise InputError(
                     f"{where}: the line is longer than the limit of {limit // MIB} MiB. {self.lines.mend}"
                 )

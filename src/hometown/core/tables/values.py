@@ -8,6 +8,7 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", r"\n",
 _YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "si", "sí", "verdadero", "wahr", "vrai")
 _NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falso", "falsch", "faux")
 _ROUNDED = r"^\d+(?:[.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
+_LOOSE_ACCENTS = r"[\u0300-\u036f\u1100-\u11ff\u3099\u309a]"  # as macOS stores them
 _LIST_ITEM = r"""[^\s,;|\[\]"']+|"[^"]*"|'[^']*'"""
 
 
@@ -19,28 +20,33 @@ def is_missing(values: pl.Series) -> pl.Series:
 
 
 def parse_text(values: pl.Series) -> pl.Series:
-    """Text without the spaces around it, null where there is none."""
+    """Text with its accents composed and no spaces around it, null where there is none."""
     text = values.cast(pl.String).str.strip_chars()
+    if text.str.contains(_LOOSE_ACCENTS).any():
+        text = text.str.normalize("NFC")
     is_empty = text == ""
     return text.set(is_empty, None) if is_empty.any() else text
 
 
-def parse_ids(values: pl.Series) -> pl.Series:
+def parse_ids(values: pl.Series, thousands: str = ", ") -> pl.Series:
     """Ids as text. One that passed through a float and may have lost digits becomes null."""
     if values.dtype.is_float():
         exact_below = 2**24 if values.dtype == pl.Float32 else 2**53
         is_exact = (values.abs() < exact_below) & (values == values.floor())
         return values.set(~is_exact, None).cast(pl.Int64).cast(pl.String)
-    if values.dtype != pl.String or not values.str.contains(r"[^!-*/-~-]|^$").any():
+    if values.dtype != pl.String or not values.str.contains(r"[^!-*/-~-]|^-*$").any():
         return values.cast(pl.String)
-    text = parse_text(values).str.normalize("NFC")
-    return text.set(text.str.contains(_ROUNDED), None).str.replace(r"^(\d+)[.,]0$", "$1")
+    text = parse_text(values)
+    is_grouped = text.str.contains(rf"^[1-9]\d{{0,2}}(?:[{thousands}\xa0\u202f]\d{{3}})+$")
+    if is_grouped.any():
+        text = text.str.replace_all(r"\D", "").zip_with(is_grouped, text)
+    return text.set(text.str.contains(f"{_ROUNDED}|^-+$"), None).str.replace(r"^(\d+)[.,]0$", "$1")
 
 
 def parse_id_lists(values: pl.Series) -> pl.Series:
     """Lists of ids or handles, from lists or from text such as `["@a", "@b"]` and `a, b`."""
     if values.dtype != pl.List:
-        text = parse_ids(values)
+        text = parse_ids(values, thousands="")
         text = text.set(is_missing(text) | text.str.contains("{", literal=True), None)
         values = text.str.extract_all(_LIST_ITEM)
     elif values.dtype == pl.List(pl.Float64):

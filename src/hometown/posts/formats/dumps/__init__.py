@@ -1,4 +1,4 @@
-"""The JSON that platforms and scrapers write. Each format types the keys it uses, and msgspec skips the rest."""
+"""The JSON that platforms and scrapers write. A format types the keys it uses; msgspec skips the rest."""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -43,13 +43,15 @@ class DumpFormat:
     """What is quicker done to a whole column. It may use `is_repost`."""
 
 
-def item_of(values: list[float] | None, index: int) -> float | None:
+def item_of(values: list[float | None] | None, index: int) -> float | None:
     """One number of a point or a box."""
     return values[index] if values and index < len(values) else None
 
 
-def as_id(value: int | str | None) -> str | None:
-    """An id as text."""
+def as_id(value: int | str | float | None) -> str | None:
+    """An id as text. One that a float may have rounded is lost."""
+    if isinstance(value, float):
+        return str(int(value)) if value.is_integer() and abs(value) < 2**53 else None
     return None if value is None else str(value)
 
 

@@ -39,7 +39,7 @@ class _Extended(Record):
 
 
 class _Point(Record):
-    coordinates: list[float] | None = None
+    coordinates: list[float | None] | None = None
 
 
 class _Polygon(Record):
@@ -78,7 +78,7 @@ class _Status(_Id):
     in_reply_to_status_id: int | str | float | None = None
     in_reply_to_user_id_str: str | None = None
     in_reply_to_user_id: int | str | float | None = None
-    retweet_count: int | str | None = None  # "100+" in 2011
+    retweet_count: int | str | None = None  # "100+" in 2011, which is left empty
     reply_count: int | None = None
     favorite_count: int | None = None
     quote_count: int | None = None
@@ -194,7 +194,7 @@ FORMAT = DumpFormat(
             and (post.in_reply_to_user_id_str or as_id(post.in_reply_to_user_id))
         ),
         "quote_of": lambda post: post.quoted_status and _id(post.quoted_status.user),
-        "repost_count": lambda post: None if isinstance(post.retweet_count, str) else post.retweet_count,
+        "repost_count": lambda post: post.retweet_count,
         "reply_count": lambda post: post.reply_count,
         "like_count": lambda post: post.favorite_count,
         "quote_count": lambda post: post.quote_count,

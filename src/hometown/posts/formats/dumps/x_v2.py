@@ -60,8 +60,8 @@ class _Note(Record):
 
 
 class _Shape(Record):
-    coordinates: list[float] | None = None
-    bbox: list[float] | None = None
+    coordinates: list[float | None] | None = None
+    bbox: list[float | None] | None = None
 
 
 class _Geo(Record):

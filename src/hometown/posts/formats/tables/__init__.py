@@ -1,22 +1,29 @@
 """Tables that a known tool or data set wrote, whose columns need more than their names to be read."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 import polars as pl
 
 from hometown.core.options import ReadOptions
 from hometown.core.tables import Column
 from hometown.core.tables.delimited import Layout, open_delimited, with_line_ends
+from hometown.core.tables.names import plain_name
 from hometown.core.tables.opening import open_table
+from hometown.core.tables.records import Dialect
 from hometown.core.tables.table import Table
 from hometown.core.tables.text import File
 from hometown.posts.columns import POST_COLUMNS
 from hometown.posts.formats import formats_in
 from hometown.posts.tally import Tally
 
-_SEPARATOR = r"[\t,;]"
+ANY = "(?s).*"
+SOME_TIME = r".*\d[ T]\d?\d:\d\d.*"
+DEGREES = r"\D{0,3}\d{1,3}[.,]\d+\S*"
+_ROWS_TRIED = 20
 
 
 def _as_it_is(posts: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -40,21 +47,37 @@ class TableFormat:
 
 def format_of(header: Sequence[str]) -> TableFormat:
     """The format that a header shows, or the plain table."""
-    known = (form for form in formats_in(__name__) if form.marks and set(form.marks) <= set(header))
+    names = set(map(plain_name, header))
+    known = (
+        form for form in formats_in(__name__) if form.marks and names >= set(map(plain_name, form.marks))
+    )
     return next(known, TableFormat())
 
 
 def open_posts_table(file: File, options: ReadOptions) -> tuple[Table, TableFormat]:
     """A file's table, and its format."""
-    head = file.first_bytes(4_096).decode("latin-1")
+    head = file.first_bytes(4_096)
     for form in formats_in(__name__):
-        first, *others = form.cells.values() or [""]
-        row = rf"(?:\xef\xbb\xbf)?\s*{first}({_SEPARATOR})" + r"\1".join(others) + r"[\t,;]*(?:[\r\n]|\Z)"
-        if others and (found := re.match(row, head)):
-            layout = Layout(found[1], list(form.cells), 3 * head.startswith("\xef\xbb\xbf"), is_latin_1=True)
+        if form.cells and (layout := _headerless_layout(head, form.cells)):
             return open_delimited(with_line_ends(file), layout), form
     table = open_table(file, POST_COLUMNS, options)
     return table, format_of(table.header)
+
+
+def _headerless_layout(head: bytes, cells: Mapping[str, str]) -> Layout | None:
+    """The layout, if the first row of the right width is no header and most rows look like the format's."""
+    text = head.removeprefix(BOM_UTF8).decode("latin-1")
+    text = text if "\n" in text else text.replace("\r", "\n")
+    for separator in [separator for separator in "\t;," if separator in text]:
+        starts, fits, start = [], [], len(head) - len(text)
+        for row, end in islice(Dialect(separator).rows(text), _ROWS_TRIED):
+            if len(row) >= len(cells) and not any(row[len(cells) :]) and sum(map(bool, row)) > 2:
+                starts.append(start)
+                fits.append([bool(re.fullmatch(*pair)) for pair in zip(cells.values(), row, strict=False)])
+            start = len(head) - len(text) + end
+        if fits and fits[0][list(cells).index("time")] and 2 * sum(map(all, fits)) > len(fits):
+            return Layout(separator, list(cells), starts[0], is_latin_1=True)
+    return None
 
 
 def timed_only(posts: pl.DataFrame, tally: Tally) -> pl.DataFrame:

@@ -1,17 +1,17 @@
 """The Foursquare check-ins of Yang, Zhang, Zheng and Yu (IEEE TSMC: Systems, 2015)."""
 
-from hometown.posts.formats.tables import TableFormat, timed_only
+from hometown.posts.formats.tables import ANY, DEGREES, SOME_TIME, TableFormat, timed_only
 
 FORMAT = TableFormat(
     cells={
-        "user": r"\w+",
-        "venue": r"\w+",
-        "category id": r"\w+",
-        "category": r"[^\t\r\n]*?",
-        "lat": r"[-\d.,e]+?",
-        "lon": r"[-\d.,e]+?",
-        "minutes ahead": r"-?\d+",
-        "time": r"\w{3} \w{3} \d\d [\d:]{8} \+0000 \d{4}",
+        "user": ANY,
+        "venue": ANY,
+        "category id": ANY,
+        "category": ANY,
+        "lat": DEGREES,
+        "lon": DEGREES,
+        "minutes ahead": ANY,
+        "time": SOME_TIME,
     },
     needs={"user": ("time",)},
     finish=timed_only,

@@ -1,15 +1,9 @@
 """The Gowalla and Brightkite check-ins of the Stanford Network Analysis Project."""
 
-from hometown.posts.formats.tables import TableFormat, timed_only
+from hometown.posts.formats.tables import ANY, DEGREES, SOME_TIME, TableFormat, timed_only
 
 FORMAT = TableFormat(
-    cells={
-        "user": r"\w+",
-        "time": r"\d{4}-\d\d-\d\dT[\d:.]+Z",
-        "lat": r"[-\d.,e]+?",
-        "lon": r"[-\d.,e]+?",
-        "venue": r"\w*",
-    },
+    cells={"user": ANY, "time": SOME_TIME, "lat": DEGREES, "lon": DEGREES, "venue": ANY},
     needs={"user": ("time",)},
     finish=timed_only,
 )
