@@ -46,8 +46,10 @@ def _visits(shared: NDArray[np.uint64], posts: pl.DataFrame) -> Visits:
 
 def find_candidates(crowd: Crowd | Spilled, visits: Visits) -> Candidates:
     """One partition's candidates."""
+    crowd = load(crowd)
     habits = count_habits(visits, most_places=MOST_CANDIDATES, tolerance=1e-3)
-    lat, lon = visits.lat[habits.places], visits.lon[habits.places]
-    company = find_company(load(crowd), lat, lon, habits.at_place["visits"])
-    features = describe(habits, company, places=np.diff(visits.place_starts))
-    return Candidates(visits.users, habits.starts, lat, lon, features)
+    company = find_company(crowd, visits, habits.places)
+    features = describe(habits, company, crowd, places=np.diff(visits.place_starts))
+    return Candidates(
+        visits.users, habits.starts, visits.lat[habits.places], visits.lon[habits.places], features
+    )

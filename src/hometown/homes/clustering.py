@@ -35,7 +35,7 @@ def _sweep_m(x: float, y: float, z: float) -> int:
 
 
 @step
-def _pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
+def pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
     """Each row's cube; and the cubes' mean positions, weights and sweep positions, in sweep order."""
     size = 16
     while size < 2 * len(rows):
@@ -71,7 +71,7 @@ def _pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
 
 
 @step
-def _window(sweep: Ints, cube: int, radius_m: float) -> tuple[int, int]:
+def window(sweep: Ints, cube: int, radius_m: float) -> tuple[int, int]:
     """The range of cubes that can lie within a radius of this one."""
     low, high = cube, cube + 1
     while low > 0 and sweep[cube] - sweep[low - 1] <= radius_m + 1:
@@ -88,7 +88,7 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
     The densest spot not yet taken takes everything within 100 m, so a place cannot grow along a street.
     Its centre is the mean of the points within 50 m of that centre, which stray fixes do not pull.
     """
-    cube_of, means, weights, sweep = _pool(rows, xyz)
+    cube_of, means, weights, sweep = pool(rows, xyz)
     sparseness = np.empty(len(means), np.int64)
     for cube in range(len(means)):
         sparseness[cube] = -weights[cube]
@@ -102,7 +102,7 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
     for peak in sort_order(sparseness):
         if weights[peak] == 0:
             continue
-        low, high = _window(sweep, peak, PLACE_RADIUS_M + 2 * CORE_RADIUS_M)
+        low, high = window(sweep, peak, PLACE_RADIUS_M + 2 * CORE_RADIUS_M)
         x, y, z = means[peak, 0], means[peak, 1], means[peak, 2]
         for _ in range(2 if sparseness[peak] < -weights[peak] else 0):
             x, y, z = _core_mean(means, weights, low, high, x, y, z)

@@ -1,48 +1,62 @@
-"""How many other accounts come to a place: the one thing about it that needs the whole corpus."""
+"""Who else comes to a place: the one thing about it that needs the whole corpus."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.core.kernels import kernel, step
+from hometown.homes.clock import is_night, is_office_hour
+from hometown.homes.clustering import Floats, Ints
 from hometown.homes.visits import Visits
 
 CELL_M = 50.0
-_MERGE_ROWS = 4_000_000
+_MERGE_CELLS = 3_000_000
 
-Floats = NDArray[np.float64]
+KINDS = (
+    "accounts",
+    "passers",  # accounts with one or two visits
+    "regulars",  # accounts with five visits or more, and over a quarter of all theirs
+    "visits",
+    "office_visits",
+    "night_visits",
+)
+_ACCOUNTS, _PASSERS, _REGULARS, _VISITS, _OFFICE_VISITS, _NIGHT_VISITS = range(len(KINDS))
+_KINDS = len(KINDS)
+
+Counts = NDArray[np.int32]
 
 
 class Crowd(NamedTuple):
     """Sums over all accounts' places, for each 50 m cell that has any."""
 
-    cells: NDArray[np.int64]
+    cells: Ints
     """Sorted, row by row."""
-    counts: NDArray[np.int32]
-    """Columns: accounts, regulars (accounts with three visits or more), visits."""
+    counts: Counts
+    """A column for each of `KINDS`."""
     accounts: int
+    log_visits: int
+    """The sum over accounts of log(visits), in thousandths so that the order of adding does not matter."""
 
 
 class Company(NamedTuple):
-    """Other accounts in the 100 m square around each place, and in a typical square beside it."""
+    """Each of `KINDS` for some places, leaving out the place's own account."""
 
-    accounts: NDArray[np.float32]
-    regulars: NDArray[np.float32]
-    visits: NDArray[np.float32]
-    accounts_beside: NDArray[np.float32]
-    regulars_beside: NDArray[np.float32]
-    visits_beside: NDArray[np.float32]
+    here: dict[str, NDArray[np.float32]]
+    """In the 100 m square around the place."""
+    beside: dict[str, NDArray[np.float32]]
+    """In a typical square near it."""
 
 
 def count_crowd(visits: Visits) -> Crowd:
     """One partition's part of the crowd."""
-    place_of_visit = visits.places + np.repeat(visits.place_starts[:-1], np.diff(visits.starts))
-    counts = _own_counts(np.bincount(place_of_visit, minlength=len(visits.lat)))
-    return Crowd(_cells(visits.lat, visits.lon), counts, int(np.count_nonzero(np.diff(visits.starts))))
+    sizes = np.diff(visits.starts)
+    log_visits = (1_000 * np.log(sizes[sizes > 0])).astype(np.int64)
+    return _merged(
+        [Crowd(_cells(visits.lat, visits.lon), _own_counts(visits), len(log_visits), int(log_visits.sum()))]
+    )
 
 
 def merge_crowds(parts: Iterable[Crowd]) -> Crowd:
@@ -50,41 +64,72 @@ def merge_crowds(parts: Iterable[Crowd]) -> Crowd:
     waiting: list[Crowd] = []
     for part in parts:
         waiting.append(part)
-        if sum(len(crowd.cells) for crowd in waiting[1:]) > max(_MERGE_ROWS, len(waiting[0].cells)):
+        if sum(len(crowd.cells) for crowd in waiting[1:]) > max(_MERGE_CELLS, len(waiting[0].cells)):
             waiting = [_merged(waiting)]
     return _merged(waiting)
 
 
 def _merged(parts: list[Crowd]) -> Crowd:
-    table = pl.concat(pl.DataFrame(part.counts, orient="row").with_columns(cell=part.cells) for part in parts)
-    table = table.group_by("cell").sum().sort("cell")
-    counts = table.drop("cell").to_numpy(order="c", writable=True)
-    return Crowd(table["cell"].to_numpy(writable=True), counts, sum(part.accounts for part in parts))
+    cells = np.concatenate([part.cells for part in parts])
+    summed = _sum_by_cell(cells, np.concatenate([part.counts for part in parts]), np.argsort(cells))
+    return Crowd(*summed, sum(part.accounts for part in parts), sum(part.log_visits for part in parts))
 
 
-def _own_counts(visits: NDArray[np.number]) -> NDArray[np.int32]:
-    return np.column_stack([np.ones(len(visits), np.int32), visits >= 3, visits.astype(np.int32)])
+def find_company(crowd: Crowd, visits: Visits, places: Ints) -> Company:
+    """The company at some of a partition's places."""
+    here, beside = _look_up(crowd.cells, crowd.counts, visits.lat[places], visits.lon[places])
+    here -= _own_counts(visits)[places].T
+    return Company(dict(zip(KINDS, here, strict=True)), dict(zip(KINDS, beside, strict=True)))
 
 
-def find_company(crowd: Crowd, lat: Floats, lon: Floats, own_visits: NDArray[np.float32]) -> Company:
-    """The crowd at some places, less what their own accounts add to it."""
-    here, beside = _look_up(crowd.cells, crowd.counts, lat, lon)
-    return Company(*np.maximum(here - _own_counts(own_visits).T, 0, dtype=np.float32), *beside)
+def _own_counts(visits: Visits) -> Counts:
+    counts = np.zeros((len(visits.lat), _KINDS), np.int32)
+    _count_own(visits.starts, visits.hours, visits.places, visits.place_starts, counts)
+    return counts
+
+
+@kernel
+def _count_own(starts: Ints, hours: Counts, places: Counts, place_starts: Ints, counts: Counts) -> None:
+    for account in range(len(starts) - 1):
+        for visit in range(starts[account], starts[account + 1]):
+            place = place_starts[account] + places[visit]
+            counts[place, _VISITS] += 1
+            counts[place, _OFFICE_VISITS] += is_office_hour(hours[visit])
+            counts[place, _NIGHT_VISITS] += is_night(hours[visit])
+        for place in range(place_starts[account], place_starts[account + 1]):
+            visits = counts[place, _VISITS]
+            counts[place, _ACCOUNTS] = 1
+            counts[place, _PASSERS] = visits <= 2
+            counts[place, _REGULARS] = visits >= 5 and 4 * visits > starts[account + 1] - starts[account]
+
+
+@kernel
+def _sum_by_cell(cells: Ints, counts: Counts, order: Ints) -> tuple[Ints, Counts]:
+    distinct = 0
+    for rank in range(len(order)):
+        distinct += rank == 0 or cells[order[rank]] != cells[order[rank - 1]]
+    kept, sums, last = np.empty(distinct, np.int64), np.zeros((distinct, _KINDS), np.int32), -1
+    for row in order:
+        last += last < 0 or cells[row] != kept[last]
+        kept[last] = cells[row]
+        for kind in range(_KINDS):
+            sums[last, kind] += counts[row, kind]
+    return kept, sums
 
 
 @step
 def _row(lat: float) -> float:
-    return (lat + 90) * METRES_PER_DEGREE / CELL_M + 1
+    return (lat + 90) * (METRES_PER_DEGREE / CELL_M) + 1
 
 
 @step
 def _column(row: int, lon: float) -> float:
-    row_lat = np.radians((row - 0.5) * CELL_M / METRES_PER_DEGREE - 90)
-    return (lon + 180) * METRES_PER_DEGREE * abs(np.cos(row_lat)) / CELL_M + 8
+    row_lat = np.radians((row - 0.5) * (CELL_M / METRES_PER_DEGREE) - 90)
+    return (lon + 180) * (METRES_PER_DEGREE / CELL_M) * abs(np.cos(row_lat)) + 8
 
 
 @kernel
-def _cells(lat: Floats, lon: Floats) -> NDArray[np.int64]:
+def _cells(lat: Floats, lon: Floats) -> Ints:
     cells = np.empty(len(lat), np.int64)
     for place in range(len(lat)):
         row = int(_row(lat[place]))
@@ -94,24 +139,25 @@ def _cells(lat: Floats, lon: Floats) -> NDArray[np.int64]:
 
 @kernel
 def _look_up(
-    cells: NDArray[np.int64], counts: NDArray[np.int32], lat: Floats, lon: Floats
+    cells: Ints, counts: Counts, lat: Floats, lon: Floats
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Sum five squares of 2 × 2 cells from west to east; the place is in the middle one."""
-    here, beside = np.empty((3, len(lat)), np.float32), np.empty((3, len(lat)), np.float32)
-    squares = np.empty((5, 3), np.int64)
+    here, beside = np.empty((_KINDS, len(lat)), np.float32), np.empty((_KINDS, len(lat)), np.float32)
+    squares = np.zeros((5, _KINDS), np.int32)
     for place in range(len(lat)):
-        squares[:] = 0
         south = int(_row(lat[place]) - 0.5)
         for row in range(south, south + 2):
             west = row << 20 | int(_column(row, lon[place]) - 4.5)
             index = np.searchsorted(cells, west)
             while index < len(cells) and cells[index] < west + 10:
-                for kind in range(3):
+                for kind in range(_KINDS):
                     squares[(cells[index] - west) // 2, kind] += counts[index, kind]
                 index += 1
-        for kind in range(3):
+        for kind in range(_KINDS):
             here[kind, place] = squares[2, kind]
-            # The lesser of each side, so that one busy neighbour does not pass for passers-by.
+            # The lesser of each side, so that one busy neighbour does not pass for a busy district.
             sides = min(squares[0, kind], squares[1, kind]) + min(squares[3, kind], squares[4, kind])
             beside[kind, place] = sides / 2
+            for square in range(5):
+                squares[square, kind] = 0
     return here, beside

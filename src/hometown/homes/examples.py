@@ -22,29 +22,32 @@ class Examples(NamedTuple):
 
     users: pl.Series
     sizes: NDArray[np.int64]
+    parts: NDArray[np.int64]
+    """Which of the joined sets each account came from."""
     features: list[str]
     inputs: NDArray[np.float32]
     is_home: NDArray[np.bool_]
 
+    @property
+    def has_home(self) -> NDArray[np.bool_]:
+        """Whether each account's home is among its candidates."""
+        return np.logical_or.reduceat(self.is_home, self.sizes.cumsum() - self.sizes)
+
     def only(self, accounts: NDArray[np.bool_]) -> "Examples":
         rows = np.repeat(accounts, self.sizes)
-        return Examples(
-            self.users.filter(accounts),
-            self.sizes[accounts],
-            self.features,
-            self.inputs[rows],
-            self.is_home[rows],
-        )
+        users, sizes, parts = self.users.filter(accounts), self.sizes[accounts], self.parts[accounts]
+        return Examples(users, sizes, parts, self.features, self.inputs[rows], self.is_home[rows])
 
 
-def joined(parts: Sequence[Examples]) -> Examples:
+def joined(sets: Sequence[Examples]) -> Examples:
     """Several sets of examples as one."""
     return Examples(
-        pl.concat(part.users for part in parts),
-        np.concatenate([part.sizes for part in parts]),
-        parts[0].features,
-        np.concatenate([part.inputs for part in parts]),
-        np.concatenate([part.is_home for part in parts]),
+        pl.concat(examples.users for examples in sets),
+        np.concatenate([examples.sizes for examples in sets]),
+        np.repeat(np.arange(len(sets)), [len(examples.sizes) for examples in sets]),
+        sets[0].features,
+        np.concatenate([examples.inputs for examples in sets]),
+        np.concatenate([examples.is_home for examples in sets]),
     )
 
 
@@ -69,5 +72,7 @@ def _labelled(known: pl.DataFrame, crowd: Crowd | Spilled, visits: Visits) -> Ex
     home_lat, home_lon = (np.repeat(homes[name].to_numpy(), sizes) for name in ("lat", "lon"))
     is_home = distance_m(candidates.lat, candidates.lon, home_lat, home_lon) <= PLACE_RADIUS_M
     inputs = np.column_stack(list(candidates.features.values()))
-    examples = Examples(candidates.users, sizes, list(candidates.features), inputs, is_home)
+    examples = Examples(
+        candidates.users, sizes, np.zeros_like(sizes), list(candidates.features), inputs, is_home
+    )
     return examples.only(homes["known"].is_not_null().to_numpy() & (sizes > 0))

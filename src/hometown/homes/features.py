@@ -1,11 +1,11 @@
-"""The default ranker's features. None is geometric, and none depends on how large the corpus is."""
+"""The default ranker's features. None is geometric."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.homes.crowd import Company
+from hometown.homes.crowd import Company, Crowd
 from hometown.homes.habits import Habits
 
 Column = NDArray[np.float32]
@@ -22,6 +22,10 @@ _DAY_PARTS = {
     "late": 18,
     "night": 21,
 }
+
+_USUAL_LOG_VISITS = 3.0
+_TRAINED_LOG_VISITS = (2.0, 4.5)
+_FEW_ACCOUNTS = 10
 
 
 class Counts:
@@ -51,11 +55,11 @@ class Counts:
         )
 
 
-def describe(habits: Habits, company: Company, *, places: NDArray[np.int64]) -> Features:
+def describe(habits: Habits, company: Company, crowd: Crowd, *, places: NDArray[np.int64]) -> Features:
     """A column for each feature, a row for each candidate place. `places` counts each account's."""
     counts = Counts(habits)
     features = {
-        **_amounts(counts, places),
+        **_amounts(counts, crowd, places),
         **_persistence(counts),
         **_clock(counts),
         **_daily_round(counts, places),
@@ -66,10 +70,16 @@ def describe(habits: Habits, company: Company, *, places: NDArray[np.int64]) -> 
     return features
 
 
-def _amounts(counts: Counts, places: NDArray[np.int64]) -> Features:
+def _amounts(counts: Counts, crowd: Crowd, places: NDArray[np.int64]) -> Features:
     visits = counts.here("visits")
+    corpus_visits = (crowd.log_visits / 1_000 + _USUAL_LOG_VISITS * _FEW_ACCOUNTS) / (
+        crowd.accounts + _FEW_ACCOUNTS
+    )
     return {
+        # Many visits say less in a corpus where everyone has many.
+        "corpus_visits": np.full_like(visits, np.clip(corpus_visits, *_TRAINED_LOG_VISITS)),
         "visits": np.log(visits),
+        "repeats": np.log(np.minimum(counts.here("posts") / visits, 2)),
         "visit_share": counts.share("visits"),
         "days": np.log(counts.here("days")),
         "day_share": counts.here("days") / counts.of_account(counts.habits.active_days),
@@ -106,11 +116,23 @@ def _clock(counts: Counts) -> Features:
     visits, by_hour, account_by_hour = counts.here("visits"), counts.here("by_hour"), counts.total("by_hour")
     by_part = by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
     account_by_part = account_by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
+    at_weekends = counts.here("by_weekend_part")
+    on_weekdays = by_part - at_weekends
     usual = (account_by_part + 0.25) / (account_by_part.sum(axis=0) + 2)
     profile = (by_part + 2 * usual) / (visits + 2)
     return {
         "hour_entropy": _entropy(by_hour),
         "part_entropy": _entropy(by_part),
+        "week_entropy": _entropy(np.vstack([on_weekdays, at_weekends])),
+        "rare_hours": -(by_hour * np.log((account_by_hour + 0.5) / (account_by_hour.sum(axis=0) + 12))).sum(
+            axis=0
+        )
+        / visits,
+        "weeknights": np.log1p(on_weekdays[0] + on_weekdays[-1]),
+        "weekend_mornings": np.log1p(at_weekends[1] + at_weekends[2]),
+        "round_the_clock": np.log1p(
+            np.minimum.reduce([by_part[:3].sum(axis=0), by_part[3:5].sum(axis=0), by_part[5:].sum(axis=0)])
+        ),
         "weekday_entropy": _entropy(counts.here("by_weekday")),
         "unlike_account": (profile * np.log(profile / usual)).sum(axis=0),
         "misses_account": (usual * np.log(usual / profile)).sum(axis=0),
@@ -131,6 +153,7 @@ def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
     """Days open and close at home, and many different places lead to it."""
     visits, days = counts.here("visits"), counts.here("days")
     busy_days = days - counts.here("only_place")
+    usual_silence = counts.total("silence_after") / counts.total("visits")
     place_count = counts.of_account(places)
     return {
         "opens": np.log1p(counts.here("opens")),
@@ -146,6 +169,8 @@ def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
         "stay_rate": counts.here("stays") / (visits + 1),
         "quick_arrival_rate": counts.here("quick_arrivals") / (visits + 1),
         "quick_departure_rate": counts.here("quick_departures") / (visits + 1),
+        "silence_before": (counts.here("silence_before") - usual_silence * visits) / (visits + 2),
+        "silence_after": (counts.here("silence_after") - usual_silence * visits) / (visits + 2),
         "sources": np.log1p(counts.here("sources")),
         "targets": np.log1p(counts.here("targets")),
         "source_variety": (counts.here("sources") + 1) / (counts.here("arrivals") + 1),
@@ -156,16 +181,28 @@ def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
 
 
 def _company(counts: Counts, company: Company) -> Features:
-    """Few others come to a home. In a dense corpus some pass by everywhere, so only the excess counts."""
-    visits = counts.here("visits")
-    others = np.log1p(company.accounts)
-    usual_others = counts.over_account(np.add, others) / counts.of_account(counts.sizes)
+    """Few others come to a home, and those come often and late. In a dense corpus some pass by everywhere."""
+    visits, here, beside = counts.here("visits"), company.here, company.beside
+    excess = {
+        kind: np.maximum(here[kind] - 2 * beside[kind], 0) / (1 + beside["accounts"] / 8) for kind in here
+    }
+    others, square, district = (
+        np.log1p(excess["accounts"]),
+        np.log1p(here["accounts"]),
+        np.log1p(beside["accounts"]),
+    )
+
+    def usual(values: Column) -> Column:
+        return counts.over_account(np.add, values) / counts.of_account(counts.sizes)
+
     return {
         "others": others,
-        "others_beside": np.log1p(company.accounts_beside),
-        "excess_others": np.log1p(np.maximum(company.accounts - 1.5 * company.accounts_beside, 0)),
-        "excess_regulars": np.log1p(np.maximum(company.regulars - 1.5 * company.regulars_beside, 0)),
-        "own_share": visits / (visits + 1 + np.maximum(company.visits - 1.5 * company.visits_beside, 0)),
-        "usual_others": usual_others,
-        "is_alone": (company.accounts == 0).astype(np.float32),
+        "usual_others": usual(others),
+        "busier_district": district - usual(district),
+        "busier_square": square - usual(square),
+        "passers": np.log1p(excess["passers"]),
+        "regulars": np.log1p(here["regulars"] / (1 + 2 * beside["regulars"])),
+        "own_share": visits / (visits + 1 + excess["visits"]),
+        "others_office_rate": (here["office_visits"] + 1.4) / (here["visits"] + 5),
+        "others_night_rate": (here["night_visits"] + 0.8) / (here["visits"] + 5),
     }

@@ -7,12 +7,13 @@ from hometown.core.models import Model
 from hometown.homes.examples import Examples
 from hometown.homes.ranker import chance_of_a_home, split_odds
 
-HIDDEN_UNITS = 8
+HIDDEN_UNITS = 12
 NETWORKS = 3
-STEPS = 1_500
+STEPS = 2_000
 BATCH_ACCOUNTS = 128
-LEARNING_RATE = 0.01
-WEIGHT_DECAY = 0.5
+LEARNING_RATE = 0.004
+DECAY = {"hidden": 0.8, "output": 0.8, "direct": 0.1}
+"""The linear part travels best between cities, so the hidden layer must earn its place."""
 
 Weights = dict[str, NDArray[np.float32]]
 
@@ -20,8 +21,7 @@ Weights = dict[str, NDArray[np.float32]]
 def fit_ranker(examples: Examples, importance: NDArray[np.float64], *, seed: int) -> Model:
     """Accounts are drawn by their importance, half with a home among their candidates and half without."""
     rng = np.random.default_rng(seed)
-    firsts = examples.sizes.cumsum() - examples.sizes
-    has_home = np.logical_or.reduceat(examples.is_home, firsts)
+    has_home = examples.has_home
     chances = importance / np.where(has_home, importance[has_home].sum(), importance[~has_home].sum()) / 2
     mean, spread = examples.inputs.mean(axis=0, dtype=float), examples.inputs.std(axis=0, dtype=float) + 0.01
     scaled = examples._replace(inputs=(examples.inputs - mean.astype(np.float32)) / spread.astype(np.float32))
@@ -64,7 +64,7 @@ def _fit_network(examples: Examples, batches: NDArray[np.int64], rng: np.random.
         ).items():
             momentum[name] += 0.1 * (slope - momentum[name])
             variance[name] += 0.01 * (slope**2 - variance[name])
-            weights[name] *= 1 - rate * WEIGHT_DECAY * ("bias" not in name)
+            weights[name] *= 1 - rate * DECAY.get(name, 0)
             weights[name] -= rate * momentum[name] / (np.sqrt(variance[name]) + 1e-6)
     return weights
 

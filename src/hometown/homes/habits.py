@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.kernels import kernel, step
+from hometown.homes.clock import clock_hour, is_night, is_office_hour, is_weekend, week, weekday
 from hometown.homes.clustering import sort_order
 from hometown.homes.pagerank import pagerank
 from hometown.homes.visits import Visits
@@ -36,17 +37,24 @@ _COUNTS = (
     "departures",
     "quick_arrivals",  # within two clock hours of a post elsewhere
     "quick_departures",
+    "silence_before",  # the sum of log(1 + hours since the last visit anywhere)
+    "silence_after",
     "sources",  # distinct places that lead here
     "targets",
     "pagerank",
     "reverse_pagerank",
 )
+_PROFILES = {
+    "by_hour": 24,  # visits, from 03:00 on
+    "by_weekend_part": 8,  # weekend visits in each three hours, from 03:00 on
+    "by_weekday": 7,  # days, from Monday on
+}
 HABITS = np.dtype(
-    [*((name, np.float32) for name in _COUNTS), ("by_hour", np.float32, 24), ("by_weekday", np.float32, 7)]
+    [*((name, "f4") for name in _COUNTS), *((name, "f4", size) for name, size in _PROFILES.items())]
 )
-"""`by_hour` counts visits from 03:00 on; `by_weekday` counts days from Monday on."""
 
-Record = Any
+_LOG_HOURS = np.log1p(np.arange(1_000, dtype=np.float32))
+
 Ints = NDArray[np.int64]
 
 
@@ -112,21 +120,11 @@ def _count_all(
 
 
 @step
-def _weekday(day: int) -> int:
-    return (day + 3) % 7
-
-
-@step
-def _clock_hour(hour: int) -> int:
-    return (hour + 3) % 24
-
-
-@step
 def _most_homelike(hours: NDArray[np.int32], places: NDArray[np.int32], count: int) -> Ints:
     """Places by their days, an evening or early one counting extra. Ties go to the one seen first."""
     keys, last_day = np.zeros(count, np.int64), np.empty(count, np.int64)
     for visit, place in enumerate(places):
-        day, clock = hours[visit] // 24, _clock_hour(hours[visit])
+        day, clock = hours[visit] // 24, clock_hour(hours[visit])
         if keys[place] == 0 or last_day[place] != day:
             keys[place] += (visit if keys[place] == 0 else 0) - ((3 if clock >= 20 or clock < 9 else 2) << 32)
             last_day[place] = day
@@ -144,14 +142,13 @@ def _count_times(
     first_day = hours[0] // 24 if len(hours) else 0
     for visit, hour in enumerate(hours):
         here = records[record_of[places[visit]]]
-        day, clock = hour // 24, _clock_hour(hour)
-        weekday, is_first, last_day = _weekday(day), here.visits == 0, first_day + int(here.last_day)
+        day, is_first, last_day = hour // 24, here.visits == 0, first_day + int(here.last_day)
         if is_first:
             here.first_day, here.first_visit = day - first_day, visit
         if is_first or day != last_day:
             here.days += 1
-            here.by_weekday[weekday] += 1
-            here.weeks += is_first or (day + 3) // 7 != (last_day + 3) // 7
+            here.by_weekday[weekday(day)] += 1
+            here.weeks += is_first or week(day) != week(last_day)
             here.months += is_first or (day - first_day) // 28 != (last_day - first_day) // 28
         elif places[visit - 1] != places[visit]:
             here.returns += 1
@@ -160,10 +157,15 @@ def _count_times(
         here.last_day, here.last_visit = day - first_day, visit
         here.visits += 1
         here.posts += posts[visit]
-        here.night_posts += posts[visit] * (clock >= 22 or clock < 7)
+        here.night_posts += posts[visit] * is_night(hour)
         here.by_hour[hour % 24] += 1
-        here.weekend_visits += weekday >= 5
-        here.office_visits += weekday < 5 and 9 <= clock < 17
+        here.weekend_visits += is_weekend(day)
+        here.by_weekend_part[hour % 24 // 3] += is_weekend(day)
+        here.office_visits += is_office_hour(hour)
+        if visit:
+            silence = _LOG_HOURS[min(hour - hours[visit - 1], len(_LOG_HOURS) - 1)]
+            here.silence_before += silence
+            records[record_of[places[visit - 1]]].silence_after += silence
 
 
 @step
@@ -183,12 +185,12 @@ def _count_days(
         closing.only_place += not moved
         if hours[last] % 24 >= 17 - 3:
             closing.day_ends += 1
-            closing.weekend_day_ends += _weekday(day) >= 5
+            closing.weekend_day_ends += is_weekend(day)
         if last + 1 < len(hours) and hours[last + 1] // 24 == day + 1:
             closing.mornings_after += 1
             closing.overnights += places[last + 1] == places[last]
         days += 1
-        weeks += first == 0 or (day + 3) // 7 != (hours[first - 1] // 24 + 3) // 7
+        weeks += first == 0 or week(day) != week(hours[first - 1] // 24)
         first = last + 1
     return days, weeks
 

@@ -5,17 +5,18 @@ from functools import cache, partial
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hometown.core.models import Model
 from hometown.core.partitions import Partitions
 from hometown.homes.candidates import Survey
 from hometown.homes.examples import Examples, examples_of, find_examples, joined
 from hometown.homes.fitting import fit_ranker
-from hometown.homes.variations import Labelled, variations
+from hometown.homes.variations import RECIPES, Labelled, variations
 from hometown.posts.schema import LOCAL_TIME
 from hometown.simulate.taggers import simulate_taggers
 
-SIMULATED_WEIGHT = 0.1
+SIMULATED_WEIGHT = 0.3
 """The simulated accounts' weight beside all real ones."""
 
 MOST_POSTS_TO_VARY = 1_000_000
@@ -24,7 +25,7 @@ MOST_POSTS_TO_VARY = 1_000_000
 def gather_examples(posts: Partitions, surveyed: Survey, known: pl.DataFrame, *, seed: int) -> Examples:
     """The labelled accounts (`user`, `lat`, `lon`) as found and in altered copies.
 
-    No account's examples depend on another's label, so folds can share them.
+    The labels of other accounts only move their spots in the copies, so folds can share the examples.
     """
     found = find_examples(surveyed, known)
     usable = pl.concat(
@@ -47,11 +48,18 @@ def _usable_posts(users: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
 
 def fit_default(corpora: Sequence[Examples], *, seed: int) -> Model:
     """Fit on real corpora and on simulated GPS taggers. A larger corpus counts more, but not in proportion."""
-    real = [np.full(len(corpus.sizes), len(corpus.sizes) ** -0.5) for corpus in corpora]
-    simulated = _simulated()
-    each_simulated = SIMULATED_WEIGHT * sum(weights.sum() for weights in real) / len(simulated.sizes)
-    importance = np.concatenate([*real, np.full(len(simulated.sizes), each_simulated)])
-    return fit_ranker(joined([*corpora, simulated]), importance, seed=seed)
+    copy_weights = np.array([1, *(weight for weight, _ in RECIPES)])
+    real = [_balanced(corpus) * copy_weights[corpus.parts] / len(corpus.sizes) ** 0.5 for corpus in corpora]
+    simulated = _balanced(_simulated())
+    simulated *= SIMULATED_WEIGHT * sum(weights.sum() for weights in real) / simulated.sum()
+    return fit_ranker(joined([*corpora, _simulated()]), np.concatenate([*real, simulated]), seed=seed)
+
+
+def _balanced(examples: Examples) -> NDArray[np.float64]:
+    """Weights under which half of each part has a home, so that the ranker learns evidence and no share."""
+    has_home = examples.has_home
+    homes, others = np.bincount(examples.parts, has_home), np.bincount(examples.parts, ~has_home)
+    return np.where(has_home, 1, np.minimum((homes + 1) / (others + 1), 3)[examples.parts])
 
 
 @cache

@@ -9,12 +9,11 @@ from numpy.typing import NDArray
 
 from hometown.core.geo import to_lat_lon, to_xyz_m
 from hometown.core.kernels import kernel
+from hometown.homes.clock import DAY_STARTS_AT
 from hometown.homes.clustering import density_peaks, sort_order
 from hometown.homes.points import Points
 from hometown.homes.thinning import thin
-
-DAY_STARTS_S = 3 * 3_600
-"""A day runs from 03:00 to 02:59, so that a late night belongs to its evening."""
+from hometown.homes.trips import on_trips
 
 
 class Visits(NamedTuple):
@@ -23,7 +22,7 @@ class Visits(NamedTuple):
     users: pl.Series
     starts: NDArray[np.int64]
     hours: NDArray[np.int32]
-    """Whole hours since 03:00 on 1 January 1970, on the poster's clock."""
+    """As `clock.py` counts them."""
     posts: NDArray[np.int32]
     """How many posts the visit stands for."""
     places: NDArray[np.int32]
@@ -52,9 +51,29 @@ def thin_points(points: Points, *, drop_tracks: bool) -> Thinned:
 
 
 def find_visits(points: Points) -> Visits:
-    """Visits to places of about 100 m."""
+    """Visits to places of about 100 m, leaving out GPS tracks and trips."""
     thinned = thin_points(points, drop_tracks=True)
-    return as_visits(points, thinned, *_cluster_all(thinned.starts, thinned.rows, thinned.xyz))
+    places, place_starts, centres = _cluster_all(thinned.starts, thinned.rows, thinned.xyz)
+    visits = as_visits(points, thinned, places, place_starts, centres)
+    on_trip = on_trips(visits.starts, visits.hours, places, place_starts, centres)
+    return _without_trips(visits, on_trip) if on_trip.any() else visits
+
+
+def _without_trips(visits: Visits, on_trip: NDArray[np.bool_]) -> Visits:
+    first_place = np.repeat(visits.place_starts[:-1], np.diff(visits.starts))
+    kept = ~on_trip[first_place + visits.places]
+    new_number = np.append(0, np.cumsum(~on_trip))
+    return Visits(
+        visits.users,
+        np.append(0, kept.cumsum())[visits.starts],
+        visits.hours[kept],
+        visits.posts[kept],
+        (new_number[first_place + visits.places] - new_number[first_place])[kept].astype(np.int32),
+        new_number[visits.place_starts],
+        visits.lat[~on_trip],
+        visits.lon[~on_trip],
+        visits.set_aside + Counter({"on a trip of over 100 km": int(visits.posts[~kept].sum())}),
+    )
 
 
 def as_visits(
@@ -67,7 +86,7 @@ def as_visits(
     """Join thinned points to the places that some clustering found for them."""
     passing = int(np.count_nonzero(points.usable) - thinned.posts.sum())
     set_aside = points.set_aside + Counter({"in passing on a GPS track": passing})
-    hours = ((points.seconds[thinned.rows] - DAY_STARTS_S) // 3_600).astype(np.int32)
+    hours = (points.seconds[thinned.rows] // 3_600 - DAY_STARTS_AT).astype(np.int32)
     lat, lon = to_lat_lon(centres)
     return Visits(
         points.users, thinned.starts, hours, thinned.posts, places, place_starts, lat, lon, set_aside

@@ -8,8 +8,6 @@ from numpy.typing import NDArray
 
 from hometown.core.geo import moved
 
-_WORK_SPREAD_M = 3_000.0
-_VENUE_SPREAD_M = 2_500.0
 _HAUNTS = 12
 _HOME, _WORK, _FRIEND = 0, 1, 2  # the first of each person's spots; haunts follow
 _SPOTS = 3 + _HAUNTS
@@ -24,20 +22,25 @@ def simulate_geotags(
     days: int = 270,
     posts_at_home: float = 0.85,
     noise_m: float = 15,
+    reach_m: float = 2_500,
 ) -> pl.DataFrame:
     """Posts (`user`, `local_time`, `lat`, `lon`, `at_home`) for a town's homes (`user`, `lat`, `lon`).
 
-    `posts_at_home` is the share of people who ever post from home. Work and outings lean to the centre.
+    `posts_at_home` is the share of people who ever post from home. Work and outings lean to the centre,
+    give or take `reach_m`.
     """
     rng = np.random.default_rng(seed)
     people = homes.height
     posts_each = np.clip(rng.lognormal(np.log(median_posts), 1.0, people), 3, 40 * median_posts).astype(int)
     person = np.repeat(np.arange(people), posts_each)
-    spot_lat, spot_lon = _spots(homes, rng)
+    spot_lat, spot_lon = _spots(homes, reach_m, rng)
 
     day = rng.integers(days, size=len(person))
     weekday = (day + first_day.weekday()) % 7
-    hours_awake = rng.beta(1.35, 1.15, len(person)) * 17.5
+    sleepless = rng.random(len(person)) < rng.beta(1, 14, people)[person]
+    hours_awake = np.where(
+        sleepless, rng.uniform(17, 24, len(person)), 17.5 * rng.beta(1.35, 1.15, len(person))
+    )
     spot = _whereabouts(person, weekday, hours_awake, rng, people)
     home_keenness = rng.beta(1.3, 1.3, people) * (rng.random(people) < posts_at_home)
     posted = (spot != _HOME) | (rng.random(len(person)) < home_keenness[person])
@@ -47,14 +50,16 @@ def simulate_geotags(
     clock = np.datetime64(first_day, "us") + ((day * 24 + hour) * 3600).astype("timedelta64[s]")
 
     wandering = (spot > _FRIEND) & (rng.random(len(person)) < rng.uniform(0.1, 0.6, people)[person])
-    error_m = np.where(wandering, 2_500, noise_m * np.where(rng.random(len(person)) < 0.06, 7, 1))
+    error_m = np.where(wandering, reach_m, noise_m * np.where(rng.random(len(person)) < 0.06, 7, 1))
     north_m, east_m = rng.normal(0, error_m, (2, len(person)))
     lat, lon = moved(spot_lat[person, spot], spot_lon[person, spot], north_m=north_m, east_m=east_m)
     posts = {"local_time": clock, "lat": lat.round(6), "lon": lon.round(6), "at_home": spot == _HOME}
     return homes.select(pl.col("user").gather(person), **posts).filter(posted).sort("local_time", "user")
 
 
-def _spots(homes: pl.DataFrame, rng: np.random.Generator) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _spots(
+    homes: pl.DataFrame, reach_m: float, rng: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Each person's home, workplace, friend's home and haunts."""
     points = homes.select("lat", "lon").to_numpy()
     people = len(points)
@@ -67,11 +72,11 @@ def _spots(homes: pl.DataFrame, rng: np.random.Generator) -> tuple[NDArray[np.fl
         north_m, east_m = rng.normal(0, spread_m, (2, count))
         return np.column_stack(moved(lat, lon, north_m=north_m, east_m=east_m))
 
-    venues, offices = downtown(20 + 2 * people, _VENUE_SPREAD_M), downtown(5 + people, _WORK_SPREAD_M)
+    venues, offices = downtown(20 + 2 * people, reach_m), downtown(5 + people, 1.2 * reach_m)
     spots = venues[(len(venues) * rng.random((people, _SPOTS)) ** 2.5).astype(int)]
     spots[:, _HOME] = points
     spots[:, _WORK] = offices[(len(offices) * rng.random(people) ** 2).astype(int)]
-    north_m, east_m = rng.normal(0, 2_000, (2, people))
+    north_m, east_m = rng.normal(0, 0.8 * reach_m, (2, people))
     spots[:, _FRIEND] = np.column_stack(moved(*points.T, north_m=north_m, east_m=east_m))
     return spots[..., 0], spots[..., 1]
 
@@ -89,10 +94,9 @@ def _whereabouts(
     on_duty = (rng.random(people) < 0.7)[person] & ((weekday - day_off[person]) % 7 > 1)
     shift_start = rng.choice([1.3, 2.0, 7.0], people, p=[0.5, 0.38, 0.12])[person]
     at_work = on_duty & (hours_awake > shift_start) & (hours_awake < shift_start + 8.5) & (draws[0] < 0.85)
-    indoors = np.interp(
-        hours_awake, [0, 1.5, 4, 10, 13, 15.5, 17.5], [0.95, 0.75, 0.45, 0.4, 0.55, 0.78, 0.9]
-    )
+    indoors = np.interp(hours_awake, [0, 1.5, 4, 10, 13, 16, 21], [0.9, 0.65, 0.35, 0.3, 0.5, 0.72, 0.92])
     at_home = draws[1] < indoors ** rng.lognormal(0, 0.5, people)[person]
-    at_friends = (hours_awake > 9) & (draws[2] < rng.beta(0.7, 5, people)[person])
-    haunt = _FRIEND + 1 + (_HAUNTS * draws[3] ** 3).astype(np.intp)
+    at_friends = (hours_awake > 9) & (draws[2] < rng.beta(0.5, 8, people)[person])
+    loyalty = rng.uniform(1.5, 7, people)[person]
+    haunt = _FRIEND + 1 + (_HAUNTS * draws[3] ** loyalty).astype(np.intp)
     return np.select([at_work, at_friends, at_home], [_WORK, _FRIEND, _HOME], haunt)

@@ -12,16 +12,25 @@ from hometown.simulate.geotags import simulate_geotags
 def simulate_taggers(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
     """Posts and homes of towns that differ in density, length of record and GPS noise, then of creatures of habit."""
     rng = np.random.default_rng(seed)
-    for spread_m, median_posts, days, noise_m in (
-        (600, 70, 300, 15),
-        (1_500, 40, 120, 25),
-        (6_000, 90, 365, 10),
-        (20_000, 12, 200, 15),
-        (20_000, 15, 14, 5),
+    for people, spread_m, median_posts, days, noise_m in (
+        (8_000, 1_200, 50, 300, 15),
+        (2_000, 1_500, 60, 120, 25),
+        (700, 6_000, 90, 365, 10),
+        (700, 8_000, 50, 365, 20),
+        (700, 20_000, 10, 200, 15),
+        (700, 20_000, 15, 14, 5),
     ):
-        homes = _homes(600, spread_m, rng)
-        options = {"median_posts": median_posts, "days": days, "noise_m": noise_m, "posts_at_home": 0.6}
-        yield simulate_geotags(homes, seed=int(rng.integers(2**31)), **options).drop("at_home"), homes  # type: ignore[arg-type]
+        homes = _homes(people, spread_m, rng)
+        posts = simulate_geotags(
+            homes,
+            seed=int(rng.integers(2**31)),
+            median_posts=median_posts,
+            days=days,
+            posts_at_home=0.6,
+            noise_m=noise_m,
+            reach_m=min(1.5 * spread_m, 4_000),
+        )
+        yield posts.drop("at_home"), homes.head(1_000)
     homes = _homes(1_200, 200_000, rng)
     yield _creatures_of_habit(homes, rng), homes
 
