@@ -31,11 +31,16 @@ def located(source, **options):
 @pytest.mark.parametrize(
     "text",
     [
-        "\ufeffUser ID;Time (UTC);Latitude;Longitude\r\n007;04.03.2019 10:00;40,75;-73,98\r\n7;25.03.2019 22:10;41,5;-72",
-        "Export\n\nuser,ts,lat,lng,\n007,1551693600,40.75,-73.98,\n,,,,\n  \n7,1553551800000,41.5,-72,\n,,,,\n",
-        "sep=|\rlon|lat|created_at|author\r-73.98|40.75|2019-03-04T05:00-05:00|007\r-72|41.5|2019-03-26 03:40+0530|7\r",
-        "user\tdate\tutc_time\ty\tx\n007\t3/4/19\t10:00 AM\t40.75 N\t73.98 W\n7\t3/25/19\t10:10 PM\t41.5\t−72\n",
-        'user, time, lat, lon\n"007", "4 March 2019, 10:00 UTC", 40.75, -73.98\n7.0, 20190325T221000Z, 41.5, -72\n'
+        "\ufeffUser ID;Time (UTC);Latitude;Longitude\r\n"
+        "007;04.03.2019 10:00;40,75;-73,98\r\n7;25.03.2019 22:10;41,5;-72",
+        "Export\n\nuser,ts,lat,lng,\n"
+        "007,1551693600,40.75,-73.98,\n,,,,\n  \n7,1553551800000,41.5,-72,\n,,,,\n",
+        "sep=|\rlon|lat|created_at|author\r"
+        "-73.98|40.75|2019-03-04T05:00-05:00|007\r-72|41.5|2019-03-26 03:40+0530|7\r",
+        "user\tdate\tutc_time\ty\tx\n"
+        "007\t3/4/19\t10:00 AM\t40.75 N\t73.98 W\n7\t3/25/19\t10:10 PM\t41.5\t−72\n",
+        'user, time, lat, lon\n"007", "4 March 2019, 10:00 UTC", 40.75, -73.98\n'
+        "7.0, 20190325T221000Z, 41.5, -72\n"
         "Total,,82.25,-145.98\n",
     ],
 )

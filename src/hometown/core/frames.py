@@ -55,7 +55,7 @@ def _from_pandas_column(values: Any) -> pl.Series:
     is_mixed = values.dtype == object and sys.modules["pandas"].api.types.infer_dtype(values) in _MIXED
     if not is_mixed:
         with suppress(ValueError, TypeError, OverflowError, NotImplementedError):
-            return pl.from_pandas(values)
+            return pl.Series(values)
     return pl.Series(values.astype(object).map(str, na_action="ignore").astype("string"))
 
 

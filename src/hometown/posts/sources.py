@@ -130,7 +130,9 @@ def _plan_file(file: File, cleaning: Cleaning, options: ReadOptions) -> list[Chu
 
 def _plan_table(table: Table, form: TableFormat, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
     readers = plan_table(table, form, cleaning.needed, options)
-    row_bytes = readers[0].parser.row_bytes(table.sample)
+    found = readers[0].parser.found
+    texts = [table.first_values(found[name]) for name in found if name in ("text", "bio", "name")]
+    row_bytes = 10 * len(found) + int(sum(text.estimated_size() / max(len(text), 1) for text in texts))
     return [Chunk(table.name, reader, cleaning, row_bytes * reader.part.row_count) for reader in readers]
 
 

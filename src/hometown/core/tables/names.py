@@ -64,15 +64,15 @@ def match_columns(
         return next((among[key] for key in keys if key in among), None)
 
     chosen = {
-        name: cell
+        name: named
         for name, wanted in (mapped or {}).items()
-        if name in columns and (cell := find([wanted], spellings))
+        if name in columns and (named := find([wanted], spellings))
     }
     found = dict(chosen)
     for name, column in columns.items():
-        cell = find([name, *column.aliases], time_spellings if column.kind == "time" else spellings)
-        if cell and name not in chosen and (cell not in chosen.values() or plain_name(cell) == name):
-            found[name] = cell
+        usual = find([name, *column.aliases], time_spellings if column.kind == "time" else spellings)
+        if usual and name not in chosen and (usual not in chosen.values() or plain_name(usual) == name):
+            found[name] = usual
     return found
 
 

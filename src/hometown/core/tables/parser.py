@@ -65,22 +65,16 @@ class Parser:
     def settled(self, table: Table, only: Collection[str]) -> Self:
         """The parser of some of the columns, which knows how the table spells dates and numbers."""
         numeric = [cell for name, cell in self.found.items() if self.columns[name].kind in _NUMERIC]
-        mark = numbers.decimal_mark(table.sample[cell] for cell in numeric)
+        mark = numbers.decimal_mark(table.first_values(cell) for cell in numeric)
         columns = {name: column for name, column in self.columns.items() if name in only}
         found = {name: cell for name, cell in self.found.items() if name in only}
         for name in [name for name in found if columns[name].kind == "time"]:
-            if is_time_of_day(table.sample[found[name]]) and (days := match_columns(table.header, _DAY)):
+            if is_time_of_day(table.first_values(found[name])) and (
+                days := match_columns(table.header, _DAY)
+            ):
                 found[_day_of(name)] = days["day"]
         parser = replace(self, columns=columns, found=found, mark=mark)
         return replace(parser, date_order=self.date_order or parser._find_date_order(table))
-
-    def row_bytes(self, sample: pl.DataFrame) -> int:
-        """About how much memory a typed row takes."""
-        texts = [
-            cell for name, cell in self.found.items() if self.columns.get(name, _DAY["day"]).kind == "text"
-        ]
-        text_bytes = sum(sample[cell].estimated_size() for cell in texts) / max(sample.height, 1)
-        return 10 * len(self.found) + int(text_bytes)
 
     def pick(self, header: Sequence[str]) -> Mapping[str, str]:
         """The columns to read. In JSON lines, a key may first appear far down the file."""
@@ -195,7 +189,7 @@ class Parser:
             for name, cell in self.found.items()
             if name in self.columns and self.columns[name].kind == "time"
         }
-        orders = [order for cell in cells.values() for order in date_orders(table.sample[cell])]
+        orders = [order for cell in cells.values() for order in date_orders(table.first_values(cell))]
         if orders and not any(orders):
             batches = (batch for part in table.parts for batch in part.batches(lambda _: cells, Damage()))
             return next(

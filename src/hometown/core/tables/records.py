@@ -101,7 +101,9 @@ class Dialect:
             .filter(record.str.contains(rf'[^\s"{self.separator}]') & ~record.str.contains(r"\A```\w*\s*\z"))
         )
         faulty = (~table["record"].str.contains(rf"\A{self._well_formed}\z")).arg_true()
-        mended = [self._rewritten(*row, damage) for row in table[faulty].iter_rows()]
+        mended = [
+            self._rewritten(faulty_text, line, damage) for faulty_text, line in table[faulty].iter_rows()
+        ]
         table = table.with_columns(table["record"].scatter(faulty, pl.Series(mended, dtype=pl.String)))
         table = table.drop_nulls()
         # A first row of our own, lest Polars take the data's first letters for a sign of compression.

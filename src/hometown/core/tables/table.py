@@ -68,3 +68,7 @@ class Table:
     parts: Sequence[Part]
     separator: str | None = None
     """Of delimited text."""
+
+    def first_values(self, cell: str) -> pl.Series:
+        """A column of the sample, under a name that Polars cannot take for a pattern."""
+        return self.sample[cell].alias("values")

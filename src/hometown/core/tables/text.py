@@ -12,23 +12,22 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, BinaryIO, NamedTuple, Self
 
 from hometown.core.errors import InputError
 
 MIB = 2**20
 HEAD_BYTES = 128 * 2**10
 _LOOK_BACK_BYTES = 4 * MIB
-_USUAL_COMPRESSION = 10
 
 
-def _open_zstd(path: Path) -> Any:
+def _open_zstd(file: BinaryIO) -> Any:
     import pyarrow
 
-    return pyarrow.input_stream(path, compression="zstd")
+    return pyarrow.input_stream(file, compression="zstd")
 
 
-_OPENERS: dict[bytes | tuple[bytes, ...], Callable[[Path], Any]] = {
+_OPENERS: dict[bytes | tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
     b"\x1f\x8b": gzip.open,
     tuple(b"BZh%d" % level for level in range(1, 10)): bz2.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -53,8 +52,9 @@ class File:
 
     name: str
     path: Path
-    size: int
-    opener: Callable[[Path], Any] | None
+    plain_size: int
+    """Once decompressed; for a large archive, an estimate."""
+    opener: Callable[[BinaryIO], Any] | None
     encoding: str = "utf-8"
     mac_line_ends: bool = False
 
@@ -68,12 +68,18 @@ class File:
         except OSError as error:
             raise InputError(f"{path}: could not be read: {error.strerror}.") from error
         opener = next((opener for starts, opener in _OPENERS.items() if magic.startswith(starts)), None)
-        return cls(str(path), path.resolve(), path.stat().st_size, opener)
+        found = cls(str(path), path.resolve(), path.stat().st_size, opener)
+        return replace(found, plain_size=int(found.plain_size * found._compression())) if opener else found
 
-    @property
-    def plain_size(self) -> int:
-        """The size once decompressed, roughly."""
-        return self.size * (_USUAL_COMPRESSION if self.opener else 1)
+    def _compression(self) -> float:
+        """How many times larger the start of an archive is once decompressed."""
+        plain = 0
+        with self._streams() as (packed, stream):
+            while piece := stream.read(MIB):
+                plain += len(piece)
+                if packed.tell() > 2 * HEAD_BYTES or plain > 64 * MIB:
+                    break
+            return plain / packed.tell()
 
     @property
     def is_recoded(self) -> bool:
@@ -82,9 +88,14 @@ class File:
     @contextmanager
     def opened(self) -> Iterator[Any]:
         """The decompressed bytes."""
+        with self._streams() as (_, stream):
+            yield stream
+
+    @contextmanager
+    def _streams(self) -> Iterator[tuple[BinaryIO, Any]]:
         try:
-            with self.opener(self.path) if self.opener else self.path.open("rb") as stream:
-                yield stream
+            with self.path.open("rb") as packed, self.opener(packed) if self.opener else packed as stream:
+                yield packed, stream
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             cause = "the archive is cut off or damaged" if self.opener else "could not be read"
             raise InputError(f"{self.name}: {cause} ({error}). Copy or download it again.") from error
@@ -128,11 +139,11 @@ class Span:
             return [self]
         cuts = [self.start]
         with self.file.opened() as stream:
-            for target in range(self.start + span_bytes, self.file.size, span_bytes):
+            for target in range(self.start + span_bytes, self.file.plain_size, span_bytes):
                 window = stream.seek(max(target - _LOOK_BACK_BYTES, cuts[-1]))
                 if end := self.lines.last_end(stream.read(target - window)):
                     cuts.append(window + end)
-        return [Span(self.file, self.lines, *ends) for ends in pairwise([*cuts, self.file.size])]
+        return [Span(self.file, self.lines, *ends) for ends in pairwise([*cuts, self.file.plain_size])]
 
     def blocks(self, block_bytes: int | None = None) -> Iterator[bytes]:
         """The span's text, some whole records at a time."""

@@ -1,6 +1,6 @@
 """The JSON that platforms and scrapers write. A format types the keys it uses; msgspec skips the rest."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from operator import or_
@@ -56,7 +56,7 @@ def as_id(value: int | str | float | None) -> str | None:
 
 
 @cache
-def narrowed(kind: Any, fields: Collection[str]) -> Any:
+def narrowed(kind: Any, fields: frozenset[str]) -> Any:
     """A type without the keys that no asked field needs. Reading such a key gives its default."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Union, UnionType):

@@ -66,6 +66,8 @@ def _unpack(tweet: _Tweet, tally: Tally) -> list[Any] | None:
             return None
         tally.skip(OTHER_EVENTS)  # a profile, or the tombstone of a deleted tweet
         return []
+    if not tweet.date:
+        return None
     # With no true point, snscrape writes a corner of the place's box, and leaves the box out.
     if tweet.place and tweet.coordinates:
         tweet.coordinates = None

@@ -96,6 +96,7 @@ class _Deletion(Record):
 
 
 class _Line(_Status):
+    date: str | None = None  # snscrape's records look much the same
     statuses: list[_Status] | None = None
     results: list[_Status] | None = None
     delete: _Deletion | None = None
@@ -113,7 +114,7 @@ def _id(named: Any) -> str | None:
 
 def _unpack(line: _Line, tally: Tally) -> list[Any] | None:
     if line.user:
-        return [line]
+        return None if line.date else [line]
     if line.statuses is not None or line.results is not None:
         return line.statuses or line.results or []
     named = line.scrub_geo or (line.delete and line.delete.status)
@@ -137,7 +138,7 @@ def _mentions(post: _Status) -> list[str | None]:
     return [_id(user) for user in entities.user_mentions or ()] if entities else []
 
 
-def _degrees(axis: int) -> Callable[[_Status], float | None]:
+def _degrees(axis: int) -> Callable[[Any], float | None]:
     """`coordinates` puts longitude first, and the older `geo` latitude."""
     return lambda post: (
         item_of(post.coordinates.coordinates, axis)

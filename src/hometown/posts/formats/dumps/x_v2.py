@@ -171,7 +171,7 @@ def _text(joined: _Joined) -> str | None:
     return (note and note.text) or source.text
 
 
-def _mentions(joined: _Joined) -> list[str]:
+def _mentions(joined: _Joined) -> list[str | None]:
     note = joined.post.note_tweet or joined.post.note_post
     entities = (note and note.entities) or joined.post.entities
     mentions = (entities and entities.mentions) or ()
