@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -64,8 +65,9 @@ class Evaluation:
 
 
 def heading(name: str) -> str:
-    """A snake_case name as words."""
-    return name.replace("_", " ")
+    """A snake_case name as words, with its unit."""
+    words = re.sub(r"(?<=error )k?m$", r"(\g<0>)", name.replace("_", " "))
+    return re.sub(r"(?<=confident )\d+$", r"\g<0>%", words)
 
 
 def cell_text(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import Self
 
 from hometown.core.errors import InputError, ModelError
@@ -53,7 +54,7 @@ def check_share(what: str, value: float) -> None:
 
 def check_whole(what: str, value: int, *, least: int) -> None:
     """Refuse a value that is fractional or too small."""
-    if value % 1 or value < least:
+    if not isinstance(value, Integral) or value < least:
         raise InputError(f"The {what} must be a whole number, {least} or more.")
 
 

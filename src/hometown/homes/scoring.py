@@ -97,7 +97,7 @@ def _summary(name: str, known: Scores, everyone: Scores) -> dict[str, Any]:
         "low": float(low),
         "high": float(high),
         **known.by_coverage(),
-        "median_error_m": median_m if np.isfinite(median_m) else None,
+        "median_error_m": round(median_m, 1) if np.isfinite(median_m) else None,
         "calibration_error": everyone.calibration_error(),
     }
 
@@ -165,7 +165,7 @@ def charts(methods: Mapping[str, Scores], radius_m: float) -> list[Chart]:
     """Accuracy at every coverage and every distance, and calibration."""
     known = {name: scores.known_homes() for name, scores in methods.items()}
     coverage = ("most confident share of the accounts", f"within {radius_m:g} m of home")
-    distances_m = np.linspace(0, 10 * radius_m, 101)
+    distances_m = np.arange(1, 101) * radius_m / 10
     by_distance = {
         name: [(float(limit), float((scores.column("error_m") <= limit).mean())) for limit in distances_m]
         for name, scores in known.items()

@@ -56,7 +56,7 @@ def published_doubts(
 
 def check_model(model: Model) -> None:
     """Refuse a cascade or SVM whose parts do not fit together."""
-    shapes = {"least": (len(FEATURES),), "range": (len(FEATURES),)}
+    shapes: dict[str, tuple[int, ...]] = {"least": (len(FEATURES),), "range": (len(FEATURES),)}
     shapes |= networks.shapes(len(FEATURES)) if model.method == CASCADE else svm.SHAPES
     try:
         np.interp(0, *model.arrays["calibration"])

@@ -57,7 +57,7 @@ def is_sound(arrays: Arrays, features: int) -> bool:
     roots, feature, cut, right = (arrays[f"forest_{name}"] for name in ("roots", "feature", "cut", "right"))
     splits = np.flatnonzero(feature != _LEAF)
     return bool(
-        (roots.dtype, feature.dtype, cut.dtype, right.dtype) == (np.int32, np.int8, np.float64, np.int32)
+        [part.dtype.name for part in (roots, feature, cut, right)] == ["int32", "int8", "float64", "int32"]
         and feature.shape == cut.shape == right.shape
         and roots.ndim == cut.ndim == 1
         and np.all((roots >= 0) & (roots < len(cut)))

@@ -7,6 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.core.geo import distance_m
+from hometown.homes.clock import DAY_STARTS_AT
 from hometown.homes.features import Counts
 from hometown.homes.habits import count_habits
 from hometown.homes.points import points_by_account
@@ -28,7 +29,7 @@ FEATURES = (
 )
 
 _NO_SHARED_POINTS = np.empty(0, np.uint64)
-_MIDNIGHT_TO_SEVEN = [(clock - 3) % 24 for clock in range(7)]  # `by_hour` starts at 03:00
+_MIDNIGHT_TO_SEVEN = [(clock - DAY_STARTS_AT) % 24 for clock in range(7)]
 
 
 class Described(NamedTuple):
