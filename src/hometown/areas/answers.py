@@ -26,7 +26,7 @@ _SCHEMA = pl.Schema(
 
 
 def no_answers() -> pl.DataFrame:
-    """The columns of the answers: areas by row of the candidates, best first, and null where there is none."""
+    """The columns of the answers: areas by their row, best first, and null where there is none."""
     return pl.DataFrame(schema=_SCHEMA)
 
 

@@ -6,12 +6,12 @@ import polars as pl
 
 from hometown.areas.answers import AREAS, PROBABILITIES, answerer, no_answers
 from hometown.areas.candidates import Candidates
-from hometown.areas.given import RADIUS_KM, Given, check_radius
+from hometown.areas.given import RADIUS_KM, Given, check_export, check_radius
 from hometown.areas.methods import DEFAULT, Fitted, check_methods
 from hometown.areas.posts import FIELDS, map_batches
 from hometown.areas.teachers import KNOWN
 from hometown.core.errors import InputError
-from hometown.core.frames import like_source
+from hometown.core.frames import is_path, like_source
 from hometown.core.models import ModelSource, load_model
 from hometown.core.notes import note
 from hometown.core.options import FilePath, ReadOptions, Source
@@ -68,6 +68,7 @@ def find_areas(
         raise InputError(
             "A model keeps the lexicon that it was trained with. Give lexicon options to `train`."
         )
+    check_export(export_lexicon, source, known, weather, stations, lexicon if is_path(lexicon) else None)
     given = Given.read(
         reading,
         known=known,

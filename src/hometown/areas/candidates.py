@@ -66,7 +66,7 @@ class Candidates:
     def apart_km(self) -> NDArray[np.float32]:
         """The distance between each two candidates."""
         rows = [distance_m(lat, lon, self.lat, self.lon) for lat, lon in zip(self.lat, self.lon, strict=True)]
-        return np.array(rows, np.float32) / 1000
+        return np.array(rows, np.float32) / np.float32(1000)
 
     @cached_property
     def spacing_km(self) -> float:

@@ -1,4 +1,4 @@
-"""Candidate areas fitted to where the teachers live: small where they are many, absent where there is none."""
+"""Candidate areas fitted to where the teachers live: small where they are many, absent where none is."""
 
 import heapq
 

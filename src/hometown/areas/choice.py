@@ -10,9 +10,8 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from hometown.areas.candidates import Candidates
+from hometown.areas.interfaces import Floats
 from hometown.core.geo import distance_m
-
-Floats = NDArray[np.float32]
 
 RANKS = 5
 _SURE = 0.9995

@@ -16,13 +16,14 @@ from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.profile import Profile
 from hometown.areas.evidence.words import Words
-from hometown.areas.interfaces import Batch, Evidence, Saved, Scores, Study
+from hometown.areas.interfaces import Batch, Evidence, Floats, Saved, Scores, Study
 from hometown.areas.posts import hide_tags, map_batches, positions_in
-from hometown.areas.storage import arrays_under, under
-from hometown.areas.teachers import KNOWN, within_reach
+from hometown.areas.storage import Arrays, arrays_under, under
+from hometown.areas.teachers import ENOUGH_TEACHERS, KNOWN, within_reach
 from hometown.areas.weather.evidence import Weather
-from hometown.areas.weights import Floats, fit_weights, softmax
+from hometown.areas.weights import fit_weights, softmax
 from hometown.core.errors import InputError
+from hometown.core.notes import warn
 
 KINDS: Sequence[type[Evidence]] = (Geotags, Profile, PlaceNames, Words, Mentions, Weather)
 PRIOR = "prior"
@@ -113,7 +114,10 @@ class Combined:
 
     @classmethod
     def fit(cls, study: Study, teachers: pl.DataFrame) -> "Combined":
-        return Lesson.learn(study, teachers).combine()
+        lesson = Lesson.learn(study, teachers)
+        if lesson.teachers.height < ENOUGH_TEACHERS:
+            warn(f"Only {lesson.teachers.height} accounts teach, so the probabilities are rough.")
+        return lesson.combine()
 
     def believe(self, batch: Batch) -> Belief:
         prior = self.candidates.prior
@@ -129,13 +133,13 @@ class Combined:
                 informed |= has_kind
         tags = self.kinds.get(Geotags.name)
         outside = tags.share_outside(batch) if isinstance(tags, Geotags) else np.zeros(len(informed))
-        # An account that tags abroad on a third of its days is rarely a resident there; on two thirds, usually.
+        # Who tags abroad on a third of their days rarely lives there; on two thirds, usually.
         outside = outside**3 / (outside**3 + (1 - outside) ** 3)
         return Belief(softmax(total), pulls, informed | (outside > 0), outside)
 
     def save(self) -> Saved:
         settings = {"weights": {name: weights.tolist() for name, weights in self.weights.items()}}
-        arrays = {
+        arrays: Arrays = {
             "chances": self.sample.chances.astype(np.float16),
             "lat": self.sample.lat,
             "lon": self.sample.lon,

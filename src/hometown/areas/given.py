@@ -10,9 +10,11 @@ from hometown.areas.candidates import Candidates
 from hometown.areas.cells import numbered_repeats
 from hometown.areas.weather.records import read_stations, read_weather
 from hometown.core.errors import InputError
+from hometown.core.files import check_output
+from hometown.core.frames import listed
 from hometown.core.known import read_known_homes
 from hometown.core.notes import note
-from hometown.core.options import ReadOptions, Source
+from hometown.core.options import FilePath, ReadOptions, Source
 
 RADIUS_KM = 161.0
 MOST_STATIONS = 4_000
@@ -44,11 +46,11 @@ class Given:
             raise InputError("--weather needs --stations: a table of each station's id, `lat` and `lon`.")
         if not isinstance(seed, int) or seed < 0:
             raise InputError("The seed must be a whole number, 0 or more.")
-        listed = None if stations is None else read_stations(stations, reading)
-        records = None if weather is None or listed is None else read_weather(weather, listed, reading)
+        table = None if stations is None else read_stations(stations, reading)
+        records = None if weather is None or table is None else read_weather(weather, table, reading)
         return cls(
             None if known is None else read_known_homes(known, reading).drop_nulls(["lat", "lon"]),
-            None if listed is None else _as_candidates(listed, records),
+            None if table is None else _as_candidates(table, records),
             records,
             seed,
             {name: value for name, value in options.items() if value is not None},
@@ -59,6 +61,12 @@ def check_radius(radius_km: float) -> None:
     """Refuse a radius that is no distance."""
     if not isinstance(radius_km, int | float) or not 0 < radius_km < math.inf:
         raise InputError("The radius must be a number of kilometres above 0.")
+
+
+def check_export(path: FilePath | None, *inputs: Source) -> None:
+    """Refuse to write the lexicon over an input."""
+    if path is not None:
+        check_output(path, inputs=[item for source in inputs for item in listed(source)])
 
 
 def _as_candidates(stations: pl.DataFrame, records: pl.DataFrame | None) -> Candidates:

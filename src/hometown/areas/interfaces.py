@@ -18,7 +18,8 @@ from numpy.typing import NDArray
 from hometown.areas.candidates import Candidates
 from hometown.core.partitions import Partitions
 
-Scores: TypeAlias = NDArray[np.float32]
+Floats: TypeAlias = NDArray[np.float32]
+Scores: TypeAlias = Floats
 """A row for each account of a batch and a column for each candidate. Higher is likelier."""
 
 

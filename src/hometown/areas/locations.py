@@ -48,7 +48,7 @@ def locate(locations: pl.Series) -> pl.DataFrame:
     regions = sure_region.filter(pl.col("code").is_null() | ~pl.col("match").is_in(big["match"].implode()))
     level = pl.col("region").str.contains(".", literal=True)
     wide = regions.filter(level == level.max().over("location")).join(index.region_towns, on="region")
-    # A big city is still meant beside a state that does not hold it ("Chicago / Texas"), or that bears its name.
+    # A big city is still meant beside another state ("Chicago / Texas"), or one that bears its name.
     beside = big.join(wide, on="location", how="semi")
     return _first_readings(
         [_narrowed(as_town, as_region), pl.concat([wide.select(_READING), beside.select(_READING)]), plain]

@@ -104,6 +104,6 @@ def _check_fit(teachers: pl.DataFrame, candidates: Candidates, given: Given) -> 
         note("The candidate areas are the model's own, not the stations given.")
     if (outside := (~teachers["inside"]).sum()) > teachers.height / 5:
         warn(
-            f"{outside / teachers.height:.0%} of this corpus's located accounts live outside the model's areas, "
-            "so its probabilities are too high here. Train a model on this corpus."
+            f"{outside / teachers.height:.0%} of this corpus's located accounts live outside the model's "
+            "areas, so its probabilities are too high here. Train a model on this corpus."
         )

@@ -97,9 +97,9 @@ def charts(
 
 def _summary(judged: pl.DataFrame, accounts: int) -> dict[str, object]:
     answered, rated = judged.filter(pl.col(_ERRORS[0]).is_finite()), judged.drop_nulls("probability")
-    hits = judged["hit"].sum()
+    hits = int(judged["hit"].sum())
     low, high = wilson_interval(hits, accounts)
-    summary = {
+    summary: dict[str, object] = {
         "accounts": accounts,
         "answered": answered.height / accounts,
         "accuracy": hits / accounts,

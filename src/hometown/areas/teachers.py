@@ -25,7 +25,7 @@ _SCHEMA = pl.Schema(
 
 
 def find_teachers(corpus: Corpus, known: pl.DataFrame | None) -> pl.DataFrame:
-    """`user`, `lat`, `lon`, `source`, `certainty` (that the point is the very home) and `posts` (it has any)."""
+    """`user`, `lat`, `lon`, `source`, `certainty` (that this is the very home) and `posts` (has any)."""
     found = [pl.DataFrame(schema=_SCHEMA)]
     if known is not None:
         found.append(known.drop_nulls(["lat", "lon"]).with_columns(source=pl.lit(KNOWN), certainty=1.0))
@@ -35,12 +35,11 @@ def find_teachers(corpus: Corpus, known: pl.DataFrame | None) -> pl.DataFrame:
         found.append(_staying_accounts(corpus, others=sum(table.height for table in found)))
     teachers = pl.concat(table.select(_SCHEMA.names()).cast(_SCHEMA) for table in found)
     teachers = teachers.unique("user", keep="first").sort("user")
-    counts = [(teachers["source"] == source).sum() for source in (KNOWN, HOME, TAGS)]
+    given, homes, staying = ((teachers["source"] == source).sum() for source in (KNOWN, HOME, TAGS))
     if teachers.height:
         note(
-            "Teachers: {:,} known homes, {:,} confident homes, {:,} accounts whose tags stay in one area.".format(
-                *counts
-            )
+            f"Teachers: {given:,} known homes, {homes:,} confident homes, "
+            f"{staying:,} accounts whose tags stay in one area."
         )
     users = pl.concat(corpus.posts.map(_users, label="Listing accounts"))
     return teachers.with_columns(posts=pl.col("user").is_in(users.implode()))
@@ -52,8 +51,8 @@ def require_some(teachers: pl.DataFrame) -> None:
         return
     absent = teachers.height - count
     raise InputError(
-        f"Too few accounts to learn from: {count} have posts and a known home or geotags that stay in one area, "
-        f"and at least {FEWEST_TEACHERS} are needed. "
+        f"Too few accounts to learn from: {count} have posts and a known home or geotags that stay in "
+        f"one area, and at least {FEWEST_TEACHERS} are needed. "
         + (
             f"{absent:,} accounts of --known are not in the posts; check that both use the same ids."
             if absent
@@ -67,8 +66,9 @@ def within_reach(teachers: pl.DataFrame) -> pl.DataFrame:
     inside = teachers.filter("inside")
     if inside["posts"].sum() < min(FEWEST_TEACHERS, teachers["posts"].sum()):
         raise InputError(
-            f"The stations and their weather miss the posts' places: {inside.height} of the {teachers.height:,} "
-            f"accounts with a known home live within {REACH_KM:.0f} km of one. Give stations for where they live."
+            f"The stations and their weather miss the posts' places: {inside.height} of the "
+            f"{teachers.height:,} accounts with a known home live within {REACH_KM:.0f} km of one. "
+            "Give stations for where they live."
         )
     return inside
 

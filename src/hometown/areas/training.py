@@ -2,9 +2,10 @@
 
 from typing import Unpack
 
-from hometown.areas.given import Given
+from hometown.areas.given import Given, check_export
 from hometown.areas.methods import DEFAULT, Fitted, check_methods
 from hometown.areas.posts import FIELDS
+from hometown.core.frames import is_path
 from hometown.core.models import Model
 from hometown.core.options import FilePath, ReadOptions, Source
 from hometown.posts.corpus import open_corpus
@@ -22,7 +23,8 @@ def train(
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Fit a method; the options are those of `find_areas`. The model knows its teachers, so keep it private."""
+    """Fit a method, with the options of `find_areas`. The model knows its teachers: keep it private."""
+    check_export(export_lexicon, source, known, weather, stations, lexicon if is_path(lexicon) else None)
     given = Given.read(
         reading,
         known=known,

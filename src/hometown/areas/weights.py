@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
-Floats = NDArray[np.float32]
+from hometown.areas.interfaces import Floats
 
 
 def softmax(scores: Floats) -> Floats:

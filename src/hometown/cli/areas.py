@@ -19,6 +19,7 @@ from hometown.cli.options import (
     Report,
     Seed,
 )
+from hometown.core.errors import InputError
 from hometown.core.files import check_output
 from hometown.core.notes import note
 
@@ -82,6 +83,7 @@ def areas(
 
     inputs = [*posts, *teaching.files(), model, reading.bot_apps]
     check_output(output, inputs=inputs, suffixes=POINT_SUFFIXES)
+    _check_apart(output, export_lexicon)
     found = hometown.find_areas(
         posts,
         method=method,
@@ -110,6 +112,7 @@ def train(
 ) -> None:
     """Fit a model for `hometown areas`. It knows its teachers, so keep it private."""
     check_output(output, inputs=[*posts, *teaching.files(), reading.bot_apps])
+    _check_apart(output, export_lexicon)
     options = {"export_lexicon": export_lexicon, "seed": seed, **teaching.options(), **reading.options()}
     hometown.train("areas", posts, method=method or "default", **options).save(output)
     note(f"Wrote {output}.")
@@ -144,3 +147,8 @@ def evaluate(
         "areas", posts, method=method, **options, **teaching.options(), **reading.options()
     )
     show_evaluation(scores, as_json=as_json, report=report)
+
+
+def _check_apart(output: Path, export_lexicon: Path | None) -> None:
+    if export_lexicon and export_lexicon.resolve() == output.resolve():
+        raise InputError(f"{output}: named for both --output and --export-lexicon. Name two files.")

@@ -14,7 +14,6 @@ from hometown.areas.posts import positions_in
 MOST_FRIENDS = 12
 _MOST_MENTIONS_COUNTED = 10
 _DIRECT_WEIGHT = 2.0
-_MENTION = r"(?:^|[^A-Za-z0-9_])[@＠][A-Za-z0-9_]+"
 _EDGES = pl.Schema({"user": pl.String, "named": pl.String, "times": pl.UInt32})
 
 
@@ -49,7 +48,7 @@ class Graph:
 
 
 def read_edges(study: Study) -> pl.DataFrame:
-    """`user`, `named` and `times`. A name is the account's id where the corpus tells it, else in lower case."""
+    """`user`, `named` and `times`. A name is the account's id if the corpus tells it, else in lower case."""
     if "edges" not in study.cache:
         edges, aliases = zip(*study.posts.map(_edges_and_aliases, label="Reading mentions"), strict=True)
         ids = pl.concat(aliases).sort("is_handle", "id").unique("alias", keep="first")
@@ -61,19 +60,8 @@ def read_edges(study: Study) -> pl.DataFrame:
 
 def _edges_and_aliases(posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     posts = posts.with_row_index("post")
-    unlisted = posts.filter(
-        pl.col("mentions").list.len().fill_null(0) == 0, pl.col("text").str.contains("[@＠]")
-    )
-    written = unlisted.select("post", "user", named=pl.col("text").str.extract_all(_MENTION))
-    named = pl.concat(
-        [
-            posts.select("post", "user", named="mentions").drop_nulls().explode("named", empty_as_null=False),
-            written.explode("named", empty_as_null=False).with_columns(
-                pl.col("named").str.extract(r"([A-Za-z0-9_]+)$")
-            ),
-            posts.select("post", "user", named="reply_to"),
-        ]
-    )
+    mentioned = posts.select("post", "user", named="mentions").explode("named", empty_as_null=False)
+    named = pl.concat([mentioned, posts.select("post", "user", named="reply_to")])
     once_a_post = named.drop_nulls().with_columns(_plain("named")).unique()
     accounts = posts.select("user", "handle").unique()
     aliases = pl.concat(

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from hometown.areas.candidates import Candidates
 from hometown.areas.evidence.graph import Graph, read_edges
-from hometown.areas.evidence.regression import Floats, features, fit_regression, map_axes, positions, rarity
-from hometown.areas.interfaces import Batch, Saved, Scores, Study
+from hometown.areas.evidence.regression import features, fit_regression, map_axes, positions, rarity
+from hometown.areas.interfaces import Batch, Floats, Saved, Scores, Study
 from hometown.areas.posts import positions_in
 from hometown.areas.storage import from_arrays, to_arrays
 from hometown.areas.teachers import FOLDS

@@ -80,7 +80,7 @@ class PlaceNames:
         for fold in range(FOLDS + 1):
             kept = uses["fold"].to_numpy() != fold
             by_name = np.column_stack([np.bincount(name[kept], fit[kept], len(used)) for fit in fits.T])
-            local[fold], local[fold, used] = _empirical_bayes(by_name)
+            local[fold], local[fold, used] = _empirical_bayes(by_name.astype(float))
         return local
 
     def save(self) -> Saved:

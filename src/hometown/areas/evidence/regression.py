@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from hometown.areas.candidates import Candidates
+from hometown.areas.interfaces import Floats
 from hometown.areas.teachers import FOLDS
-
-Floats = NDArray[np.float32]
 
 _AXES = 64
 _RIDGE = 6.0

@@ -11,14 +11,13 @@ from scipy import sparse
 
 from hometown.areas.evidence.regression import (
     Fit,
-    Floats,
     features,
     fit_regression,
     map_axes,
     positions,
     rarity,
 )
-from hometown.areas.interfaces import Batch, Saved, Scores, Study
+from hometown.areas.interfaces import Batch, Floats, Saved, Scores, Study
 from hometown.areas.posts import map_batches, positions_in
 from hometown.areas.tokens import tokenise
 

@@ -1,0 +1,98 @@
+"""Accuracy, time and memory of `hometown areas`: python benchmarks/areas.py geotext|combination|scale."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import polars as pl
+from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+
+import hometown
+from hometown.core.geo import distance_m
+from hometown.simulate.regions import simulate_region
+
+
+def print_scores(evaluation):
+    rows = [*evaluation.tables["methods"].to_dicts(), *evaluation.tables["evidence_alone"].to_dicts()]
+    print_table(
+        ["Method", "Answered", "Within 161 km", "Median km", "Calibration error"],
+        [
+            [
+                row.get("method") or f"{row['evidence']} alone",
+                f"{row['answered']:.0%}",
+                f"{row['accuracy']:.1%}",
+                f"{row['median_km']:.0f}",
+                f"{row['calibration_error']:.3f}" if row.get("calibration_error") else "",
+            ]
+            for row in rows
+        ],
+    )
+
+
+def geotext(folder, _):
+    """Five folds of GeoText's located users, then the time of whole commands."""
+    posts, known = SHARED / "data/text/geotext.parquet", SHARED / "data/text/geotext_homes.csv"
+    print_scores(hometown.evaluate("areas", posts, known=known, method=["default", "word-sum", "post-vote"]))
+    commands = {
+        "areas": ["areas", posts, "--known", known, "-o", folder / "areas.csv"],
+        "train areas": ["train", "areas", posts, "--known", known, "-o", folder / "areas.model"],
+        "areas --model": ["areas", posts, "--model", folder / "areas.model", "-o", folder / "areas.csv"],
+        "evaluate areas": ["evaluate", "areas", posts, "--known", known],
+    }
+    costs = {name: measure([*HOMETOWN, *command]) for name, command in commands.items()}
+    print_table(
+        ["Command", "Seconds", "Peak MB"],
+        [[name, f"{s:.1f}", f"{mb:.0f}"] for name, (s, mb) in costs.items()],
+    )
+
+
+def combination(_, __):
+    """All kinds of evidence against each alone, on simulated people who never geotag."""
+    region = simulate_region(3_000, seed=7)
+    known = region.homes.filter(~pl.col("geotags")).select("user", "lat", "lon")
+    print_scores(
+        hometown.evaluate(
+            "areas", region.posts, known=known, weather=region.weather, stations=region.stations
+        )
+    )
+
+
+def scale(folder, options):
+    """Simulated posts and rain at the 1,286 AMeDAS gauges, taught by the corpus's own geotags."""
+    towns = pl.read_csv(SHARED / "data/weather/amedas_stations.csv", schema_overrides={"station": pl.String})
+    rows = []
+    for posts in options.posts:
+        region = simulate_region(
+            posts // options.posts_each, posts_each=options.posts_each, days=146, towns=towns
+        )
+        files = {name: folder / f"{name}.parquet" for name in ("posts", "weather", "stations")}
+        for name, path in files.items():
+            getattr(region, name).write_parquet(path)
+        homes = region.homes.filter(~pl.col("geotags"))
+        del region
+        inputs = [files["posts"], "--weather", files["weather"], "--stations", files["stations"]]
+        cost = measure([*HOMETOWN, "areas", *inputs, "--min-probability", 0, "-o", folder / "areas.parquet"])
+        found = homes.join(pl.read_parquet(folder / "areas.parquet"), on="user")
+        hits = distance_m(found["lat"], found["lon"], found["lat_right"], found["lon_right"]) <= 161_000
+        rows.append(
+            [
+                f"{posts:,}",
+                f"{cost.seconds:.0f}",
+                f"{cost.peak_mb:.0f}",
+                f"{hits.mean():.1%}",
+                f"{found['probability'].mean():.1%}",
+            ]
+        )
+    print_table(["Posts", "Seconds", "Peak MB", "Within 161 km", "Mean probability"], rows)
+
+
+if __name__ == "__main__":
+    questions = {question.__name__: question for question in (geotext, combination, scale)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("question", choices=questions)
+    parser.add_argument("--posts", type=int, nargs="+", default=[1_000_000, 10_000_000], help="for scale")
+    parser.add_argument("--posts-each", type=int, default=100, help="for scale")
+    options = parser.parse_args()
+    print_machine()
+    with tempfile.TemporaryDirectory() as folder:
+        questions[options.question](Path(folder), options)
