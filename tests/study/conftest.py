@@ -2,10 +2,13 @@
 
 import json
 from datetime import datetime, timedelta
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
 import shapely
+
+from hometown.posts.tally import Tally
 
 WEST, SOUTH, SIDE = -80.5, 25.7, 0.05
 
@@ -60,3 +63,15 @@ class World:
 @pytest.fixture
 def world(tmp_path):
     return World(tmp_path)
+
+
+@pytest.fixture
+def plain_homes(monkeypatch):
+    """Stands in for the model, so that counts are exact: an account's most used point is surely its home."""
+
+    def most_used_point(posts, model):
+        points = posts.table().drop_nulls("lat").group_by("user", "lat", "lon").len()
+        places = points.sort("len").unique("user", keep="last").with_columns(probability=1.0)
+        return SimpleNamespace(places=places, tally=Tally())
+
+    monkeypatch.setattr("hometown.homes.estimate.estimate_homes", most_used_point)

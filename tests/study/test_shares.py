@@ -7,6 +7,7 @@ import shapely
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import linprog
+from scipy.special import expit
 from scipy.stats import binomtest
 
 from hometown.study.census import weighted_total
@@ -15,7 +16,7 @@ from hometown.study.shares import publishable_rows, sum_by_zone
 from hometown.study.zones import NOWHERE, Polygons
 
 
-def rows_of(accounts, *, others=None, population=None, outside=0, min_count=5):
+def rows_of(accounts, *, others=None, population=None, outside=0, min_count=5, squares=None):
     keys = np.arange(len(accounts))
     table = pl.DataFrame({"key": keys, "zone": [chr(ord("a") + key) for key in keys]})
     if population:
@@ -26,6 +27,7 @@ def rows_of(accounts, *, others=None, population=None, outside=0, min_count=5):
         schema_overrides={"accounts": float, "others": float},
         strict=False,
     )
+    sums = sums.with_columns(squares="accounts" if squares is None else pl.Series([*squares, 0.0]))
     return publishable_rows(sums, zones, min_count=min_count, grouped=others is not None)
 
 
@@ -38,12 +40,12 @@ def test_an_account_counts_toward_each_zone_by_its_chance_of_living_there():
         {"user": ["u", "u", "u", "v"], "key": [0, 0, 1, 1], "probability": [0.5, 0.25, 0.125, 0.0625]}
     )
     assert sum_by_zone(places, pl.Series(["u"])).sort("key").rows() == [
-        (0, 0.75, 0),
-        (1, 0.125, pytest.approx(0.0625, abs=1e-3)),
+        (0, 0.75, 0, pytest.approx(0.75**2, abs=1e-3)),
+        (1, 0.125, pytest.approx(0.0625, abs=1e-3), pytest.approx(0.125**2, abs=1e-3)),
     ]
 
 
-def test_shares_are_of_the_inside_with_scipys_wilson_interval():
+def test_certain_homes_give_shares_of_the_inside_with_scipys_wilson_interval():
     rows = rows_of([10, 30], outside=60)
     assert counts(rows) == {"b": 30, "a": 10, "(outside)": 60}
     assert rows["share"].to_list() == [0.75, 0.25, None]
@@ -51,11 +53,13 @@ def test_shares_are_of_the_inside_with_scipys_wilson_interval():
     assert rows.select("share_low", "share_high").row(1) == pytest.approx(tuple(expected))
 
 
-def test_intervals_cover_the_true_share_when_homes_are_uncertain():
+@pytest.mark.parametrize("people", [200, 20_000])
+def test_intervals_cover_the_true_share_when_each_zones_odds_are_a_little_off(people):
     rng, truth, covered = np.random.default_rng(0), np.array([0.4, 0.3, 0.2, 0.1]), []
-    for _ in range(300):
-        accounts = np.bincount(rng.choice(4, 400, p=truth), rng.beta(3, 0.6, 400))
-        rows = rows_of(accounts).sort("zone")
+    for _ in range(200):
+        zone = rng.choice(4, people, p=truth)
+        chance = expit(rng.normal(1, 1.5, people) + rng.normal(0, 0.25, 4)[zone])
+        rows = rows_of(np.bincount(zone, chance), squares=np.bincount(zone, chance**2)).sort("zone")
         covered += [*(rows["share_low"] <= pl.Series(truth)) & (rows["share_high"] >= pl.Series(truth))]
     assert 0.92 <= np.mean(covered) <= 0.98
 

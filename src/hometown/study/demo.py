@@ -17,6 +17,7 @@ from hometown.simulate.town import Town, island_geojson, simulate_town, with_tri
 from hometown.study.counting import Plan, Study, run_study
 from hometown.study.publishing import publish
 from hometown.study.residents import ByHomes
+from hometown.study.shares import SMALL_ZONES
 from hometown.study.visits import Visit
 from hometown.study.zones import open_zones
 
@@ -110,4 +111,6 @@ def _write_inputs(town: Town, folder: Path, seed: int) -> pl.DataFrame:
 
 def _beside_truth(study: Study, homes: pl.DataFrame) -> pl.DataFrame:
     truth = homes["district"].alias("zone").value_counts(normalize=True, name="true_share")
-    return study.table().join(truth, on="zone", how="left", maintain_order="left")
+    table = study.table().drop_nulls("share").join(truth, on="zone", how="left", maintain_order="left")
+    pooled = pl.when(pl.col("zone") == SMALL_ZONES).then(1 - pl.col("true_share").sum()).otherwise(0)
+    return table.with_columns(pl.col("true_share").fill_null(pooled))

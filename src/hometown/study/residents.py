@@ -15,6 +15,7 @@ from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions
 from hometown.posts.corpus import Corpus
 from hometown.posts.schema import LOCAL_TIME
+from hometown.study.surroundings import weigh_by_surroundings
 from hometown.study.zones import NOWHERE, Zones
 
 # Zones are refused when the candidates lie this many zone widths apart.
@@ -52,7 +53,7 @@ class ByHomes:
         from hometown.homes.estimate import estimate_homes
 
         homes = estimate_homes(posts, self.model)
-        return Residents(_with_keys(homes.places, zones), homes.tally.set_aside)
+        return Residents(_with_keys(weigh_by_surroundings(homes.places), zones), homes.tally.set_aside)
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,7 @@ class ByAreas:
             reading=self.reading,
         )
         candidates = _with_keys(areas.candidates.select("lat", "lon").unique(), zones)
-        require_coarse_zones(candidates, zones)
+        _require_coarse_zones(candidates, zones)
         return Residents(areas.places.join(candidates, on=["lat", "lon"]), Counter())
 
 
@@ -98,7 +99,7 @@ def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:
     return points.with_columns(key=zones.locate(points["lat"].to_numpy(), points["lon"].to_numpy()))
 
 
-def require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
+def _require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
     """Refuse zones so fine that each area's residents would all land in the one under its centre."""
     from scipy.spatial import KDTree
 

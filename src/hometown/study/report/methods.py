@@ -9,7 +9,7 @@ from hometown.study.residents import ByHomes
 from hometown.study.wording import whole
 from hometown.study.zones import Polygons
 
-CAVEAT = "Intervals cover chance, not who chooses to post: accounts are not a random sample of residents."
+CAVEAT = "Intervals do not cover who chooses to post: accounts are not a random sample of residents."
 
 
 def headline(plan: Plan) -> str:
@@ -41,9 +41,9 @@ def methods_paragraph(study: Study) -> str:
         "Each account counted toward a zone by its estimated probability of living there, so counts are "
         "expected numbers of residents.",
         *_selection(plan),
-        "Shares are of the accounts inside the zones, with 95% Wilson intervals on the expected counts. "
-        "These reflect sampling and uncertain homes, but neither who chooses to post nor systematic "
-        "error in the model.",
+        "Shares are of the accounts inside the zones. Their 95% intervals are Wilson intervals at an "
+        "effective sample size that reflects sampling and an allowance for model error in each zone. "
+        "They do not cover who chooses to post.",
         *_census(plan),
         f"Zones with fewer than {plan.min_count:g} expected accounts were pooled. A pool that would have "
         "revealed one of them took in the next smallest zone or, if negligible, was left out of all totals."
@@ -67,6 +67,8 @@ def _estimation(study: Study) -> list[str]:
         f"{_dates(reading.get('start'), reading.get('end'))} with Hometown {__version__} "
         f"(Python {platform.python_version()}, {libraries}), using {model}."
     ]
+    if isinstance(estimator, ByHomes):
+        sentences.append("Each place's odds were adjusted for how often other places near it were homes.")
     if times := reading.get("times"):
         sentences.append(f"Times without a zone were read as {'UTC' if times == 'utc' else times} time.")
     if reading.get("bot_apps"):

@@ -1,0 +1,129 @@
+"""`hometown count`: how near the census it comes, whether its intervals hold, and how fast it is.
+
+python benchmarks/counting.py boroughs|coverage|speed
+"""
+
+import argparse
+import logging
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import shapely
+from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+
+import hometown
+from hometown.homes.bundled import train_on_cities
+from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.town import simulate_town
+from hometown.study.shares import publishable_rows, sum_by_zone
+from hometown.study.zones import open_zones
+
+NEIGHBOURHOODS = SHARED / "data/zones/nyc_nta_2010.geojson"
+TRACTS = SHARED / "data/zones/nyc_tracts_2010.geojson"
+
+
+def boroughs(folder):
+    """New York's check-ins against the census, with a model that never saw New York."""
+    posts = SHARED / "data/checkins/nyc.parquet"
+    model = train_on_cities(posts.parent, leave_out=["nyc"])
+    zones = open_zones(NEIGHBOURHOODS, zone_id="borough", population="population")
+    counted = hometown.count(posts, zones=NEIGHBOURHOODS, zone_id="borough", model=model, min_count=0)
+
+    def shares_of(homes):
+        keys = zones.locate(*homes.drop_nulls("lat").select("lat", "lon").to_numpy().T)
+        return np.bincount(keys[keys >= 0]) / (keys >= 0).sum()
+
+    census = (zones.table["population"] / zones.table["population"].sum()).to_numpy()
+    shares = {
+        "Census": census,
+        "`hometown count`": zones.table.join(counted, on="zone", maintain_order="left")["share"].to_numpy(),
+        "Each account at its likeliest place": shares_of(
+            hometown.find_homes(posts, model=model, min_probability=0)
+        ),
+        "Each account where it posts most at night": shares_of(
+            hometown.find_homes(posts, method="night", min_probability=0)
+        ),
+    }
+    rows = [
+        [name, *(f"{share:.1%}" for share in (*found, np.abs(found - census).sum() / 2))]
+        for name, found in shares.items()
+    ]
+    print_table(["", *zones.table["zone"], "In the wrong borough"], rows)
+
+
+def coverage(folder):
+    """How often the interval holds the share that the simulated accounts were drawn from."""
+    rows, zones = [], folder / "zones.geojson"
+    for people, median_posts, towns in ((300, 60, 100), (1_000, 15, 100), (3_000, 60, 50)):
+        tables = []
+        for seed in range(1_000, 1_000 + towns):
+            town = simulate_town(people, seed=seed)
+            zones.write_text(town.districts_geojson())
+            posts = simulate_geotags(town.homes, seed=seed, median_posts=median_posts)
+            table = hometown.count(
+                posts.rename({"local_time": "time"}), zones=zones, times="local", min_count=0
+            )
+            tables.append(table.join(town.districts.select(zone="name", truth="share"), on="zone"))
+        by_kind = pl.concat(tables).partition_by("zone", as_dict=True)
+        park = by_kind.pop(("The Common",))
+        covered = pl.concat(by_kind.values()).select(pl.col("truth").is_between("share_low", "share_high"))[
+            "truth"
+        ]
+        rows.append(
+            [f"{people:,}", median_posts, towns, f"{covered.mean():.1%}", f"{park['share'].mean():.1%}"]
+        )
+    print_table(["Accounts", "Median posts", "Towns", "Cover the truth", "Share put in the empty park"], rows)
+
+
+def speed(folder):
+    """Simulated New Yorkers over the 2,166 tracts: the whole process, and the counting alone."""
+    print_machine()
+    rows = []
+    for accounts in (10_000, 100_000, 1_000_000):
+        posts = _new_yorkers(accounts)
+        posts.write_parquet(folder / "posts.parquet")
+        options = ["--times", "local", "--zones", TRACTS, "--population", "population"]
+        outputs = ["-o", folder / "counts.csv", "--report", folder / "report.html"]
+        cost = measure([*HOMETOWN, "count", folder / "posts.parquet", *options, *outputs], runs=2)
+
+        start = time.perf_counter()
+        zones = open_zones(TRACTS, zone_id=None, population="population")
+        keys = zones.locate(posts["lat"].to_numpy(), posts["lon"].to_numpy())
+        sums = sum_by_zone(posts.with_columns(key=keys, probability=0.2), None)
+        publishable_rows(sums, zones, min_count=5, grouped=False)
+        alone = time.perf_counter() - start
+        rows.append(
+            [
+                f"{accounts:,}",
+                f"{posts.height:,}",
+                f"{cost.seconds:.1f}",
+                f"{cost.peak_mb:,.0f}",
+                f"{alone:.1f}",
+            ]
+        )
+    header = ["Accounts", "Posts", "Posts to report, s", "Peak MB", "Counting alone, a place a post, s"]
+    print_table(header, rows)
+
+
+def _new_yorkers(accounts):
+    rng = np.random.default_rng(0)
+    tracts = open_zones(TRACTS, zone_id=None, population="population")
+    middles = shapely.get_coordinates(
+        shapely.point_on_surface(tracts.outlines(tracts.table["key"].to_numpy()))
+    )
+    people = tracts.table["population"].to_numpy()
+    lon, lat = rng.normal(rng.choice(middles, accounts, p=people / people.sum()), 0.002).T
+    homes = pl.DataFrame({"user": np.arange(accounts), "lat": lat, "lon": lon})
+    return simulate_geotags(homes, median_posts=4).select("user", "lat", "lon", time="local_time")
+
+
+if __name__ == "__main__":
+    questions = {question.__name__: question for question in (boroughs, coverage, speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("question", choices=questions)
+    logging.getLogger("hometown").setLevel(logging.ERROR)
+    with tempfile.TemporaryDirectory() as scratch:
+        questions[parser.parse_args().question](Path(scratch))

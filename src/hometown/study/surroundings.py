@@ -1,0 +1,45 @@
+"""Each place's chance of being a home, once its surroundings are known.
+
+The model judges a place by its owner's habits alone. A small chance given to each of a thousand offices
+and bars would add up to many residents of a district where hardly anybody lives.
+"""
+
+import numpy as np
+import polars as pl
+
+from hometown.core.geo import METRES_PER_DEGREE
+
+_CELL_M = 1_000
+_ROUNDS = 5
+# Under 1, since the habits have already told part of what the surroundings tell.
+_TRUST = 0.75
+# Where this share of places are homes, a higher share says more of who posts than of the district.
+_PLAINLY_RESIDENTIAL = 0.25
+
+
+def weigh_by_surroundings(places: pl.DataFrame) -> pl.DataFrame:
+    """Scale each place's odds by how often other places in its square kilometre are homes.
+
+    This is a few rounds of expectation-maximisation, with no labels and no zones.
+    """
+    prior = places["probability"].to_numpy().astype(np.float64)
+    if not prior.any():
+        return places
+    row = (pl.col("lat") * METRES_PER_DEGREE / _CELL_M).floor()
+    width = _CELL_M / METRES_PER_DEGREE / (row * _CELL_M / METRES_PER_DEGREE).radians().cos()
+    numbered = places.select(
+        account=pl.col("user").hash(), cell=row * 2**20 + (pl.col("lon") / width).floor()
+    )
+    account, cell = (column.to_numpy().astype(np.intp) for column in numbered.select(pl.all().rank("dense")))
+    not_in_data = np.maximum(1 - np.bincount(account, prior), 0)
+    others = np.bincount(cell)[cell] - 1.0
+
+    chance = prior
+    for _ in range(_ROUNDS):
+        usual = chance.mean()
+        # As if each cell also held one home among the usual number of places.
+        nearby = (np.bincount(cell, chance)[cell] - chance + 1) / (others + 1 / usual)
+        nearby, usual = np.minimum(nearby, _PLAINLY_RESIDENTIAL), min(usual, _PLAINLY_RESIDENTIAL)
+        weight = prior * (nearby / (1 - nearby) * ((1 - usual) / usual)) ** _TRUST
+        chance = weight / (np.bincount(account, weight) + not_in_data)[account]
+    return places.with_columns(probability=chance)

@@ -1,0 +1,33 @@
+import re
+import shlex
+from pathlib import Path
+
+import polars as pl
+
+GUIDE = Path(__file__).parents[2] / "docs" / "counting.md"
+
+
+def test_the_demo_finds_the_truth_and_the_guide_runs_on_its_files(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ran = cli("demo")
+    assert "simulated" in ran.out
+    assert str(Path("hometown-demo", "report.html")) in ran.out
+    assert float(re.search(r"([\d.]+)% are within 100 m", ran.out)[1]) > 75
+    shares = [re.findall(r"([\d.]+)%", line) for line in ran.out.splitlines() if line.count("%") == 3]
+    assert len(shares) > 10
+    assert all(abs(float(estimate) - float(truth)) < 4 for estimate, _, truth in shares)
+    assert pl.read_csv("hometown-demo/known.csv").columns == ["user", "lat", "lon"]
+
+    commands = re.findall(
+        r"hometown (count hometown-demo.*)", ran.out + GUIDE.read_text().replace("\\\n", "")
+    )
+    assert len(commands) > 3
+    for command in commands:
+        assert cli(*shlex.split(command)).status == 0, command
+
+
+def test_the_demo_leaves_other_peoples_files_alone(cli, tmp_path):
+    (tmp_path / "posts.parquet").write_text("mine")
+    ran = cli("demo", tmp_path)
+    assert (ran.status, "posts.parquet" in ran.err) == (1, True)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("posts.parquet", "mine")]

@@ -1,0 +1,54 @@
+"""`count` with the real estimators."""
+
+import numpy as np
+import polars as pl
+import pytest
+import shapely
+
+import hometown
+from hometown import InputError
+from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.town import simulate_town
+
+
+def test_accounts_that_never_post_from_home_add_little(tmp_path):
+    town = simulate_town(600, seed=3)
+    (tmp_path / "zones.geojson").write_text(town.districts_geojson())
+
+    def counted(posts_at_home):
+        posts = simulate_geotags(town.homes, posts_at_home=posts_at_home).rename({"local_time": "time"})
+        return hometown.count(posts, zones=tmp_path / "zones.geojson", times="local")["accounts"].sum()
+
+    assert counted(0) < 0.4 * counted(1)
+
+
+@pytest.fixture
+def talkers():
+    """Three cities, two degrees apart, that each have a word. A third of the accounts have known homes."""
+    rng = np.random.default_rng(0)
+    city = np.repeat([0, 1, 2], [180, 90, 30])
+    lat, lon = rng.normal([np.full(300, 40.0), -99.0 + 2 * city], 0.001)
+    words = np.array(["hoagie", "grinder", "poboy"])[city]
+    people = pl.DataFrame({"user": np.arange(300).astype(str), "lat": lat, "lon": lon, "text": words})
+    return pl.concat([people.select("user", "text")] * 3), people.drop("text").gather_every(3)
+
+
+def test_by_areas_counts_accounts_that_never_geotag(world, cli, tmp_path, talkers):
+    talkers[0].write_parquet(tmp_path / "posts.parquet")
+    talkers[1].write_csv(tmp_path / "known.csv")
+    zones = world.zones(["a", "b", "c"], [shapely.box(west, 39, west + 2, 41) for west in (-100, -98, -96)])
+    options = ["--by", "areas", "--known", tmp_path / "known.csv", "--zones", zones]
+    assert cli("count", tmp_path / "posts.parquet", *options, "-o", tmp_path / "out.csv").status == 0
+    table = pl.read_csv(tmp_path / "out.csv")
+    assert table["share"].to_list() == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
+    assert table["accounts"].sum() == pytest.approx(300, rel=0.1)
+
+
+def test_by_areas_refuses_zones_much_finer_than_the_candidates(talkers):
+    with pytest.raises(InputError, match=r"much finer.*170 km apart"):
+        hometown.count(talkers[0], by="areas", known=talkers[1], zones="h3:5")
+
+
+def test_posts_with_no_points_are_sent_to_areas(talkers):
+    with pytest.raises(InputError, match="areas"):
+        hometown.count(talkers[0], zones="h3:5")
