@@ -1,6 +1,6 @@
 """How fast are JSON dumps read, beside twarc-csv, and in how much memory?
 
-    python -m venv twarc-env && twarc-env/bin/pip install twarc-csv
+    python -m venv twarc-env && twarc-env/bin/pip install twarc-csv 'pandas<3'
     python benchmarks/reading.py --twarc-python twarc-env/bin/python [--large-mb 5000]
 
 The dumps are the format samples, repeated with new ids. Every run is a whole process that writes all fields.
@@ -50,7 +50,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--twarc-python", type=Path, help="an interpreter that has twarc-csv")
     parser.add_argument("--mb", type=int, default=1_000, help="the size of each format's dump")
-    parser.add_argument("--peer-mb", type=int, default=300, help="the size of the dump that both tools read")
+    parser.add_argument(
+        "--peer-mb", type=int, default=1_000, help="the size of the dump that both tools read"
+    )
     parser.add_argument("--large-mb", type=int, default=0, help="also read one v1.1 dump of this size")
     options = parser.parse_args()
     print_machine()

@@ -25,25 +25,33 @@ def column(path, kind):
     return read_table(path, {"a": Column(kind)}, {}, what="table")["a"].to_list()
 
 
-@settings(max_examples=60)
+CELL = st.text('x,;" \né', max_size=12)
+
+
+@settings(max_examples=80)
 @given(
-    cells=st.lists(st.text('x,;" \né', max_size=12), min_size=1, max_size=12),
+    rows=st.lists(st.tuples(CELL, st.just("1"), CELL) | st.just(()), min_size=1, max_size=12),
     separator=st.sampled_from(",;\t"),
     quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
-    part_bytes=st.integers(5, 80),
+    part_bytes=st.integers(5, 200),
 )
 def test_parts_cut_anywhere_give_what_the_csv_module_wrote(
-    cells, separator, quoting, part_bytes, tmp_path_factory
+    rows, separator, quoting, part_bytes, tmp_path_factory
 ):
     text = io.StringIO()
-    csv.writer(text, delimiter=separator, quoting=quoting).writerows(
-        [("a", "n"), *((cell, 1) for cell in cells)]
-    )
+    csv.writer(text, delimiter=separator, quoting=quoting).writerows(["anb", *rows])
     path = tmp_path_factory.getbasetemp() / "cut.csv"
     path.write_bytes(text.getvalue().encode())
     with patch.object(delimited, "PART_BYTES", part_bytes):
-        table = read_table(path, {"a": Column("text"), "n": Column("count")}, {}, what="table")
-    assert table["a"].to_list() == [cell.strip() or None for cell in cells]
+        table = read_table(path, dict.fromkeys("anb", Column("text")), {}, what="table")
+    assert table.rows() == [tuple(cell.strip() or None for cell in row) for row in rows if row]
+
+
+def test_a_broken_line_harms_no_row_whose_text_spans_lines(saved):
+    assert column(saved('b,a\n1,"rain, ""tea""\nand more"\nbroken\n2,x\n'), "text") == [
+        'rain, "tea"\nand more',
+        "x",
+    ]
 
 
 def test_quotes_in_unquoted_text_are_letters(saved):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ LEAST_PART_BYTES, MOST_PART_BYTES = 16 * MIB, 128 * MIB
 _TO_LINES = "Save it with one record a line, as `jq -c '.[]'` does to a list."
 _UNREADABLE = (ValueError, msgspec.DecodeError)
 _SURVEYED_RECORDS = 50
+_PLAIN_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
 
 
 class Records(NamedTuple):
@@ -115,6 +117,9 @@ def _mended(line: bytes, decode: Callable[[Any], Any], number: int, damage: Dama
                 errors="replace"
             )
         line.decode()
+        msgspec.json.decode(
+            line, type=msgspec.Raw
+        )  # too deep a line is refused, whatever else is wrong with it
         is_list = re.match(rb"\[\s*[{\]]", line)
         items = msgspec.json.decode(line, type=list[msgspec.Raw]) if is_list else [msgspec.Raw(line)]
     except UnicodeDecodeError:
@@ -127,10 +132,8 @@ def _mended(line: bytes, decode: Callable[[Any], Any], number: int, damage: Dama
     for item in items:
         try:
             records.append(decode(item))
-        except msgspec.ValidationError as error:
+        except _UNREADABLE as error:
             damage.add(number, f"it is not a record of this file's format ({error}).")
-        except _UNREADABLE:
-            damage.add(number, "it is not valid JSON, or is cut short.")
     return records
 
 
@@ -184,10 +187,11 @@ def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str]) -> pl
 
 
 def _series(values: list[Any]) -> pl.Series:
-    """Floats, or else text as a CSV file would hold it, so that no id meets a float on the way."""
+    """Values of one plain type as they are, and others as text, so that no id meets a float on the way."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds <= {str} or kinds == {float}:
-        return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.String)
+    if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
+        with suppress(TypeError, OverflowError):  # a number past 64 bits
+            return pl.Series(values, dtype=dtype)
     spell = str if kinds.isdisjoint((list, dict)) else _spelled
     return pl.Series([None if value is None else spell(value) for value in values], dtype=pl.String)
 

@@ -1,6 +1,7 @@
 """The grammar of delimited text: Polars reads the well-formed records, and the rest are mended or counted."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -43,13 +44,21 @@ class Dialect:
                 cells = []
 
     def last_end(self, data: bytes) -> int:
-        """Where the last whole record ends, in bytes that may begin anywhere in a file.
+        """Where the last whole record ends, in bytes that may begin anywhere in a file."""
+        end = data.rfind(b"\n") + 1
+        turns = self._turns(data, end)
+        while len(turns) % 2:
+            end = data.rfind(b"\n", 0, turns[-1]) + 1
+            del turns[bisect_left(turns, end) :]
+            turns = turns or self._turns(data, end)
+        return end
 
-        An odd run of quotes inside a cell leaves us outside quotes, whatever came before. From the last such
-        run on, each odd run at a cell's start opens or closes quotes in turn.
+    def _turns(self, data: bytes, end: int) -> list[int]:
+        """Where quotes open and close in turn, since the last place before `end` that is surely outside them.
+
+        An odd run of quotes in the middle of a cell leaves us outside, whatever came before it.
         """
-        end = position = data.rfind(b"\n") + 1
-        floor, turns = max(end - _LONGEST_QUOTE, 0), []
+        position, floor, turns = end, max(end - _LONGEST_QUOTE, 0), []
         while (last := data.rfind(b'"', floor, position)) >= 0:
             position = _start_of_run(data, last + 1, ord('"'))
             if (last - position) % 2 == 0:
@@ -57,13 +66,7 @@ class Dialect:
                 if before and chr(data[before - 1]) not in (self.separator, "\n"):
                     break
                 turns.append(position)
-        while turns := [turn for turn in turns if turn < end]:
-            if len(turns) % 2 == 0:
-                break
-            end = data.rfind(b"\n", 0, turns[0]) + 1
-            if len(turns) > 1_000:  # no real table does this
-                break
-        return end
+        return turns[::-1]
 
     def read(self, data: bytes, columns: Mapping[int, type[pl.DataType]]) -> pl.DataFrame | None:
         """Some columns of records that end in a line break, or None unless all are well formed and filled."""
@@ -92,7 +95,7 @@ class Dialect:
         self, text: str, columns: Mapping[int, type[pl.DataType]], damage: Damage, lines_before: int
     ) -> pl.DataFrame:
         """Some columns as text, and each row's `line`, without the empty rows and those beyond mending."""
-        pattern = rf"(?:(?:{self._cell})[{self.separator}])*(?:{self._cell})\r?\n"
+        pattern = rf"(?:{self._cell})(?:[{self.separator}](?:{self._cell}))*\r?\n"
         record = pl.col("record")
         lines = record.str.count_matches("\n", literal=True)
         table = (

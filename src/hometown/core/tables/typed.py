@@ -12,6 +12,7 @@ from hometown.core.tables.table import SAMPLE_ROWS, Batch, Damage, Pick, Table
 
 PART_ROWS = 1_000_000
 _PART_BYTES = 48 * 2**20
+_SMALL_BYTES = 2**17
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class _Rows:
 def open_parquet(name: str, source: Path | bytes) -> Table:
     """A Parquet file, or its bytes."""
     with _reading(name):
+        _check_headers(source)
         sample = _scan(source).head(SAMPLE_ROWS).collect()
         height = _scan(source).select(pl.len()).collect().item()
     cuts = _cuts(sample, height)
@@ -58,6 +60,21 @@ def _cuts(sample: pl.DataFrame, height: int) -> list[tuple[int, int]]:
     return [(start, min(size, height - start)) for start in range(0, max(height, 1), size)]
 
 
+def _check_headers(source: Path | bytes) -> None:
+    """Polars aborts the process on some damaged headers, where Arrow raises an error.
+
+    Reading twice is worth it only for a small file, of which headers are a good part.
+    """
+    size = len(source) if isinstance(source, bytes) else source.stat().st_size
+    if size < _SMALL_BYTES:
+        from pyarrow import BufferReader
+        from pyarrow.parquet import ParquetFile
+
+        with ParquetFile(BufferReader(source) if isinstance(source, bytes) else source) as file:
+            for batch in file.iter_batches():
+                batch.validate(full=True)
+
+
 def _scan(source: Path | bytes) -> pl.LazyFrame:
     return pl.scan_parquet(source, glob=False, hive_partitioning=False)
 
@@ -66,7 +83,14 @@ def _scan(source: Path | bytes) -> pl.LazyFrame:
 def _reading(name: str) -> Iterator[None]:
     try:
         yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError, ValueError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        OSError,
+        ValueError,
+        NotImplementedError,
+        MemoryError,
+    ) as error:
         raise InputError(
             f"{name}: the Parquet file is cut off or damaged. Copy or write it again."
         ) from error
