@@ -75,6 +75,12 @@ def test_snscrapes_point_beside_a_place_is_a_place_tag(dump):
     assert only_post(dump(snscrape(place={"fullName": "X"})), "lat", "place_name") == (None, "X")
 
 
+def test_of_two_copies_the_one_with_a_point_stands(tmp_path):
+    (tmp_path / "a").write_bytes(json_lines(snscrape(place={}), snscrape(2, place={}), snscrape(3)))
+    (tmp_path / "b").write_bytes(json_lines(v1()))
+    assert read_posts(tmp_path)["lat"].to_list() == [None, 40.75, 40.75]
+
+
 def test_notices_are_no_posts_and_a_deletion_reaches_another_file(tmp_path):
     deletion = {"delete": {"status": {"id_str": v1()["id_str"], "user_id_str": "7"}}}
     (tmp_path / "a").write_bytes(json_lines({"limit": {"track": 12}}, deletion))

@@ -22,6 +22,10 @@ def each_post_once(posts: pl.DataFrame) -> tuple[pl.DataFrame, Counter[str]]:
     repeated = _repeated(posts)
     if repeated.any():
         set_aside["repeats of another row"] = int(repeated.sum())
+        if {"post_id", "lat"} <= set(posts.columns) and posts["lat"].has_nulls():
+            # One copy may have lost its point, as snscrape's do: a copy that has it counts as the first.
+            order = pl.concat([posts["lat"].is_not_null().arg_true(), posts["lat"].is_null().arg_true()])
+            repeated = _repeated(posts[order]).gather(order.arg_sort())
         posts = posts.filter(~repeated)
     return posts, set_aside
 
