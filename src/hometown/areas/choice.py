@@ -66,7 +66,9 @@ class Chooser:
         return ranked, expit(self.slope * logit(raw) + self.intercept).astype(np.float32)
 
     def _merit(self, chances: Floats, within: Floats) -> Floats:
-        return within * (chances if self.candidates.are_stations else chances @ self._closeness)
+        if self.candidates.are_stations:  # where the very station matters too
+            return np.sqrt(within) * chances
+        return within * (chances @ self._closeness)
 
     @cached_property
     def _covers(self) -> Floats:

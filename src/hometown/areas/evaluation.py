@@ -11,9 +11,10 @@ import polars as pl
 
 from hometown.areas import scoring
 from hometown.areas.answers import answerer
-from hometown.areas.combined import Combined, Lesson
+from hometown.areas.combined import Combined
 from hometown.areas.given import RADIUS_KM, Given, check_radius
 from hometown.areas.interfaces import Batch, Published, Study
+from hometown.areas.lesson import Lesson
 from hometown.areas.methods import DEFAULT, check_methods, fit_published, prepare
 from hometown.areas.posts import FIELDS, hide_tags, map_batches, own_evidence
 from hometown.areas.teachers import FEWEST_TEACHERS, KNOWN, find_teachers, require_some

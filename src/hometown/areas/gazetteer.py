@@ -13,7 +13,7 @@ from hometown.areas.other_names import COUNTRY_NAMES, DIVISION_NAMES, NICKNAMES,
 from hometown.core.geo import to_xyz_m
 
 _NEIGHBOURS = 30
-_IN_TOWN_KM = 25
+_IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
 _OTHER_NAME_WEIGHT = 0.05
 
 
@@ -98,5 +98,7 @@ def describe_points(lat: NDArray[np.float64], lon: NDArray[np.float64]) -> pl.Se
     rows = np.arange(len(best))
     state = pl.when(pl.col("country") == "US").then(pl.col("division").str.slice(3))
     name = pl.concat_str("name", state, "country", separator=", ", ignore_nulls=True)
-    is_far = pl.Series(apart_m[rows, best] > _IN_TOWN_KM * 1000)
-    return listed[near[rows, best]].select(pl.when(is_far).then("near " + name).otherwise(name)).to_series()
+    km = pl.lit(pl.Series(apart_m[rows, best] / 1000))
+    point = pl.Series([f"{north:.2f}, {east:.2f}" for north, east in zip(lat, lon, strict=True)])
+    described = pl.when(km <= _IN_TOWN_KM).then(name).when(km <= _NEAR_TOWN_KM).then("near " + name)
+    return listed[near[rows, best]].select(described.otherwise("around " + point)).to_series()

@@ -13,6 +13,7 @@ from hometown.areas.tokens import tokenise
 
 _SEPARATORS = r"[,/|;&•·、，／→➡✈]| - "
 _READING = ("location", "match", "town", "weight")
+_MOST_CHARACTERS = 100
 _CITY = 100_000
 _METROPOLIS = 500_000
 _TOWNS_A_REGION = 150
@@ -80,7 +81,7 @@ def _first_readings(readings: list[pl.DataFrame]) -> pl.DataFrame:
 def _names_in(locations: pl.Series) -> pl.DataFrame:
     """A row for each `match` of a `phrase`. `is_whole`: nothing but names stands between its commas."""
     parts = pl.DataFrame({"location": locations}).with_columns(
-        part=pl.col("location").str.replace_all(_SEPARATORS, "\n").str.split("\n")
+        part=pl.col("location").str.head(_MOST_CHARACTERS).str.replace_all(_SEPARATORS, "\n").str.split("\n")
     )
     parts = parts.explode("part", empty_as_null=False)
     tokens = tokenise(parts["part"].str.replace_all(r"[\p{So}\d]", " "), pairs=False)

@@ -11,11 +11,12 @@ from hometown.areas.cells import fit_cells
 from hometown.areas.combined import Combined
 from hometown.areas.given import Given
 from hometown.areas.interfaces import Published, Saved, Study
+from hometown.areas.lesson import Lesson
 from hometown.areas.posts import own_evidence
 from hometown.areas.published.baselines import PostVote, WordSum
 from hometown.areas.published.weather_match import WeatherMatch
 from hometown.areas.storage import arrays_under, from_arrays, to_arrays, under
-from hometown.areas.teachers import find_teachers, in_areas, require_some
+from hometown.areas.teachers import ENOUGH_TEACHERS, find_teachers, in_areas, require_some
 from hometown.core.errors import InputError, ModelError
 from hometown.core.models import Model
 from hometown.core.notes import note, warn
@@ -71,7 +72,10 @@ class Fitted:
         study, teachers = prepare(corpus.posts.view(own_evidence), teachers, given)
         if method in PUBLISHED:
             return cls(fit_published(method, study, teachers), study, teachers)
-        return cls(Combined.fit(study, teachers), study, teachers)
+        lesson = Lesson.learn(study, teachers)
+        if lesson.teachers.height < ENOUGH_TEACHERS:
+            warn(f"Only {lesson.teachers.height} accounts teach, so the probabilities are rough.")
+        return cls(lesson.combine(), study, teachers)
 
     def to_model(self) -> Model:
         settings, arrays = self.method.save()

@@ -15,6 +15,7 @@ from hometown.areas.interfaces import Floats
 from hometown.areas.teachers import FOLDS
 
 _AXES = 64
+_DAMPING = 0.3
 _RIDGE = 6.0
 _STEPS = 8
 _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
@@ -47,9 +48,15 @@ def rarity(counts: sparse.csr_array) -> Floats:
 
 def features(counts: sparse.csr_array, weights: Floats) -> sparse.csr_array:
     """Damped, weighted counts, of unit length for each account."""
-    weighted = counts.astype(np.float32).power(0.3) @ sparse.diags_array(weights)
-    length = np.sqrt(weighted.power(2).sum(axis=1)).clip(min=1e-9)
-    return sparse.csr_array(sparse.diags_array(1 / length) @ weighted)
+    damped = counts.astype(np.float32).power(_DAMPING)
+    return sparse.csr_array(
+        sparse.diags_array(1 / lengths(counts, weights)) @ damped @ sparse.diags_array(weights)
+    )
+
+
+def lengths(counts: sparse.csr_array, weights: Floats) -> Floats:
+    """How much each account says: what `features` divides by."""
+    return np.sqrt(counts.astype(np.float32).power(2 * _DAMPING) @ weights**2).clip(min=1e-9)
 
 
 def positions(rows: sparse.csr_array, slopes: Floats, centre: Floats) -> Floats:
@@ -68,7 +75,8 @@ def fit_regression(rows: sparse.csr_array, targets: Floats, fold: NDArray[np.int
 
 def _fit(rows: sparse.csr_array, targets: Floats) -> tuple[Floats, Floats]:
     targets = targets - targets.mean(axis=0)
-    freedom = 1 + _LOCALITY_GAIN * _locality(rows, targets)
+    is_shared = np.bincount(rows.indices, minlength=rows.shape[1]) >= 2
+    freedom = (1 + _LOCALITY_GAIN * _locality(rows, targets)) * is_shared
     columns = sparse.csr_array(sparse.diags_array(freedom) @ rows.T)
     slopes = columns @ _solve(rows, columns, targets)
     return slopes, rows.mean(axis=0).astype(np.float32) @ slopes

@@ -13,6 +13,7 @@ from hometown.areas.evidence.regression import (
     Fit,
     features,
     fit_regression,
+    lengths,
     map_axes,
     positions,
     rarity,
@@ -37,6 +38,7 @@ class Words:
 
     terms: NDArray[np.uint64]
     weights: Floats
+    usual_length: float
     axes: Floats
     regression: Fit
     teachers: pl.Series
@@ -56,28 +58,37 @@ class Words:
         weights, axes = rarity(counts), map_axes(study.candidates)
         targets = axes.T[teachers["area"].to_numpy()]
         regression = fit_regression(features(counts, weights), targets, teachers["fold"].to_numpy())
-        return cls(terms, weights, axes, regression, teachers["user"])
+        usual_length = float(np.median(lengths(counts, weights)))
+        return cls(terms, weights, usual_length, axes, regression, teachers["user"])
 
     def scores(self, batch: Batch) -> Sequence[Scores]:
-        return [self.positions(batch) @ self.axes]
-
-    def positions(self, batch: Batch) -> Floats:
-        """Where each account's words put it on the axes."""
         counts = _count_matrix(*_terms(batch), self.terms, len(batch.users))
         found = positions(features(counts, self.weights), self.regression.slopes, self.regression.centre)
         teacher = positions_in(self.teachers, batch.users)
         found[teacher >= 0] = self.regression.held_out[teacher[teacher >= 0]]
-        return found
+        # Teachers tend to write more than others do, and a few words prove less than many.
+        length = lengths(counts, self.weights)
+        return [found * (length / np.hypot(length, self.usual_length))[:, None] @ self.axes]
 
     def save(self) -> Saved:
         fitted = {"slopes": self.regression.slopes, "centre": self.regression.centre}
-        return Saved({}, {"terms": self.terms, "weights": self.weights, "axes": self.axes, **fitted})
+        return Saved(
+            {"usual_length": self.usual_length},
+            {"terms": self.terms, "weights": self.weights, "axes": self.axes, **fitted},
+        )
 
     @classmethod
     def load(cls, saved: Saved, study: Study) -> Self:
         arrays = saved.arrays
         regression = Fit(arrays["slopes"], arrays["centre"], arrays["slopes"][:0])
-        return cls(arrays["terms"], arrays["weights"], arrays["axes"], regression, pl.Series(dtype=pl.String))
+        return cls(
+            arrays["terms"],
+            arrays["weights"],
+            saved.settings["usual_length"],
+            arrays["axes"],
+            regression,
+            pl.Series(dtype=pl.String),
+        )
 
 
 def _affordable(study: Study, teachers: pl.DataFrame) -> pl.DataFrame:
