@@ -28,7 +28,8 @@ def test_the_guide_runs(cli):
     commands = re.findall(r"^hometown (?!demo)(.*)", GUIDE, re.MULTILINE)
     assert len(commands) > 4
     for command in (command for command in commands if "nyc" not in command):
-        ran = cli(*shlex.split(command), *["--folds", 2, "--repeats", 1] * command.startswith("evaluate"))
+        quickly = ["--folds", 2, "--repeats", 1] * ("--report" in command)
+        ran = cli(*shlex.split(command), *quickly)
         assert ran.status == 0, ran.err
     exec(re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1], {})
 

@@ -35,6 +35,13 @@ def test_a_given_models_figures_are_those_of_its_answers():
     assert mixed["right_when_answered"] == everyone[found["probability"] >= 0.5].mean()
 
 
+def test_the_bundled_model_is_scored_without_fitting():
+    found = hometown.find_homes(POSTS, min_probability=0)
+    evaluation = evaluate(method="bundled")
+    assert evaluation.tables["methods"]["accuracy"].item() == hits(found, HOMES).mean()
+    assert "folds" not in evaluation.settings
+
+
 def test_a_worked_case():
     """Twelve accounts post at night 0, 30, ... 300 m from home, but for the last, which posts only by day."""
     users, lat = [f"u{number}" for number in range(12)], np.arange(12.0) + 1

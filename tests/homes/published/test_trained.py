@@ -11,7 +11,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import hometown
 from hometown.core.scores import calibration_error
-from hometown.homes.published import cascade, forest, networks
+from hometown.homes.published import cascade, forest, networks, teaching
 from hometown.homes.published.places import describe_places
 from hometown.homes.published.scaling import fit_scaling, scaled
 
@@ -76,6 +76,13 @@ def test_the_cascade_has_the_papers_layers_and_trees():
     for network, outputs in (("regression", 1), ("classification", 2)):
         layers = [arrays[f"{network}_weights_{layer}"].shape for layer in range(5)]
         assert layers == [(10, 5), (5, 20), (20, 5), (5, 5), (5, outputs)]
+
+
+def test_past_the_limit_whole_accounts_are_drawn_to_fit_on(monkeypatch):
+    monkeypatch.setattr(teaching, "MOST_PLACES", 90)
+    places = pl.DataFrame({"user": np.arange(300) // 3, "is_home": np.arange(300) % 6 == 0})
+    drawn = teaching.teachers(places, seed=0).group_by("user").agg(pl.len(), pl.col("is_home").sum())
+    assert drawn.drop("user").rows() == [(3, 1)] * 30
 
 
 def test_scaling_spans_minus_one_to_one():

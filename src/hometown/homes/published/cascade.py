@@ -1,4 +1,4 @@
-"""Ghaffari, Srinivasan and Liu (2019): a forest keeps places, DNN-R picks one, and DNN-C accepts it or not.
+"""Ghaffari et al.: a forest keeps places, DNN-R picks one, and DNN-C accepts it or not.
 
 Departures: the networks learn from the places that the forest keeps out of bag, not in a first round of
 folds; and an account of which the forest keeps nothing gets DNN-R's pick with a score of 0.
@@ -21,7 +21,7 @@ def fit(places: pl.DataFrame, options: CascadeOptions, *, seed: int) -> tuple[Ar
     """The three stages, and picks to calibrate on: out of fold for the networks, out of bag for the trees."""
     import hometown.homes.published.network_training  # noqa: F401  (a missing extra is told before the long part)
 
-    fitting = teachers(places)
+    fitting = teachers(places, seed=seed)
     scaling = fit_scaling(fitting)
     forest = grow_forest(scaled(scaling, fitting), fitting["is_home"].to_numpy(), seed=seed)
     kept = pl.lit(pl.Series(forest.kept_out_of_bag))

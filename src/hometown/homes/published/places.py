@@ -12,7 +12,8 @@ from hometown.homes.features import Counts
 from hometown.homes.habits import count_habits
 from hometown.homes.points import points_by_account
 from hometown.homes.published.dbscan import dbscan
-from hometown.homes.visits import as_visits, thin_points
+from hometown.homes.thinning import thin_points
+from hometown.homes.visits import as_visits
 from hometown.posts.tally import Tally
 
 FEATURES = (

@@ -27,7 +27,7 @@ def try_stages(
         .group_by("user")
         .sum()
     )
-    alone = cascade.fit_networks(model.arrays, teachers(fitting), options=options, seed=seed)
+    alone = cascade.fit_networks(model.arrays, teachers(fitting, seed=seed), options=options, seed=seed)
     regressed = best_places(held_out, regression_score(alone, inputs))
     return {
         "forest": best_places(held_out, votes).join(counts, on="user"),

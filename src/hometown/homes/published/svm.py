@@ -1,4 +1,4 @@
-"""Kavak, Vernon-Bido and Padilla (2018): a linear SVM on seven of the features.
+"""Kavak et al. (2018): a linear SVM on seven of the features.
 
 Departure: the features are scaled to [-1, 1], as the cascade's are.
 """
@@ -19,7 +19,7 @@ SHAPES = {"weights": (len(_COLUMNS),), "bias": (1,)}
 
 def fit(places: pl.DataFrame, *, seed: int) -> tuple[Arrays, pl.DataFrame]:
     """The weights, and out-of-fold picks to calibrate them on."""
-    fitting, fit_on = teachers(places), partial(_fit_weights, seed=seed)
+    fitting, fit_on = teachers(places, seed=seed), partial(_fit_weights, seed=seed)
     return fit_on(fitting), pick_out_of_fold(fit_on, pick, fitting=fitting, scored=places, seed=seed)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError
@@ -10,11 +11,21 @@ from hometown.homes.published.scaling import Arrays
 
 CALIBRATION_FOLDS = 4
 FEWEST_TEACHERS = 2 * CALIBRATION_FOLDS
+MOST_PLACES = 100_000
+"""More than the papers had. A fully grown forest's time and size would follow the labels without end."""
 
 
-def teachers(places: pl.DataFrame) -> pl.DataFrame:
-    """The places of the accounts whose home is one of them, as every account's is in both papers."""
-    places = places.filter(pl.col("is_home").any().over("user"))
+def teachers(places: pl.DataFrame, *, seed: int) -> pl.DataFrame:
+    """The places of the accounts whose home is one of them, as every account's is in both papers.
+
+    Past `MOST_PLACES`, a random sample of those accounts.
+    """
+    accounts = (
+        places.group_by("user", maintain_order=True).agg(pl.len(), pl.col("is_home").any()).filter("is_home")
+    )
+    shuffled = accounts[np.random.default_rng(seed).permutation(accounts.height)]
+    drawn = shuffled.filter(pl.col("len").cum_sum() - pl.col("len") < MOST_PLACES)
+    places = places.join(drawn, on="user", how="semi", maintain_order="left")
     with_a_choice = places.filter(~pl.col("is_home"))["user"].n_unique()
     if with_a_choice < FEWEST_TEACHERS:
         raise InputError(
