@@ -20,6 +20,9 @@ class Cost(NamedTuple):
     seconds: float
     peak_mb: float
 
+    def cells(self):
+        return f"{self.seconds:.2f}" if self.seconds < 10 else f"{self.seconds:.0f}", f"{self.peak_mb:,.0f}"
+
 
 def measure(command, *, runs=1, env=None):
     """The quickest of some runs. Memory is the peak sum over the process and its children."""
@@ -32,7 +35,7 @@ def _run_once(command, env):
         process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=env)
         while process.poll() is None:
             peak = max(peak, _resident_bytes(process))
-            time.sleep(0.01)
+            time.sleep(0.01 if time.perf_counter() - start < 1 else 0.03)
         seconds = time.perf_counter() - start
         if process.returncode:
             errors.seek(0)

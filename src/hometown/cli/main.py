@@ -1,5 +1,6 @@
 """The commands, and what each way of ending prints and returns."""
 
+import gc
 import logging
 import signal
 import sys
@@ -12,6 +13,8 @@ from hometown import __version__
 from hometown.cli.notes import StderrNotes
 from hometown.core.errors import HometownError
 from hometown.core.notes import log
+
+_STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 app = App(
     name="hometown",
@@ -69,8 +72,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _stop(*_: object) -> NoReturn:
+    """Ctrl-C, a polite kill and a closed terminal all clean up, and a second one cannot cut that short."""
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    raise KeyboardInterrupt
+
+
 def run() -> NoReturn:
     """The `hometown` program."""
-    # A job scheduler's polite kill must clean up as Ctrl-C does.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.exit(main())
+    for number in _STOP_SIGNALS:
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
+    # Imports make millions of lasting objects. Searching them for cycles, now and at exit, is wasted time.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from hometown.core.errors import InputError, import_extra
 from hometown.core.notes import track
@@ -54,6 +55,8 @@ class Engine:
 
     @cached_property
     def _threads(self) -> Executor:
+        # Every core has a task already; BLAS's own threads would only spin beside them.
+        self._pools.enter_context(threadpool_limits(1, user_api="blas"))
         pool = ThreadPoolExecutor(self.workers)
         self._pools.callback(pool.shutdown, cancel_futures=True)
         return pool

@@ -1,6 +1,8 @@
 """The one way to compile a kernel: cached, without the interpreter lock, and announced."""
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -18,7 +20,7 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function that only kernels call; skipping its Python wrapper shortens the first run."""
-    unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(function, error_model="numpy", **unwrapped))
 
 
@@ -34,4 +36,16 @@ class _FirstCompile(event.Listener):
         pass
 
 
+def _load_numba_without_blas() -> None:
+    """Numba imports SciPy's linear algebra just to speed up `np.convolve`: a quarter of a small job's time."""
+    blas = "scipy.linalg.cython_blas"
+    if blas not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
+_load_numba_without_blas()
 event.register("numba:compile", _FirstCompile())

@@ -10,7 +10,7 @@ CORE_RADIUS_M = 50.0
 
 # Points are first pooled in small cubes, so that a crowded spot costs no more than a lone point.
 _CUBE_M = 32.0
-_CUBE_DIAGONAL_M = _CUBE_M * 3**0.5
+_FEW_KEYS = 400
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,8 +24,16 @@ def within(xyz: Floats, row: int, x: float, y: float, z: float, radius_m: float)
 
 @step
 def sort_order(keys: Ints) -> Ints:
-    """A stable argsort. Every sort goes through this one, which is compiled once."""
-    return np.argsort(keys, kind="mergesort")
+    """A stable argsort. For a typical account, counting smaller keys beats branching on them many times over."""
+    if len(keys) > _FEW_KEYS:
+        return np.argsort(keys, kind="mergesort")
+    order = np.empty(len(keys), np.int64)
+    for index, key in enumerate(keys):
+        rank = 0
+        for other in range(len(keys)):
+            rank += keys[other] < key + (other < index)
+        order[rank] = index
+    return order
 
 
 @step

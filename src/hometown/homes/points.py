@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hometown.core.kernels import kernel
 from hometown.core.partitions import Partitions
+from hometown.homes.clustering import Floats, Ints
 from hometown.posts.schema import LOCAL_TIME
 
 FIELDS = (LOCAL_TIME, "lat", "lon", "bot")
@@ -25,16 +27,14 @@ _ACCOUNT_BITS = np.uint64(20)
 
 
 class Points(NamedTuple):
-    """Account `a` owns rows `order[starts[a]:starts[a + 1]]` of the other arrays."""
+    """Account `a` owns rows `starts[a]:starts[a + 1]` of the other arrays, in no particular order."""
 
     users: pl.Series
-    starts: NDArray[np.int64]
-    order: NDArray[np.uint32]
-    seconds: NDArray[np.int64]
+    starts: Ints
+    microseconds: Ints
     """On the poster's clock."""
-    lat: NDArray[np.float64]
-    lon: NDArray[np.float64]
-    usable: NDArray[np.bool_]
+    lat: Floats
+    lon: Floats
     set_aside: Counter[str]
 
 
@@ -54,17 +54,35 @@ def points_by_account(posts: pl.DataFrame, shared: NDArray[np.uint64]) -> Points
         if fault.any():
             set_aside[fault.name] = int(np.count_nonzero(fault.to_numpy() & usable))
             usable &= ~fault.to_numpy()
-    accounts = posts.select("user").with_row_index("row").group_by("user", maintain_order=True).agg("row")
-    return Points(
-        users=accounts["user"],
-        starts=np.append(0, accounts["row"].list.len().to_numpy().cumsum(dtype=np.int64)),
-        order=accounts["row"].explode().to_numpy(writable=True),
-        seconds=posts[LOCAL_TIME].to_physical().fill_null(0).to_numpy() // 1_000_000,
-        lat=posts["lat"].to_numpy(),
-        lon=posts["lon"].to_numpy(),
-        usable=usable,
-        set_aside=set_aside,
-    )
+    keys = posts["user"].hash().to_numpy().view(np.int64)
+    first_rows, starts, order = _group(keys, usable, np.zeros(2 << posts.height.bit_length(), np.int32))
+    columns = (posts[LOCAL_TIME].to_physical().fill_null(0), posts["lat"], posts["lon"])
+    microseconds, lat, lon = (column.to_numpy().take(order) for column in columns)
+    return Points(posts["user"].gather(first_rows), starts, microseconds, lat, lon, set_aside)
+
+
+@kernel
+def _group(keys: Ints, usable: NDArray[np.bool_], slots: NDArray[np.int32]) -> tuple[Ints, Ints, Ints]:
+    """Each key's first row, and a counting sort of the usable rows by key: a fifth of `group_by`'s time."""
+    first_rows, account_of = np.empty(len(keys), np.int64), np.empty(len(keys), np.int32)
+    starts, accounts = np.zeros(len(keys) + 2, np.int64), 0
+    for row, key in enumerate(keys):
+        slot = (key >> 24) & (len(slots) - 1)
+        while slots[slot] and keys[first_rows[slots[slot] - 1]] != key:
+            slot = (slot + 1) & (len(slots) - 1)
+        if not slots[slot]:
+            first_rows[accounts], slots[slot] = row, accounts + 1
+            accounts += 1
+        account_of[row] = slots[slot] - 1
+        starts[account_of[row] + 2] += usable[row]
+    for account in range(accounts):
+        starts[account + 2] += starts[account + 1]
+    order = np.empty(starts[accounts + 1], np.int64)
+    for row, account in enumerate(account_of):
+        if usable[row]:
+            order[starts[account + 1]] = row
+            starts[account + 1] += 1
+    return first_rows[:accounts], starts[: accounts + 1].copy(), order
 
 
 def find_shared_points(posts: Partitions) -> NDArray[np.uint64]:

@@ -7,12 +7,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.geo import to_lat_lon, to_xyz_m
+from hometown.core.geo import to_lat_lon
 from hometown.core.kernels import kernel
-from hometown.homes.clock import DAY_STARTS_AT
-from hometown.homes.clustering import density_peaks, sort_order
+from hometown.homes.clustering import density_peaks
 from hometown.homes.points import Points
-from hometown.homes.thinning import thin
+from hometown.homes.thinning import Thinned, thin_points
 from hometown.homes.trips import on_trips
 
 
@@ -31,23 +30,6 @@ class Visits(NamedTuple):
     lat: NDArray[np.float64]
     lon: NDArray[np.float64]
     set_aside: Counter[str]
-
-
-class Thinned(NamedTuple):
-    """Account `a` owns `rows[starts[a]:starts[a + 1]]`, in time order."""
-
-    starts: NDArray[np.int64]
-    rows: NDArray[np.int64]
-    posts: NDArray[np.int32]
-    xyz: NDArray[np.float64]
-
-
-def thin_points(points: Points, *, drop_tracks: bool) -> Thinned:
-    """Put each account's usable points in time order, and keep one for each visit."""
-    xyz = to_xyz_m(points.lat, points.lon)
-    return Thinned(
-        *_thin_all(points.starts, points.order, points.usable, points.seconds, xyz, drop_tracks), xyz
-    )
 
 
 def find_visits(points: Points) -> Visits:
@@ -84,44 +66,12 @@ def as_visits(
     centres: NDArray[np.float64],
 ) -> Visits:
     """Join thinned points to the places that some clustering found for them."""
-    passing = int(np.count_nonzero(points.usable) - thinned.posts.sum())
+    passing = len(points.lat) - int(thinned.posts.sum())
     set_aside = points.set_aside + Counter({"in passing on a GPS track": passing})
-    hours = (points.seconds[thinned.rows] // 3_600 - DAY_STARTS_AT).astype(np.int32)
     lat, lon = to_lat_lon(centres)
     return Visits(
-        points.users, thinned.starts, hours, thinned.posts, places, place_starts, lat, lon, set_aside
+        points.users, thinned.starts, thinned.hours, thinned.posts, places, place_starts, lat, lon, set_aside
     )
-
-
-@kernel
-def _thin_all(
-    starts: NDArray[np.int64],
-    order: NDArray[np.uint32],
-    usable: NDArray[np.bool_],
-    seconds: NDArray[np.int64],
-    xyz: NDArray[np.float64],
-    drop_tracks: bool,
-) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int32]]:
-    kept_starts = np.zeros(len(starts), np.int64)
-    kept, posts, count = np.empty(len(order), np.int64), np.empty(len(order), np.int32), 0
-    for account in range(len(starts) - 1):
-        own = order[starts[account] : starts[account + 1]]
-        rows, keys, found = np.empty(len(own), np.int64), np.empty(len(own), np.int64), 0
-        for row in own:
-            if usable[row]:
-                # Posts of one second are ordered by a scramble of their position, never by their row.
-                scramble = int((xyz[row, 0] + 3 * xyz[row, 1] + 7 * xyz[row, 2]) * 1_000) & 0xFFFFFF
-                rows[found], keys[found] = row, seconds[row] << 24 | scramble
-                found += 1
-        in_order = sort_order(keys[:found])
-        for index in range(found):
-            in_order[index] = rows[in_order[index]]
-        visit_rows, visit_posts = thin(in_order, seconds, xyz, drop_tracks)
-        for index in range(len(visit_rows)):
-            kept[count], posts[count] = visit_rows[index], visit_posts[index]
-            count += 1
-        kept_starts[account + 1] = count
-    return kept_starts, kept[:count], posts[:count]
 
 
 @kernel

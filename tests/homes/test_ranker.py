@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from hometown.homes.fitting import gradients
+from hometown.homes.ranker import chance_of_a_home, share_with_a_home, split_odds
+
+
+def test_the_two_factors_multiply_to_a_softmax_with_none_of_these():
+    scores = np.array([2.0, -1, 0.5, 30])
+    odds = split_odds(scores, np.array([3, 0, 1]))
+    expected = [*(np.exp(scores[:3]) / (1 + np.exp(scores[:3]).sum())), 1]
+    assert odds.of_place * np.repeat(chance_of_a_home(odds.log_odds, 0.5), [3, 1]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+def test_the_share_with_a_home_is_found_without_labels(share):
+    rng = np.random.default_rng(1)
+    # Unit normals at +1 and -1 have a log likelihood ratio of twice the draw.
+    draws = rng.normal(np.where(rng.random(20_000) < share, 1, -1))
+    assert share_with_a_home(2 * draws) == pytest.approx(share, abs=0.015)
+
+
+def test_one_account_hardly_moves_the_share():
+    assert 0.45 < share_with_a_home(np.array([-9.0])) < share_with_a_home(np.array([9.0])) < 0.7
+
+
+def test_gradients_match_finite_differences():
+    rng = np.random.default_rng(0)
+    shapes = {"hidden": (4, 3), "hidden_bias": 4, "output": 4, "direct": 3, "bias": 1}
+    weights = {name: rng.normal(size=shape) for name, shape in shapes.items()}
+    inputs, is_home = rng.normal(size=(6, 3)), np.array([1, 0, 1, 0, 0, 1], bool)
+
+    def loss():
+        hidden = np.maximum(inputs @ weights["hidden"].T + weights["hidden_bias"], 0)
+        scores = hidden @ weights["output"] + inputs @ weights["direct"] + weights["bias"]
+        every = sum(logsumexp([0, *scores[rows]]) for rows in (slice(0, 3), slice(3, 5), slice(5, 6)))
+        return every - logsumexp(scores[[0, 2]]) - scores[5]
+
+    for name, slopes in gradients(weights, inputs, is_home, np.array([3, 2, 1])).items():
+        for index in np.ndindex(slopes.shape):
+            before = loss()
+            weights[name][index] += 1e-6
+            assert (loss() - before) / 1e-6 == pytest.approx(slopes[index], abs=1e-4)
+            weights[name][index] -= 1e-6
