@@ -97,7 +97,7 @@ def _summary(name: str, known: Scores, everyone: Scores) -> dict[str, Any]:
         "low": float(low),
         "high": float(high),
         **known.by_coverage(),
-        "median_error_m": round(median_m, 1) if np.isfinite(median_m) else None,
+        "median_error_m": round(median_m) if np.isfinite(median_m) else None,
         "calibration_error": everyone.calibration_error(),
     }
 
