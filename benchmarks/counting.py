@@ -16,6 +16,8 @@ from measure import HOMETOWN, SHARED, measure, print_machine, print_table
 
 import hometown
 from hometown.homes.bundled import train_on_cities
+from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import simulate_town
 from hometown.study.shares import publishable_rows, sum_by_zone
@@ -32,14 +34,19 @@ def boroughs(folder):
     zones = open_zones(NEIGHBOURHOODS, zone_id="borough", population="population")
     counted = hometown.count(posts, zones=NEIGHBOURHOODS, zone_id="borough", model=model, min_count=0)
 
-    def shares_of(homes):
+    with open_corpus(posts, FIELDS, {}) as corpus:
+        unadjusted = estimate_homes(corpus.posts, model).places
+
+    def shares_of(homes, weights=None):
         keys = zones.locate(*homes.drop_nulls("lat").select("lat", "lon").to_numpy().T)
-        return np.bincount(keys[keys >= 0]) / (keys >= 0).sum()
+        inside = np.bincount(keys + 1, weights)[1:]
+        return inside / inside.sum()
 
     census = (zones.table["population"] / zones.table["population"].sum()).to_numpy()
     shares = {
         "Census": census,
         "`hometown count`": zones.table.join(counted, on="zone", maintain_order="left")["share"].to_numpy(),
+        "Its probabilities summed without the adjustment": shares_of(unadjusted, unadjusted["probability"]),
         "Each account at its likeliest place": shares_of(
             hometown.find_homes(posts, model=model, min_probability=0)
         ),

@@ -99,6 +99,19 @@ def test_those_who_live_in_a_visited_part_of_town_keep_their_homes(world):
     assert_counts(table, {"a": 10, "b": 7})
 
 
+def test_a_commuter_into_the_region_is_left_to_the_model_but_a_frequent_flyer_is_not(world):
+    for number, user in enumerate(world.settle(1, 6, days=range(0, 60, 4))):
+        world.stay(user, world.point(0, number), range(1, 58, 2))
+    for user in world.settle(1, 9, days=range(0, 60, 4)):
+        world.stay(user, SAN_JUAN, range(1, 52, 2))
+    region = geopandas.GeoDataFrame(
+        geometry=[world.square(0), shapely.Point(SAN_JUAN[::-1]).buffer(0.1)], crs=4326
+    )
+    assert_counts(
+        hometown.count(world.posts(), zones=world.zones(["a", "b"]), visited=region), {"a": 6, "b": 9}
+    )
+
+
 def test_a_place_tag_inside_the_region_is_a_visit_but_a_country_tag_is_not(world):
     boxes = {0: (-66.2, 18.3, -66.0, 18.5), 1: (-100.0, 0.0, -32.0, 36.5)}
     users = {zone: world.settle(zone, 8) for zone in boxes}

@@ -12,7 +12,7 @@ def test_the_demo_finds_the_truth_and_the_guide_runs_on_its_files(cli, tmp_path,
     ran = cli("demo")
     assert "simulated" in ran.out
     assert str(Path("hometown-demo", "report.html")) in ran.out
-    assert float(re.search(r"([\d.]+)% are within 100 m", ran.out)[1]) > 75
+    assert float(re.search(r"within 100 m: ([\d.]+)%", ran.out)[1]) > 75
     shares = [re.findall(r"([\d.]+)%", line) for line in ran.out.splitlines() if line.count("%") == 3]
     assert len(shares) > 10
     assert all(abs(float(estimate) - float(truth)) < 4 for estimate, _, truth in shares)

@@ -150,5 +150,9 @@ def test_a_group_has_a_rate_in_each_zone_and_a_weighted_total():
     assert rows["rate"].to_list() == [0.5, 0.1, None]
     assert rows["representation"][0] == pytest.approx(0.3 / 0.2)
     total = weighted_total(rows)
-    margin = 1.96 * (10_000**2 * 0.25 / 60 + 40_000**2 * 0.09 / 100) ** 0.5
-    assert total == pytest.approx((9_000, 9_000 - margin, 9_000 + margin, 50_000), rel=1e-4)
+    (low_a, high_a), (low_b, high_b) = (
+        binomtest(*trial).proportion_ci(method="wilson") for trial in ((30, 60), (10, 100))
+    )
+    below = np.hypot(10_000 * (0.5 - low_a), 40_000 * (0.1 - low_b))
+    above = np.hypot(10_000 * (high_a - 0.5), 40_000 * (high_b - 0.1))
+    assert total == pytest.approx((9_000, 9_000 - below, 9_000 + above, 50_000))

@@ -26,7 +26,10 @@ def demo(
     log.setLevel(logging.WARNING)  # the notes of three runs would bury the result
     found = run_demo(folder, seed=seed)
     print(f"A simulated town: {found.accounts:,} made-up accounts and {found.posts:,} geotagged posts.")
-    print(f"Of the {found.answered:,} homes given, {found.accuracy:.1%} are within 100 m of the truth.\n")
+    print(f"Homes found within 100 m: {found.accuracy:.1%} of the accounts that ever post from home,")
+    print(
+        f"and {found.confident_accuracy:.1%} of the {found.confident:,} with a probability of 0.8 or more.\n"
+    )
     _print_beside_truth(found.residents, "Where the accounts live")
     _print_beside_truth(found.visitors.head(3), "Where most of those who visited the island live")
     posts, zones = (shlex.quote((folder / name).as_posix()) for name in ("posts.parquet", "zones.geojson"))

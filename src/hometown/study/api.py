@@ -78,7 +78,7 @@ def count(
         estimator,
         min_count,
         reading,
-        visit=None if visited is None else Visit.read(visited, opened, *days),
+        visit=None if visited is None else Visit.read(visited, *days),
         members=None if only is None else read_members(only, reading),
         per=per,
     )

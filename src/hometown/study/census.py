@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.scores import Z_95, wilson_interval
+from hometown.core.notes import warn
+from hometown.core.scores import wilson_interval
 from hometown.study.suppression import protect
 
 # A park or an airport has under both of these many residents.
@@ -48,6 +49,8 @@ def _all_accounts(rows: pl.DataFrame, dropped: pl.DataFrame, min_count: float) -
     """
     others = np.append(rows["others"], float(dropped["others"].sum()))
     shown, pooled = protect(others, min_count, hidden=np.arange(len(others)) == rows.height)
+    if unrated := int((~shown[:-1]).sum()):
+        warn(f"{unrated:,} rows get no rate, which would reveal the few accounts outside the group.")
     everyone = np.where(shown[:-1], rows["accounts"].to_numpy() + others[:-1], np.nan).round(3)
     return pl.Series(everyone, nan_to_null=True), float(rows["accounts"].sum() + others[shown | pooled].sum())
 
@@ -66,7 +69,7 @@ def weighted_total(rows: pl.DataFrame) -> WeightedTotal | None:
     rated = rows.drop_nulls("rate") if "rate" in rows.columns else rows.clear()
     if rated.is_empty():
         return None
-    rate, population, accounts = rated.select("rate", "population", "all_accounts").to_numpy().T
+    rate, low, high, population = rated.select("rate", "rate_low", "rate_high", "population").to_numpy().T
     people = float(rate @ population)
-    margin = Z_95 * float(np.sqrt(population**2 @ (rate * (1 - rate) / accounts)))
-    return WeightedTotal(people, max(people - margin, 0), people + margin, float(population.sum()))
+    below, above = (float(np.linalg.norm((bound - rate) * population)) for bound in (low, high))
+    return WeightedTotal(people, people - below, people + above, float(population.sum()))

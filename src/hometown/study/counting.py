@@ -71,13 +71,13 @@ def run_study(source: Source, plan: Plan) -> Study:
         plan.estimator.check(corpus)
         posts = plan.visit.mark(corpus.posts) if plan.visit else corpus.posts
         periods = find_periods(posts, plan.per, min_count=plan.min_count) if plan.per else [None]
-        counter = _Counter(plan, corpus, posts)
+        counter = _PeriodCounter(plan, corpus, posts)
         counts = [counter.count(period) for period in periods]
     counter.judge(counts)
     return Study(plan, post_stages(corpus.tally, counter.unused), counts)
 
 
-class _Counter:
+class _PeriodCounter:
     """Counts periods, and remembers enough to say why a result is empty."""
 
     def __init__(self, plan: Plan, corpus: Corpus, posts: Partitions) -> None:
@@ -94,14 +94,16 @@ class _Counter:
         sums = sum_by_zone(places, group)
         rows = publishable_rows(sums, plan.zones, min_count=plan.min_count, grouped=plan.grouped)
 
-        placed = places["user"].unique()
+        placed = places["user"].hash().unique()
         heads = {
             "Accounts": sum(posts.map(_accounts, label="Counting accounts")),
             "With evidence of a home": len(placed),
         }
         if group is not None:
-            heads["In the group"] = int(placed.is_in(group.implode()).sum())
+            heads["In the group"] = int(placed.is_in(group.hash().implode()).sum())
         self.unused += unused
+        if plan.visit:
+            self.unused["on a trip to the visited region"] += visits.trip_posts(posts)
         self.any_inside |= bool((sums["key"] != NOWHERE).any())
         self.any_member |= heads.get("In the group") != 0
         funnel = account_stages(heads, rows, expected=float(sums["accounts"].sum()), min_count=plan.min_count)
@@ -129,4 +131,4 @@ class _Counter:
 
 
 def _accounts(posts: pl.DataFrame) -> int:
-    return posts["user"].n_unique()
+    return posts["user"].hash().n_unique()

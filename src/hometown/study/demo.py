@@ -10,7 +10,8 @@ from hometown.core.files import write_text
 from hometown.core.geo import distance_m
 from hometown.core.options import FilePath, ReadOptions
 from hometown.core.output import write_table
-from hometown.homes.api import find_homes
+from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.posts.corpus import open_corpus
 from hometown.posts.local_time import fill_times
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
@@ -23,6 +24,7 @@ from hometown.study.zones import open_zones
 
 _PEOPLE = 3_000
 _HIT_M = 100
+_CONFIDENT = 0.8
 _FILES = {
     "posts.parquet": "the geotagged posts",
     "known.csv": "the true homes",
@@ -44,10 +46,11 @@ class Demo:
     report: Path
     accounts: int
     posts: int
-    answered: int
-    """The accounts whose home was given."""
     accuracy: float
-    """The share of those homes within 100 m of the truth."""
+    """Of the accounts that post from home, the share whose best guess is within 100 m of the truth."""
+    confident: int
+    """The accounts, with a home in the data or not, whose best guess has a probability of 0.8 or more."""
+    confident_accuracy: float
     residents: pl.DataFrame
     """The table of `count`, with each district's `true_share`."""
     visitors: pl.DataFrame
@@ -59,13 +62,12 @@ def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
     folder = Path(folder)
     _claim(folder)
     town = simulate_town(_PEOPLE, seed=seed)
-    posts = _write_inputs(town, folder, seed)
-
-    homes = find_homes(posts).drop_nulls("lat").join(town.homes, on="user", suffix="_true")
-    misses_m = distance_m(*homes.select("lat", "lon", "lat_true", "lon_true").to_numpy().T)
+    posts, known = _write_inputs(town, folder, seed)
+    guesses = _scored_guesses(posts, known)
+    confident = guesses.filter(pl.col("probability") >= _CONFIDENT)
 
     zones = open_zones(folder / "zones.geojson", zone_id=None, population="population")
-    island = Visit.read(folder / "island.geojson", zones, None, None)
+    island = Visit.read(folder / "island.geojson", None, None)
     residents, visitors = (
         run_study(posts, Plan(zones, ByHomes(None), 5, ReadOptions(), visit)) for visit in (None, island)
     )
@@ -76,8 +78,9 @@ def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
         report=folder / "report.html",
         accounts=posts["user"].n_unique(),
         posts=posts.height,
-        answered=homes.height,
-        accuracy=float((misses_m <= _HIT_M).mean()),
+        accuracy=float(guesses.drop_nulls("lat_true")["hit"].to_numpy().mean()),
+        confident=confident.height,
+        confident_accuracy=float(confident["hit"].to_numpy().mean()),
         residents=_beside_truth(residents, town.homes),
         visitors=_beside_truth(visitors, town.homes.filter("visitor")),
     )
@@ -97,7 +100,7 @@ def _claim(folder: Path) -> None:
     write_text(f"{_FIRST_LINE}\nRunning it again replaces these files.\n\n{contents}", readme, private=False)
 
 
-def _write_inputs(town: Town, folder: Path, seed: int) -> pl.DataFrame:
+def _write_inputs(town: Town, folder: Path, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     simulated = with_trips(simulate_geotags(town.homes, seed=seed), town, seed=seed)
     posts = fill_times(simulated, ["time"]).select("user", "time", "lat", "lon")
     posts_at_home = pl.col("user").is_in(simulated.filter("at_home")["user"].implode())
@@ -106,7 +109,14 @@ def _write_inputs(town: Town, folder: Path, seed: int) -> pl.DataFrame:
     write_table(known, folder / "known.csv", private=True)
     write_text(town.districts_geojson(), folder / "zones.geojson", private=False)
     write_text(island_geojson(), folder / "island.geojson", private=False)
-    return posts
+    return posts, known
+
+
+def _scored_guesses(posts: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
+    with open_corpus(posts, FIELDS, {}) as corpus:
+        guesses = estimate_homes(corpus.posts).accounts.join(known, on="user", suffix="_true")
+    misses_m = distance_m(*guesses.select("lat", "lon", "lat_true", "lon_true").to_numpy().T)
+    return guesses.with_columns(hit=misses_m <= _HIT_M)
 
 
 def _beside_truth(study: Study, homes: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple, TypeAlias
 
@@ -53,7 +54,10 @@ class ByHomes:
         from hometown.homes.estimate import estimate_homes
 
         homes = estimate_homes(posts, self.model)
-        return Residents(_with_keys(weigh_by_surroundings(homes.places), zones), homes.tally.set_aside)
+        with ThreadPoolExecutor(1) as beside:  # each of the two steps keeps only one core busy
+            weighed = beside.submit(weigh_by_surroundings, homes.places)
+            places = _with_keys(homes.places, zones).with_columns(weighed.result()["probability"])
+        return Residents(places, homes.tally.set_aside)
 
 
 @dataclass(frozen=True)

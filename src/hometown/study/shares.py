@@ -21,7 +21,7 @@ _MOST_GAIN = 2
 
 
 def sum_by_zone(places: pl.DataFrame, group: pl.Series | None) -> pl.DataFrame:
-    """The group's `accounts` and the `others` expected in each zone `key`, and the group's squared chances."""
+    """For each zone `key`: the group's expected `accounts`, its chances' `squares`, and the `others`."""
     chance = pl.col("probability")
     member = pl.lit(True) if group is None else pl.col("user").is_in(group.hash().implode())
     by_account = places.lazy().group_by(pl.col("user").hash(), "key").agg(chance.sum())

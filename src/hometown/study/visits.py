@@ -16,7 +16,7 @@ from hometown.core.options import Source
 from hometown.core.partitions import Partitions
 from hometown.posts.schema import PLACE_BOX
 from hometown.study.periods import day_of
-from hometown.study.zones import NOWHERE, Polygons, Zones
+from hometown.study.zones import NOWHERE
 from hometown.study.zones.files import read_boundaries
 from hometown.study.zones.locate import locate, reach_m
 from hometown.study.zones.outlines import Shapes, area_m2, median_edge_m, polygon_parts
@@ -26,6 +26,7 @@ FIELDS = ("lat", "lon", "bot", *PLACE_BOX)
 _LONGEST_TRIP_DAYS = 90
 _DAYS_OF_A_BASE = 7
 _STAYS_OF_A_ROUTINE = 5
+_COMMUTE_DEGREES = 1.0
 _FINE_EDGES = 20
 _NUMBERS = re.compile(r"[-+\d.,\s]+")
 
@@ -38,12 +39,11 @@ class Visit:
     outlines: Sequence[bytes]
     """As WKB, so that each worker builds its own shapes."""
     reach_m: float
-    among_zones: bool
     first_day: date | None
     last_day: date | None
 
     @classmethod
-    def read(cls, region: Source, zones: Zones, first_day: date | None, last_day: date | None) -> Self:
+    def read(cls, region: Source, first_day: date | None, last_day: date | None) -> Self:
         """The region is a boundary file, a GeoDataFrame, or a box as text or four numbers."""
         if first_day and last_day and first_day > last_day:
             raise InputError("--visited-from is after --visited-to.")
@@ -55,7 +55,7 @@ class Visit:
             boundaries = read_boundaries(region)
             name, parts = f"the region of {boundaries.name}", boundaries.parts
             reach = _shore_reach_m(parts)
-        return cls(name, shapely.to_wkb(parts).tolist(), reach, _overlap(parts, zones), first_day, last_day)
+        return cls(name, shapely.to_wkb(parts).tolist(), reach, first_day, last_day)
 
     @property
     def dated(self) -> bool:
@@ -74,6 +74,15 @@ def visitors(marked: Partitions) -> pl.Series:
 def without_trips(marked: pl.DataFrame) -> pl.DataFrame:
     """The posts that may tell where someone lives."""
     return marked.filter(~pl.col("on_trip")).drop("visit", "on_trip")
+
+
+def trip_posts(marked: Partitions) -> int:
+    """How many posts `without_trips` leaves out."""
+    return sum(marked.map(_trip_posts, label="Counting posts on trips"))
+
+
+def _trip_posts(marked: pl.DataFrame) -> int:
+    return int(marked["on_trip"].sum())
 
 
 def _visitors(marked: pl.DataFrame) -> pl.Series:
@@ -100,20 +109,13 @@ def _shore_reach_m(parts: Shapes) -> float:
     return reach if shapely.get_num_coordinates(parts).sum() > _FINE_EDGES else 0.0
 
 
-def _overlap(parts: Shapes, zones: Zones) -> bool:
-    return not isinstance(zones, Polygons) or bool(
-        shapely.STRtree(zones.parts).query(parts, "intersects").size
-    )
-
-
 def _marked(visit: Visit, posts: pl.DataFrame) -> pl.DataFrame:
     day = day_of(posts)
     in_dates = (
         day.is_between(visit.first_day or date.min, visit.last_day or date.max) if visit.dated else True
     )
-    seen = posts.select("user", day=day, there=_posted_there(visit, posts), in_dates=in_dates)
-    located = seen.drop_nulls("there")
-    travellers = _travellers(visit, located.filter(pl.col("there").any().over("user")))
+    seen = _located(visit, posts).with_columns(posts.select("user", day=day, in_dates=in_dates))
+    travellers = _travellers(seen.drop_nulls("there").filter(pl.col("there").any().over("user")))
     marks = seen.select(
         visit=pl.col("there") & pl.col("in_dates"),
         on_trip=pl.col("there") & pl.col("user").is_in(travellers.implode()),
@@ -121,8 +123,8 @@ def _marked(visit: Visit, posts: pl.DataFrame) -> pl.DataFrame:
     return posts.hstack(marks.fill_null(False))
 
 
-def _posted_there(visit: Visit, posts: pl.DataFrame) -> pl.Series:
-    """By a post's point, else by a place tag no larger than the region. Null where it has neither."""
+def _located(visit: Visit, posts: pl.DataFrame) -> pl.DataFrame:
+    """Whether each post is `there`, by its point or a place tag no larger than the region; else null."""
     parts = shapely.from_wkb(visit.outlines)
     west, south, east, north = shapely.total_bounds(parts)
     tag_west, tag_south, tag_east, tag_north = map(pl.col, PLACE_BOX)
@@ -136,10 +138,10 @@ def _posted_there(visit: Visit, posts: pl.DataFrame) -> pl.Series:
     known = ~np.isnan(lat)
     there = np.zeros(len(lat), bool)
     there[known] = locate(parts, lat[known], lon[known], within_m=visit.reach_m) != NOWHERE
-    return pl.Series(there).set(pl.Series(~known), None)
+    return pl.DataFrame({"lat": lat, "lon": lon, "there": pl.Series(there).set(pl.Series(~known), None)})
 
 
-def _travellers(visit: Visit, seen: pl.DataFrame) -> pl.Series:
+def _travellers(seen: pl.DataFrame) -> pl.Series:
     """Of the accounts seen in the region, those that are based elsewhere and do not go there routinely."""
     there, in_dates, day = pl.col("there"), pl.col("in_dates"), pl.col("day").to_physical()
 
@@ -152,6 +154,8 @@ def _travellers(visit: Visit, seen: pl.DataFrame) -> pl.Series:
     one_long_trip = (stays == 1) & (span_days(there) <= _LONGEST_TRIP_DAYS) & (days_away >= _DAYS_OF_A_BASE)
     only_in_dates = in_dates.filter(there).all() & (~in_dates).any()
     # Someone in and out of a part of town all year may live there or work there: the model decides.
-    routine = (stays >= _STAYS_OF_A_ROUTINE) & visit.among_zones
+    routine = (stays >= _STAYS_OF_A_ROUTINE) & (2 * span_days(there) >= span_days(~there))
+    for axis in map(pl.col, ("lat", "lon")):
+        routine &= (axis.filter(there).median() - axis.filter(~there).median()).abs() < _COMMUTE_DEGREES
     travels = (~there).any() & (only_in_dates | ((based_elsewhere | one_long_trip) & ~routine))
     return seen.sort("day", "there").group_by("user").agg(travels=travels).filter("travels")["user"]

@@ -12,7 +12,7 @@ from hometown.study.report.atlas import Atlas
 from hometown.study.report.colours import BLUES, WITHHELD, Classes, share_classes
 from hometown.study.report.views import SHARE, Choropleth, choropleth, ranking, shortened
 
-MOST_PANELS = 12
+_MOST_PANELS = 12
 _RANKED = 15
 _MAP_BOX, _PANELS_BOX = (650, 480), (1120, 480)
 _CAPTION_PX = 26
@@ -33,9 +33,10 @@ def classes_of_shares(study: Study) -> Classes:
 
 
 def spread_periods(study: Study) -> list[Count]:
-    """As many periods as there is room to map, from the first to the last."""
-    picks = np.linspace(0, len(study.counts) - 1, min(len(study.counts), MOST_PANELS)).round()
-    return [study.counts[int(pick)] for pick in picks]
+    """As many of the periods with something to show as there is room to map, from the first to the last."""
+    counts = [count for count in study.counts if count.rows["key"].count()] or study.counts
+    picks = np.linspace(0, len(counts) - 1, min(len(counts), _MOST_PANELS)).round()
+    return [counts[int(pick)] for pick in picks]
 
 
 def figure_svg(study: Study, title: str | None) -> str:

@@ -76,6 +76,7 @@ class Label(NamedTuple):
     y: int
     name: str
     value: str
+    ground: str
     on_dark: bool
 
 
@@ -128,8 +129,8 @@ def _labels(rows: list[Row], measure: Measure, classes: Classes, sheet: Sheet) -
         box = shapely.box(x - half, y - 1.3 * LABEL_PX, x + half, y + 1.3 * LABEL_PX)
         if page.contains(box) and not shapely.intersects(box, taken).any():
             taken.append(box)
-            on_dark = _is_dark(classes.colour(row[measure.column]))
-            labels.append(Label(round(x), round(y), name, measure.text(row), on_dark))
+            ground = classes.colour(row[measure.column])
+            labels.append(Label(round(x), round(y), name, measure.text(row), ground, _is_dark(ground)))
     return labels
 
 
