@@ -112,6 +112,15 @@ def test_a_commuter_into_the_region_is_left_to_the_model_but_a_frequent_flyer_is
     )
 
 
+def test_a_beach_just_off_a_coarse_coast_is_a_visit(world, shared):
+    countries = geopandas.read_file(shared / "data/zones/world_countries.geojson")
+    island, beach = countries[countries["id"] == "PR"], (18.475, -66.1)
+    assert not island.contains(shapely.Point(beach[::-1])).any()
+    for user in world.settle(0, 6):
+        world.stay(user, beach, [70])
+    assert_counts(hometown.count(world.posts(), zones=world.zones(["a"]), visited=island), {"a": 6})
+
+
 def test_a_place_tag_inside_the_region_is_a_visit_but_a_country_tag_is_not(world):
     boxes = {0: (-66.2, 18.3, -66.0, 18.5), 1: (-100.0, 0.0, -32.0, 36.5)}
     users = {zone: world.settle(zone, 8) for zone in boxes}

@@ -11,8 +11,8 @@ from hometown.core.geo import distance_m
 from hometown.core.options import FilePath, ReadOptions
 from hometown.core.output import write_table
 from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.posts.api import read_posts
 from hometown.posts.corpus import open_corpus
-from hometown.posts.local_time import fill_times
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
 from hometown.study.counting import Plan, Study, run_study
@@ -102,7 +102,8 @@ def _claim(folder: Path) -> None:
 
 def _write_inputs(town: Town, folder: Path, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     simulated = with_trips(simulate_geotags(town.homes, seed=seed), town, seed=seed)
-    posts = fill_times(simulated, ["time"]).select("user", "time", "lat", "lon")
+    in_utc = read_posts(simulated.select("user", "lat", "lon", time="local_time"), times="local")
+    posts = in_utc.select("user", "time", "lat", "lon").sort("time", "user")
     posts_at_home = pl.col("user").is_in(simulated.filter("at_home")["user"].implode())
     known = town.homes.select("user", pl.when(posts_at_home).then(pl.col("lat", "lon")))
     write_table(posts, folder / "posts.parquet", private=True)

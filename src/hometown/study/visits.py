@@ -27,7 +27,8 @@ _LONGEST_TRIP_DAYS = 90
 _DAYS_OF_A_BASE = 7
 _STAYS_OF_A_ROUTINE = 5
 _COMMUTE_DEGREES = 1.0
-_FINE_EDGES = 20
+_CORNERS_BY_HAND = 12
+_WIDEST_CITY_M = 50_000
 _NUMBERS = re.compile(r"[-+\d.,\s]+")
 
 
@@ -104,9 +105,10 @@ def _box(text: str) -> Shapes:
 
 
 def _shore_reach_m(parts: Shapes) -> float:
-    """A coarse coast misses its beaches, but a stadium or a hand-drawn shape means just what it says."""
-    reach = reach_m(edge_m=median_edge_m(parts), width_m=np.sqrt(area_m2(parts).sum()), least_m=0)
-    return reach if shapely.get_num_coordinates(parts).sum() > _FINE_EDGES else 0.0
+    """A coarse coast misses its beaches, but a part of town or a hand-drawn shape means just what it says."""
+    width_m = np.sqrt(area_m2(parts).sum())
+    is_coast = width_m > _WIDEST_CITY_M and shapely.get_num_coordinates(parts).sum() > _CORNERS_BY_HAND
+    return reach_m(edge_m=median_edge_m(parts), width_m=width_m) if is_coast else 0.0
 
 
 def _marked(visit: Visit, posts: pl.DataFrame) -> pl.DataFrame:

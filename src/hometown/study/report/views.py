@@ -118,19 +118,27 @@ def choropleth(
 
 
 def _labels(rows: list[Row], measure: Measure, classes: Classes, sheet: Sheet) -> list[Label]:
-    """Labels at the roomiest point of each zone, largest count first, while they do not collide."""
+    """Labels on the zones that have room and beside the others, largest count first, while they fit."""
     labels = []
     taken: list[shapely.Polygon] = []
     page = shapely.box(0, 0, sheet.width, sheet.height)
-    for row in rows:
-        x, y = shapely.maximum_inscribed_circle(sheet.shapes[row["key"]], 1).coords[0]
+    shown = [sheet.shapes[row["key"]] for row in rows]
+    for row, shape in zip(rows, shown, strict=True):
         name = shortened(row["label"], 11)
-        half = max(width_em(name), 3) * LABEL_PX * 0.55
-        box = shapely.box(x - half, y - 1.3 * LABEL_PX, x + half, y + 1.3 * LABEL_PX)
-        if page.contains(box) and not shapely.intersects(box, taken).any():
-            taken.append(box)
-            ground = classes.colour(row[measure.column])
-            labels.append(Label(round(x), round(y), name, measure.text(row), ground, _is_dark(ground)))
+        half, tall = max(width_em(name), 3) * LABEL_PX * 0.55, 1.3 * LABEL_PX
+        x, y, edge_x, edge_y = shapely.get_coordinates(shapely.maximum_inscribed_circle(shape, 1)).ravel()
+        radius = math.hypot(edge_x - x, edge_y - y)
+        on_zone = radius > max(tall, 0.65 * half)
+        aside = half + 2 * radius + 3
+        for middle in [x] if on_zone else [x - aside, x + aside]:
+            box = shapely.box(middle - half, y - tall, middle + half, y + tall)
+            if page.contains(box) and not shapely.intersects(box, taken if on_zone else taken + shown).any():
+                taken.append(box)
+                ground = classes.colour(row[measure.column]) if on_zone else "#ffffff"
+                labels.append(
+                    Label(round(middle), round(y), name, measure.text(row), ground, _is_dark(ground))
+                )
+                break
     return labels
 
 

@@ -10,6 +10,7 @@ from hometown.study.zones.outlines import Shapes, area_m2
 
 NOWHERE = -1
 
+_LEAST_REACH_M = 250.0
 _MOST_REACH_M = 20_000.0
 _GRID = 256
 _STEPS_A_REACH = 5
@@ -18,9 +19,9 @@ _WORTH_A_HALO = 200
 Floats = NDArray[np.float64]
 
 
-def reach_m(*, edge_m: float, width_m: float, least_m: float = 250) -> float:
+def reach_m(*, edge_m: float, width_m: float) -> float:
     """How far off an outline a point may lie and still belong to it: the coarser the outline, the further."""
-    return float(np.clip(min(edge_m, width_m / 20), least_m, _MOST_REACH_M))
+    return float(np.clip(min(edge_m, width_m / 20), _LEAST_REACH_M, _MOST_REACH_M))
 
 
 def locate(parts: Shapes, lat: Floats, lon: Floats, *, within_m: float) -> NDArray[np.intp]:
