@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
 
+import numpy as np
 import polars as pl
 
 from hometown.core.engine import Engine
@@ -51,9 +52,11 @@ class Store:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""
         if self.count == 1 or table.is_empty():
             return {0: self.keep([table])[0]}
-        numbered = table.with_columns(_partition=(pl.col(key).hash() % self.count).cast(pl.UInt16))
-        parts = numbered.partition_by("_partition", include_key=False, as_dict=True)
-        return dict(zip((number for (number,) in parts), self.keep(parts.values()), strict=True))
+        numbers = (table[key].hash() % self.count).cast(pl.UInt16).to_numpy()
+        order, sizes = np.argsort(numbers, kind="stable").astype(np.uint32), np.bincount(numbers)
+        table, ends, filled = table.rechunk(), sizes.cumsum(), np.flatnonzero(sizes).tolist()
+        parts = (table[order[ends[number] - sizes[number] : ends[number]]] for number in filled)
+        return dict(zip(filled, self.keep(parts), strict=True))
 
     def keep(self, values: Iterable[Value]) -> list[Value | Spilled]:
         """Hold values for later. Each call has a file of its own, so a retried task harms nothing."""

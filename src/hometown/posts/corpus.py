@@ -42,7 +42,7 @@ def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -
     with Engine(options.get("scheduler")) as engine:
         store = Store.sized_for(sum(chunk.table_bytes for chunk in chunks), engine)
         holds_gil = any(chunk.holds_gil for chunk in chunks)
-        read = list(engine.map(partial(_read, store), chunks, label="Reading", holds_gil=holds_gil))
+        read = list(engine.map(partial(_read, store, fields), chunks, label="Reading", holds_gil=holds_gil))
         tally = judge_reading(chunks, [tally for _, tally in read])
         groups = by_partition(pieces for scattered, _ in read for pieces in scattered)
         del read, chunks
@@ -57,9 +57,10 @@ def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -
         yield Corpus(Partitions(engine, store, groups).view(partial(_with_fields, fields)), tally, filled)
 
 
-def _read(store: Store, chunk: Chunk) -> tuple[list[dict[int, Piece]], Tally]:
+def _read(store: Store, fields: Sequence[str], chunk: Chunk) -> tuple[list[dict[int, Piece]], Tally]:
     tally = Tally()
-    return [store.scatter(batch, "user") for batch in chunk.read(tally)], tally
+    batches = (fill_times(batch, fields, by_account=False) for batch in chunk.read(tally))
+    return [store.scatter(batch, "user") for batch in batches], tally
 
 
 def _settle(
@@ -68,7 +69,7 @@ def _settle(
     """Do what needs all of an account's rows; store the partition again only if that changed it."""
     raw = gather(pieces)
     posts, set_aside = each_post_once(raw)
-    posts = fill_times(posts, fields)
+    posts = fill_times(posts, fields, by_account=True)
     present = [name for name in fields if name in posts.columns]
     filled = Counter({name: posts[name].count() for name in present})
     return pieces if posts is raw else store.keep([posts.select(present)]), set_aside, filled

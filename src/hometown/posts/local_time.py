@@ -7,49 +7,75 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hometown.core.dates import zoned_to_utc
 from hometown.posts.schema import FIELD_TYPES, LOCAL_TIME
 
 # Look-ups are shared within grid cells whose corners and centre agree. Cells on a border are
 # tried again on the next grid, and at last point by point.
 _CELLS_PER_DEGREE = (8, 128)
 _BORDER = -1
+_DAY_US = 86_400_000_000
+_OTHER = {"time": LOCAL_TIME, LOCAL_TIME: "time"}
 
 
-def fill_times(posts: pl.DataFrame, fields: Collection[str]) -> pl.DataFrame:
+def fill_times(posts: pl.DataFrame, fields: Collection[str], *, by_account: bool) -> pl.DataFrame:
     """Work out `time` from `local_time` or the reverse, where asked for and missing.
 
-    A post with no point takes its account's most usual zone. Returns the same object if nothing is missing.
+    With `by_account`, a post with no point takes its account's most usual zone. A time that was not
+    asked for is dropped once it has served. Returns the same object if there is nothing to do.
     """
-    for wanted, given in (("time", LOCAL_TIME), (LOCAL_TIME, "time")):
+    for wanted, given in _OTHER.items():
         if wanted not in fields or not {given, "lat", "lon"} <= set(posts.columns):
             continue
-        if wanted in posts.columns and not posts[wanted].has_nulls():
-            continue
-        found = _convert(posts[given], _zones_of_posts(posts), to=wanted)
-        posts = posts.with_columns(
-            (pl.coalesce(wanted, found) if wanted in posts.columns else found).alias(wanted)
-        )
+        if wanted not in posts.columns or posts[wanted].has_nulls():
+            found = _convert(posts[given], _zones_of_posts(posts, by_account), to=wanted).alias(wanted)
+            posts = posts.with_columns(pl.coalesce(wanted, found) if wanted in posts.columns else found)
+        if given not in fields:
+            still_needed = pl.when(pl.col(wanted).is_null()).then(given)
+            posts = posts.with_columns(still_needed) if posts[wanted].has_nulls() else posts.drop(given)
     return posts
 
 
-def _zones_of_posts(posts: pl.DataFrame) -> pl.Series:
+def _zones_of_posts(posts: pl.DataFrame, by_account: bool) -> pl.Series:
     if not posts["lat"].has_nulls():
         return pl.Series(zones_at(posts["lat"].to_numpy(), posts["lon"].to_numpy()))
     located = posts["lat"].is_not_null()
     points = posts.select("lat", "lon").filter(located)
     zones = pl.repeat(None, posts.height, dtype=pl.Int16, eager=True)
     zones.scatter(located.arg_true(), zones_at(points["lat"].to_numpy(), points["lon"].to_numpy()))
+    if not by_account:
+        return zones
     usual = pl.col("zone").drop_nulls().mode().min().over("user")
     return posts.select("user", zone=zones).select(pl.col("zone").fill_null(usual)).to_series()
 
 
 def _convert(times: pl.Series, zones: pl.Series, *, to: str) -> pl.Series:
+    """A zone's offset is looked up once a day, and post by post only on the days when it changes."""
+    if times.is_empty() or times.has_nulls() or zones.has_nulls():
+        return _convert_each(times, zones, to=to)
+    instants, zone = times.to_physical().to_numpy(), zones.to_numpy()
+    first_day = instants.min() // _DAY_US
+    midnights = np.arange(first_day, instants.max() // _DAY_US + 2) * _DAY_US
+    present = np.flatnonzero(np.bincount(zone))
+    if len(present) * len(midnights) > len(times):
+        return _convert_each(times, zones, to=to)
+    grid = pl.Series(np.tile(midnights, len(present))).cast(times.dtype)
+    converted = _convert_each(grid, pl.Series(np.repeat(present, len(midnights))), to=to)
+    offsets = (converted.to_physical() - grid.to_physical()).to_numpy()
+    slot = instants // _DAY_US
+    slot += (np.searchsorted(present, np.arange(present[-1] + 1)) * len(midnights) - first_day).take(zone)
+    result = offsets.take(slot) + instants
+    changing = np.flatnonzero((offsets[1:] != offsets[:-1]).take(slot))
+    result[changing] = _convert_each(times[changing], zones[changing], to=to).to_physical()
+    return pl.Series(result).cast(FIELD_TYPES[to])
+
+
+def _convert_each(times: pl.Series, zones: pl.Series, *, to: str) -> pl.Series:
     converted = pl.repeat(None, len(times), dtype=FIELD_TYPES[to], eager=True)
-    rows = pl.DataFrame({"time": times, "zone": zones}).with_row_index()
+    rows = pl.DataFrame({"time": times, "zone": zones}).with_row_index().drop_nulls()
     parts = [
         (part["index"], _in_zone(part["time"], _zone_names()[zone], to=to))
         for (zone,), part in rows.partition_by("zone", as_dict=True).items()
-        if zone is not None
     ]
     if parts:
         converted.scatter(pl.concat(index for index, _ in parts), pl.concat(values for _, values in parts))
@@ -62,28 +88,23 @@ def _in_zone(times: pl.Series, zone: str, *, to: str) -> pl.Series:
     return zoned_to_utc(times, zone)
 
 
-def zoned_to_utc(times: pl.Series, zone: str) -> pl.Series:
-    """One zone's clock times in UTC. A repeated hour is its first pass; a skipped one is the next hour."""
-
-    def placed(clock: pl.Series) -> pl.Series:
-        return clock.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
-
-    zoned = placed(times)
-    if zoned.null_count() > times.null_count():
-        zoned = zoned.fill_null(placed(times.dt.offset_by("1h")))
-    return zoned.dt.convert_time_zone("UTC")
-
-
 def zones_at(lat: NDArray[np.float64], lon: NDArray[np.float64], level: int = 0) -> NDArray[np.int16]:
     """Each point's time zone, as an index into the list of zone names."""
     if level == len(_CELLS_PER_DEGREE):
         return np.fromiter(map(_zone_of_point, lat.tolist(), lon.tolist()), np.int16, len(lat))
     scale = _CELLS_PER_DEGREE[level]
     width = 360 * scale + 1
-    cells = pl.Series(((lat + 90) * scale).astype(np.int64) * width + ((lon + 180) * scale).astype(np.int64))
-    distinct = cells.unique()
-    found = [_zone_of_cell(*divmod(cell, width), scale) for cell in distinct]
-    zones = cells.replace_strict(distinct, found, return_dtype=pl.Int16).to_numpy(writable=True)
+    cells = ((lat + 90) * scale).astype(np.uint32) * np.uint32(width) + ((lon + 180) * scale).astype(
+        np.uint32
+    )
+    distinct = pl.Series(cells).unique().sort().to_numpy()
+    found = np.array([_zone_of_cell(*divmod(cell, width), scale) for cell in distinct.tolist()], np.int16)
+    if level == 0:  # coarse enough for a table of the whole Earth
+        table = np.empty(180 * scale * width + width, np.int16)
+        table[distinct] = found
+        zones = table.take(cells)
+    else:
+        zones = found[np.searchsorted(distinct, cells)]
     on_border = np.flatnonzero(zones == _BORDER)
     if on_border.size:
         zones[on_border] = zones_at(lat[on_border], lon[on_border], level + 1)

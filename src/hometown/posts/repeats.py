@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import numpy as np
 import polars as pl
 
 from hometown.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, GEOTAG, LOCAL_TIME, NOTICE, ROW
@@ -57,6 +58,11 @@ def _repeated(posts: pl.DataFrame) -> pl.Series:
     repeated = pl.repeat(False, posts.height, eager=True)
     for applies, key in rules:
         # Equal rows have equal hashes, and counting hashes is much quicker than comparing rows.
-        if posts.select(applies.any()).item() and posts.select(key).hash_rows().n_unique() < posts.height:
+        if posts.select(applies.any()).item() and _has_equals(posts.select(key).hash_rows()):
             repeated |= posts.select(applies & ~pl.struct(key).is_first_distinct()).to_series()
     return repeated
+
+
+def _has_equals(hashes: pl.Series) -> bool:
+    ordered = np.sort(hashes.to_numpy())
+    return bool((ordered[1:] == ordered[:-1]).any())
