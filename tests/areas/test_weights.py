@@ -34,7 +34,7 @@ def test_the_answer_is_the_likeliest_neighbourhood_and_the_runner_up_lies_elsewh
     chooser = Chooser(on_the_equator(0, 0.1, 0.2, 20), radius_km=161)
     ranked, probability = chooser.choose(np.array([[0.2, 0.2, 0.2, 0.4]], np.float32), ranks=2)
     assert ranked.tolist() == [[1, 3]]
-    assert probability[0] == pytest.approx([0.6, 0.4], abs=1e-4)
+    assert probability[0] == pytest.approx([0.6, 0.4], abs=1e-3)
 
 
 def test_calibration_mends_an_overconfident_distribution():

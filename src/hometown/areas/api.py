@@ -6,12 +6,12 @@ import polars as pl
 
 from hometown.areas.answers import AREAS, PROBABILITIES, answerer, no_answers
 from hometown.areas.candidates import Candidates
-from hometown.areas.given import RADIUS_KM, Given, check_export, check_radius
+from hometown.areas.given import RADIUS_KM, Given, check_radius
 from hometown.areas.methods import DEFAULT, Fitted, check_methods
 from hometown.areas.posts import FIELDS, map_batches
 from hometown.areas.teachers import KNOWN
 from hometown.core.errors import InputError
-from hometown.core.frames import is_path, like_source
+from hometown.core.frames import like_source
 from hometown.core.models import ModelSource, load_model
 from hometown.core.notes import note
 from hometown.core.options import FilePath, ReadOptions, Source
@@ -21,6 +21,7 @@ FOUND = "found"
 UNSURE = "unknown: under the minimum probability"
 OUTSIDE = "unknown: outside the candidate areas"
 NO_EVIDENCE = "unknown: no evidence"
+_LEAST_RUNNER_UP = 0.01
 
 
 def find_areas(
@@ -68,9 +69,9 @@ def find_areas(
         raise InputError(
             "A model keeps the lexicon that it was trained with. Give lexicon options to `train`."
         )
-    check_export(export_lexicon, source, known, weather, stations, lexicon if is_path(lexicon) else None)
     given = Given.read(
         reading,
+        posts=source,
         known=known,
         weather=weather,
         stations=stations,
@@ -100,6 +101,10 @@ def _credit_known_homes(answers: pl.DataFrame, teachers: pl.DataFrame) -> pl.Dat
 def _as_table(answers: pl.DataFrame, candidates: Candidates, min_probability: float) -> pl.DataFrame:
     probability = [pl.col(name).round(4) for name in PROBABILITIES]
     is_unsure = (probability[0] < min_probability).fill_null(False)
+    is_shown = [
+        ~is_unsure,
+        *(~is_unsure & (later >= _LEAST_RUNNER_UP).fill_null(True) for later in probability[1:]),
+    ]
     status = (
         pl.when(pl.col(AREAS[0]).is_null()).then(pl.lit(NO_EVIDENCE))
         .when(is_unsure & pl.col("outside")).then(pl.lit(OUTSIDE))
@@ -108,7 +113,7 @@ def _as_table(answers: pl.DataFrame, candidates: Candidates, min_probability: fl
     )  # fmt: skip
 
     def of_area(column: str, rank: int = 0) -> pl.Expr:
-        return pl.when(~is_unsure).then(candidates.table[column].gather(answers[AREAS[rank]]))
+        return pl.when(is_shown[rank]).then(candidates.table[column].gather(answers[AREAS[rank]]))
 
     return answers.select(
         "user",
@@ -119,8 +124,8 @@ def _as_table(answers: pl.DataFrame, candidates: Candidates, min_probability: fl
         area=of_area("name"),
         evidence="evidence",
         runner_up=of_area("name", 1),
-        runner_up_probability=pl.when(~is_unsure).then(probability[1]),
+        runner_up_probability=pl.when(is_shown[1]).then(probability[1]),
         third=of_area("name", 2),
-        third_probability=pl.when(~is_unsure).then(probability[2]),
+        third_probability=pl.when(is_shown[2]).then(probability[2]),
         **({"station": of_area("station")} if candidates.are_stations else {}),
     ).sort("user")

@@ -38,6 +38,7 @@ class Candidates:
 
     def nearest(self, lat: ArrayLike, lon: ArrayLike) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Each point's area, and its distance in km from that candidate. Points must be finite."""
+        lat, lon = np.asarray(lat, float), np.asarray(lon, float)
         _, area = self._tree.query(to_xyz_m(lat, lon))
         return area, distance_m(lat, lon, self.lat[area], self.lon[area]) / 1000
 

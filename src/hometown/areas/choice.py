@@ -55,15 +55,18 @@ class Chooser:
         within, rows = chances @ self._covers, np.arange(len(chances))[:, None]
         merit = self._merit(chances, within)
         ranked = np.empty((len(chances), min(ranks, len(self.candidates))), np.intp)
+        raw = np.empty(ranked.shape)
         for rank in range(ranked.shape[1]):
             if rank and not self.candidates.are_stations:
                 # The next cell of the same city is no runner-up: ask where else the home may be.
                 chances = chances * (1.001 - self._covers.T[ranked[:, rank - 1]])
-                merit = self._merit(chances, chances @ self._covers)
+                within = chances @ self._covers
+                merit = self._merit(chances, within)
             merit[rows, ranked[:, :rank]] = -1
             ranked[:, rank] = merit.argmax(axis=1)
-        raw = np.take_along_axis(within, ranked, axis=1).clip(1e-6, _SURE)
-        return ranked, expit(self.slope * logit(raw) + self.intercept).astype(np.float32)
+            raw[:, rank] = within[rows[:, 0], ranked[:, rank]]
+        odds = self.slope * logit(raw.clip(1e-6, _SURE)) + self.intercept
+        return ranked, expit(odds).astype(np.float32)
 
     def _merit(self, chances: Floats, within: Floats) -> Floats:
         if self.candidates.are_stations:  # where the very station matters too

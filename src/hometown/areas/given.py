@@ -39,13 +39,19 @@ class Given:
         known: Source | None,
         weather: Source | None,
         stations: Source | None,
+        posts: Source = None,
         seed: int = 0,
-        **options: Any,
+        lexicon: Source | None = None,
+        export_lexicon: FilePath | None = None,
     ) -> Self:
         if weather is not None and stations is None:
             raise InputError("--weather needs --stations: a table of each station's id, `lat` and `lon`.")
         if not isinstance(seed, int) or seed < 0:
             raise InputError("The seed must be a whole number, 0 or more.")
+        if export_lexicon is not None:
+            inputs = [*listed(posts), *listed(weather), known, stations, lexicon]
+            check_output(export_lexicon, inputs=inputs)
+        options = {"lexicon": lexicon, "export_lexicon": export_lexicon}
         table = None if stations is None else read_stations(stations, reading)
         records = None if weather is None or table is None else read_weather(weather, table, reading)
         return cls(
@@ -61,12 +67,6 @@ def check_radius(radius_km: float) -> None:
     """Refuse a radius that is no distance."""
     if not isinstance(radius_km, int | float) or not 0 < radius_km < math.inf:
         raise InputError("The radius must be a number of kilometres above 0.")
-
-
-def check_export(path: FilePath | None, *inputs: Source) -> None:
-    """Refuse to write the lexicon over an input."""
-    if path is not None:
-        check_output(path, inputs=[item for source in inputs for item in listed(source)])
 
 
 def _as_candidates(stations: pl.DataFrame, records: pl.DataFrame | None) -> Candidates:

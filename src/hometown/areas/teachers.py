@@ -19,6 +19,7 @@ FEWEST_TEACHERS, ENOUGH_TEACHERS = 5, 100
 
 NO_FOLDS = pl.DataFrame(schema={"user": pl.String, "fold": pl.Int64})
 KNOWN, HOME, TAGS = "known", "home", "tags"
+_SOURCE_NAMES = {KNOWN: "known homes", HOME: "confident homes", TAGS: "accounts whose tags stay in one area"}
 _SCHEMA = pl.Schema(
     {"user": pl.String, "lat": pl.Float64, "lon": pl.Float64, "source": pl.String, "certainty": pl.Float64}
 )
@@ -35,12 +36,9 @@ def find_teachers(corpus: Corpus, known: pl.DataFrame | None) -> pl.DataFrame:
         found.append(_staying_accounts(corpus, others=sum(table.height for table in found)))
     teachers = pl.concat(table.select(_SCHEMA.names()).cast(_SCHEMA) for table in found)
     teachers = teachers.unique("user", keep="first").sort("user")
-    given, homes, staying = ((teachers["source"] == source).sum() for source in (KNOWN, HOME, TAGS))
+    counts = {name: (teachers["source"] == source).sum() for source, name in _SOURCE_NAMES.items()}
     if teachers.height:
-        note(
-            f"Teachers: {given:,} known homes, {homes:,} confident homes, "
-            f"{staying:,} accounts whose tags stay in one area."
-        )
+        note("Teachers: " + ", ".join(f"{count:,} {name}" for name, count in counts.items() if count) + ".")
     users = pl.concat(corpus.posts.map(_users, label="Listing accounts"))
     return teachers.with_columns(posts=pl.col("user").is_in(users.implode()))
 

@@ -2,10 +2,9 @@
 
 from typing import Unpack
 
-from hometown.areas.given import Given, check_export
+from hometown.areas.given import Given
 from hometown.areas.methods import DEFAULT, Fitted, check_methods
 from hometown.areas.posts import FIELDS
-from hometown.core.frames import is_path
 from hometown.core.models import Model
 from hometown.core.options import FilePath, ReadOptions, Source
 from hometown.posts.corpus import open_corpus
@@ -24,9 +23,9 @@ def train(
     **reading: Unpack[ReadOptions],
 ) -> Model:
     """Fit a method, with the options of `find_areas`. The model knows its teachers: keep it private."""
-    check_export(export_lexicon, source, known, weather, stations, lexicon if is_path(lexicon) else None)
     given = Given.read(
         reading,
+        posts=source,
         known=known,
         weather=weather,
         stations=stations,

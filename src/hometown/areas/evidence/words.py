@@ -68,7 +68,8 @@ class Words:
         found[teacher >= 0] = self.regression.held_out[teacher[teacher >= 0]]
         # Teachers tend to write more than others do, and a few words prove less than many.
         length = lengths(counts, self.weights)
-        return [found * (length / np.hypot(length, self.usual_length))[:, None] @ self.axes]
+        found *= (length / np.hypot(length, self.usual_length))[:, None]
+        return [found @ self.axes]
 
     def save(self) -> Saved:
         fitted = {"slopes": self.regression.slopes, "centre": self.regression.centre}
