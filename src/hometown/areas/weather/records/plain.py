@@ -124,7 +124,7 @@ def _placed(
     located = rows.select("station", clock.alias(LOCAL_TIME)).join(
         points, on="station", how="left", maintain_order="left"
     )
-    return rows.with_columns(fill_times(located.rename({"station": "user"}), ["time"])["time"])
+    return rows.with_columns(fill_times(located, ["time"], by_account=False)["time"])
 
 
 def _steps(rows: pl.DataFrame, where: object) -> pl.DataFrame:
