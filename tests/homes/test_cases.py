@@ -135,6 +135,21 @@ def test_an_account_keeps_its_home_alone_or_in_company():
     assert is_at(homes(commuter(), *(commuter(f"u{n}", (42 + n / 50, -87.7)) for n in range(10))), HOME)
 
 
+@pytest.mark.parametrize("days", [range(10), range(90), range(0, 90, 3), range(0, 300, 7)], ids=str)
+@pytest.mark.parametrize(("at_home", "at_work"), [([23], []), ([2], [12]), ([7, 22], [10, 14]), ([], [12])])
+def test_a_town_of_identical_habits(days, at_home, at_work):
+    """Estimating the share with a home magnifies any wrong lean that all accounts have in common."""
+    spots = ((HOME, at_home), (WORK, at_work))
+    people = (
+        posts_at((lat + n / 200, lon), days, hours, f"u{n}")
+        for n in range(30)
+        for (lat, lon), hours in spots
+        if hours
+    )
+    probability = homes(*people)["probability"]
+    assert probability.min() > 0.85 if at_home else probability.max() < 0.1
+
+
 def test_a_corpus_without_points_is_sent_to_areas():
     with pytest.raises(hometown.InputError, match="hometown areas"):
         homes(posts_at((0.0, 0.0), range(5), [23]))

@@ -2,7 +2,6 @@
 
 from datetime import datetime, timedelta
 
-import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -121,28 +120,14 @@ def test_habits_of_a_hand_worked_week():
     at_a = habits_at([("a", hours, point) for hours, point in monday + tuesday + saturday], A)
     expected = {"visits": 5, "days": 3, "weeks": 1, "night_posts": 2, "weekend_visits": 1, "office_visits": 0}
     expected |= {"opens": 2, "closes": 1, "only_place": 1, "day_ends": 2, "weekend_day_ends": 1}
-    expected |= {"overnights": 1, "returns": 1, "stays": 1, "arrivals": 1, "departures": 2, "targets": 1}
+    expected |= {"overnights": 1, "returns": 1, "stays": 1, "quick_arrivals": 0, "mornings_after": 1}
     assert {name: at_a[name] for name in expected} == expected
 
 
 def test_one_accounts_last_post_does_not_lead_to_the_next_accounts_first():
     habits = count_habits(visits_of([("a", 10, A), ("b", 10.1, B)]), most_places=5).at_place
-    assert habits["pagerank"].tolist() == [1, 1]
-    assert not habits["arrivals"].any()
-
-
-@given(st.lists(st.tuples(st.integers(0, 7), st.integers(1, 9)), min_size=1, max_size=60))
-def test_pagerank_matches_networkx(steps):
-    places, hours = [place for place, _ in steps], np.cumsum([gap for _, gap in steps]).tolist()
-    rows = [("a", hour, (40 + place / 100, 0)) for place, hour in zip(places, hours, strict=True)]
-    graph = nx.MultiDiGraph()
-    graph.add_nodes_from(places)
-    for index in range(1, len(places)):
-        if places[index - 1] != places[index] and (hours[index - 1] - 3) // 24 == (hours[index] - 3) // 24:
-            graph.add_edge(places[index - 1], places[index])
-    for name, moves in (("pagerank", graph), ("reverse_pagerank", graph.reverse())):
-        for place, rank in nx.pagerank(moves, tol=1e-10, max_iter=1_000).items():
-            assert habits_at(rows, (40 + place / 100, 0))[name] == pytest.approx(rank, abs=1e-5)
+    assert not habits["quick_arrivals"].any()
+    assert not habits["silence_after"].any()
 
 
 @pytest.mark.parametrize("centre", EVERYWHERE[:4])

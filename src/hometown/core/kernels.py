@@ -37,7 +37,7 @@ class _FirstCompile(event.Listener):
 
 
 def _load_numba_without_blas() -> None:
-    """Numba imports SciPy's linear algebra just to speed up `np.convolve`: a quarter of a small job's time."""
+    """Numba imports SciPy's linear algebra just to speed up `np.convolve`: a quarter of a small job."""
     blas = "scipy.linalg.cython_blas"
     if blas not in sys.modules:
         sys.modules[blas] = None  # type: ignore[assignment]

@@ -11,20 +11,18 @@ from pathlib import Path
 
 import polars as pl
 
-from hometown.core.known import read_known_homes
 from hometown.core.models import Model
-from hometown.core.tables import Column, read_table
 from hometown.homes.candidates import survey
 from hometown.homes.estimate import BUNDLED, FIELDS
 from hometown.homes.examples import Examples
+from hometown.homes.labels import read_labels
 from hometown.homes.lessons import fit_default, gather_examples
 from hometown.posts.corpus import open_corpus
 
 
 def city_labels(folder: Path, city: str) -> pl.DataFrame:
     """A city's known homes and never-home accounts as one `--known` table."""
-    never = read_table(folder / f"{city}_never_home.csv", {"user": Column("id")}, {}, what="never-home table")
-    return pl.concat([read_known_homes(folder / f"{city}_homes.csv", {}), never], how="diagonal")
+    return read_labels([folder / f"{city}_homes.csv", folder / f"{city}_never_home.csv"], {})
 
 
 def train_on_cities(folder: Path, *, leave_out: Collection[str] = ()) -> Model:

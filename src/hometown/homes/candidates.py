@@ -47,7 +47,7 @@ def _visits(shared: NDArray[np.uint64], posts: pl.DataFrame) -> Visits:
 def find_candidates(crowd: Crowd | Spilled, visits: Visits) -> Candidates:
     """One partition's candidates."""
     crowd = load(crowd)
-    habits = count_habits(visits, most_places=MOST_CANDIDATES, tolerance=1e-3)
+    habits = count_habits(visits, most_places=MOST_CANDIDATES)
     company = find_company(crowd, visits, habits.places)
     features = describe(habits, company, crowd, places=np.diff(visits.place_starts))
     return Candidates(

@@ -1,4 +1,4 @@
-"""One account's points into places. Positions are Earth-centred metres, so the poles and 180° need no care."""
+"""One account's points into places. Positions are Earth-centred metres: the poles and 180° need no care."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ def within(xyz: Floats, row: int, x: float, y: float, z: float, radius_m: float)
 
 @step
 def sort_order(keys: Ints) -> Ints:
-    """A stable argsort. For a typical account, counting smaller keys beats branching on them many times over."""
+    """A stable argsort. For a few keys, counting the smaller ones is quicker than branching."""
     if len(keys) > _FEW_KEYS:
         return np.argsort(keys, kind="mergesort")
     order = np.empty(len(keys), np.int64)

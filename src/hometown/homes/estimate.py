@@ -36,7 +36,7 @@ class Homes:
     """A row for each account: `user`, its usable `visits` and its best guess (`lat`, `lon`, `probability`),
     and `posts_from_home`, the chance that any of its places is the home."""
     places: pl.DataFrame
-    """`user`, `lat`, `lon` and the `probability` that this place is the home, for all but negligible places."""
+    """`user`, `lat`, `lon` and the `probability` that this place is the home, unless that is negligible."""
     tally: Tally
     share_with_a_home: float
 

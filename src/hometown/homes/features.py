@@ -62,7 +62,7 @@ def describe(habits: Habits, company: Company, crowd: Crowd, *, places: NDArray[
         **_amounts(counts, crowd, places),
         **_persistence(counts),
         **_clock(counts),
-        **_daily_round(counts, places),
+        **_daily_round(counts),
         **_company(counts, company),
     }
     for name in ("visits", "weeks", "hour_entropy", "own_share", "closes", "opens"):
@@ -149,12 +149,11 @@ def _clock(counts: Counts) -> Features:
     }
 
 
-def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
-    """Days open and close at home, and many different places lead to it."""
+def _daily_round(counts: Counts) -> Features:
+    """Days open and close at home, and a long silence follows."""
     visits, days = counts.here("visits"), counts.here("days")
     busy_days = days - counts.here("only_place")
     usual_silence = counts.total("silence_after") / counts.total("visits")
-    place_count = counts.of_account(places)
     return {
         "opens": np.log1p(counts.here("opens")),
         "closes": np.log1p(counts.here("closes")),
@@ -171,12 +170,6 @@ def _daily_round(counts: Counts, places: NDArray[np.int64]) -> Features:
         "quick_departure_rate": counts.here("quick_departures") / (visits + 1),
         "silence_before": (counts.here("silence_before") - usual_silence * visits) / (visits + 2),
         "silence_after": (counts.here("silence_after") - usual_silence * visits) / (visits + 2),
-        "sources": np.log1p(counts.here("sources")),
-        "targets": np.log1p(counts.here("targets")),
-        "source_variety": (counts.here("sources") + 1) / (counts.here("arrivals") + 1),
-        "target_variety": (counts.here("targets") + 1) / (counts.here("departures") + 1),
-        "pagerank": np.log(counts.here("pagerank") * place_count),
-        "reverse_pagerank": np.log(counts.here("reverse_pagerank") * place_count),
     }
 
 

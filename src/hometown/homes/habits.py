@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from hometown.core.kernels import kernel, step
 from hometown.homes.clock import clock_hour, is_night, is_office_hour, is_weekend, week, weekday
 from hometown.homes.clustering import sort_order
-from hometown.homes.pagerank import pagerank
 from hometown.homes.visits import Visits
 
 _COUNTS = (
@@ -33,16 +32,10 @@ _COUNTS = (
     "mornings_after",  # days with a post, following a day that ended here
     "returns",  # coming back on the same day
     "stays",  # the next visit on the same day is here too
-    "arrivals",
-    "departures",
     "quick_arrivals",  # within two clock hours of a post elsewhere
     "quick_departures",
     "silence_before",  # the sum of log(1 + hours since the last visit anywhere)
     "silence_after",
-    "sources",  # distinct places that lead here
-    "targets",
-    "pagerank",
-    "reverse_pagerank",
 )
 _PROFILES = {
     "by_hour": 24,  # visits, from 03:00 on
@@ -71,7 +64,7 @@ class Habits(NamedTuple):
     active_weeks: NDArray[np.float32]
 
 
-def count_habits(visits: Visits, *, most_places: int, tolerance: float = 1e-7) -> Habits:
+def count_habits(visits: Visits, *, most_places: int) -> Habits:
     """Counts for up to `most_places` of each account's places, those with the most days and nights."""
     sizes = np.minimum(np.diff(visits.place_starts), most_places)
     starts = np.append(0, sizes.cumsum())
@@ -84,7 +77,6 @@ def count_habits(visits: Visits, *, most_places: int, tolerance: float = 1e-7) -
         visits.place_starts,
         starts,
         records,
-        tolerance,
     )
     return Habits(starts, places, records[: starts[-1]], records[starts[-1] :], days, weeks)
 
@@ -98,7 +90,6 @@ def _count_all(
     place_starts: Ints,
     starts: Ints,
     records: NDArray[Any],
-    tolerance: float,
 ) -> tuple[Ints, NDArray[np.float32], NDArray[np.float32]]:
     accounts = len(starts) - 1
     candidates = np.empty(starts[-1], np.int64)
@@ -115,8 +106,13 @@ def _count_all(
                 record_of[place] = starts[-1] + account
         _count_times(hours, posts, places, record_of, records)
         active_days[account], active_weeks[account] = _count_days(hours, places, record_of, records)
-        _count_moves(hours, places, record_of, records, tolerance)
     return candidates, active_days, active_weeks
+
+
+@step
+def is_move(hours: NDArray[np.int32], places: NDArray[np.int32], visit: int) -> bool:
+    """Whether the visit before this one was on the same day, at another place."""
+    return places[visit - 1] != places[visit] and hours[visit - 1] // 24 == hours[visit] // 24
 
 
 @step
@@ -165,7 +161,11 @@ def _count_times(
         if visit:
             silence = _LOG_HOURS[min(hour - hours[visit - 1], len(_LOG_HOURS) - 1)]
             here.silence_before += silence
-            records[record_of[places[visit - 1]]].silence_after += silence
+            before = records[record_of[places[visit - 1]]]
+            before.silence_after += silence
+            is_quick = hour - hours[visit - 1] <= 2 and is_move(hours, places, visit)
+            before.quick_departures += is_quick
+            here.quick_arrivals += is_quick
 
 
 @step
@@ -193,37 +193,3 @@ def _count_days(
         weeks += first == 0 or week(day) != week(hours[first - 1] // 24)
         first = last + 1
     return days, weeks
-
-
-@step
-def _count_moves(
-    hours: NDArray[np.int32],
-    places: NDArray[np.int32],
-    record_of: Ints,
-    records: NDArray[Any],
-    tolerance: float,
-) -> None:
-    """A move is two posts in a row, on one day, at different places."""
-    sources, targets, moves = np.empty(len(hours), np.int64), np.empty(len(hours), np.int64), 0
-    pairs = np.empty(len(hours), np.int64)
-    for visit in range(1, len(hours)):
-        source, target = places[visit - 1], places[visit]
-        if source != target and hours[visit - 1] // 24 == hours[visit] // 24:
-            left, reached = records[record_of[source]], records[record_of[target]]
-            left.departures += 1
-            reached.arrivals += 1
-            left.quick_departures += hours[visit] - hours[visit - 1] <= 2
-            reached.quick_arrivals += hours[visit] - hours[visit - 1] <= 2
-            sources[moves], targets[moves], pairs[moves] = source, target, source * len(record_of) + target
-            moves += 1
-    previous = -1
-    for move in sort_order(pairs[:moves]):
-        if pairs[move] != previous:
-            records[record_of[sources[move]]].targets += 1
-            records[record_of[targets[move]]].sources += 1
-        previous = pairs[move]
-    forward = pagerank(sources[:moves], targets[:moves], len(record_of), tolerance)
-    backward = pagerank(targets[:moves], sources[:moves], len(record_of), tolerance)
-    for place, record in enumerate(record_of):
-        records[record].pagerank += forward[place]
-        records[record].reverse_pagerank += backward[place]

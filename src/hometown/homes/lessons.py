@@ -47,7 +47,7 @@ def _usable_posts(users: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def fit_default(corpora: Sequence[Examples], *, seed: int) -> Model:
-    """Fit on real corpora and on simulated GPS taggers. A larger corpus counts more, but not in proportion."""
+    """Fit on real corpora and simulated GPS taggers. A larger corpus counts more, but not in proportion."""
     copy_weights = np.array([1, *(weight for weight, _ in RECIPES)])
     real = [_balanced(corpus) * copy_weights[corpus.parts] / len(corpus.sizes) ** 0.5 for corpus in corpora]
     simulated = _balanced(_simulated())

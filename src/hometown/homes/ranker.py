@@ -1,4 +1,4 @@
-"""A small network scores each candidate place; a softmax over them and "none of these" gives probabilities."""
+"""A small network scores each place; a softmax over them and "none of these" gives probabilities."""
 
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -106,7 +106,7 @@ def never_home(corpus: Labelled, rng: Rng) -> Labelled:
 
 
 def on_holiday(corpus: Labelled, rng: Rng) -> Labelled:
-    """Some accounts with a long record spend up to three weeks nearby, too near to be a trip, posting a lot."""
+    """Some accounts spend up to three weeks away, posting a lot, but too near to count as a trip."""
     stays = (
         corpus.posts.group_by("user", maintain_order=True)
         .agg(pl.col("lat", "lon").first(), first=pl.col(LOCAL_TIME).min(), last=pl.col(LOCAL_TIME).max())
@@ -129,6 +129,7 @@ def on_holiday(corpus: Labelled, rng: Rng) -> Labelled:
 
 _scattered = partial(split, most_groups=20_000)
 RECIPES: tuple[tuple[float, tuple[Callable[[Labelled, Rng], Labelled], ...]], ...] = (
+    (0.33, (jittered,)),
     (0.33, (packed,)),
     (0.33, (packed, jittered)),
     (0.33, (packed, split)),

@@ -4,13 +4,38 @@ from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hometown.core.geo import moved
 from hometown.simulate.geotags import simulate_geotags
 
+# Spot (0 is home, 1 is work), the chance of having the habit, and the hours between which it falls.
+_HABITS = (
+    (0, 0.6, 20.5, 24),
+    (0, 0.45, 23, 29),
+    (0, 0.35, 5.5, 8.5),
+    (0, 0.25, 17.5, 22),
+    (0, 0.12, 9, 17),
+    (1, 0.6, 8.5, 17),
+    (1, 0.25, 8.5, 17),
+    (1, 0.15, 8.5, 18),
+    (2, 0.3, 11, 15),
+    (3, 0.2, 9, 19),
+    (4, 0.15, 17, 21),
+)
+# How far homes spread, the usual length of a record in days, and GPS noise.
+_HABIT_TOWNS = (
+    (20_000, 4, 0),
+    (20_000, 12, 10),
+    (250, 30, 0),
+    (20_000, 45, 0),
+    (1_000, 100, 10),
+    (20_000, 250, 0),
+)
+
 
 def simulate_taggers(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-    """Posts and homes of towns that differ in density, length of record and GPS noise, then of creatures of habit."""
+    """Posts and homes of towns of varied density, record and noise; then of creatures of habit."""
     rng = np.random.default_rng(seed)
     for people, spread_m, median_posts, days, noise_m in (
         (8_000, 1_200, 50, 300, 15),
@@ -31,8 +56,9 @@ def simulate_taggers(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
             reach_m=min(1.5 * spread_m, 4_000),
         )
         yield posts.drop("at_home"), homes.head(1_000)
-    homes = _homes(1_200, 200_000, rng)
-    yield _creatures_of_habit(homes, rng), homes
+    for spread_m, days, noise_m in _HABIT_TOWNS:
+        homes = _homes(400, spread_m, rng)
+        yield _creatures_of_habit(homes, days, noise_m, rng), homes
 
 
 def _homes(people: int, spread_m: float, rng: np.random.Generator) -> pl.DataFrame:
@@ -41,29 +67,42 @@ def _homes(people: int, spread_m: float, rng: np.random.Generator) -> pl.DataFra
     return pl.DataFrame({"user": np.arange(people).astype(str), "lat": lat, "lon": lon})
 
 
-def _creatures_of_habit(homes: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    """People with a few spots, each with its own set hours: home at bedtime or breakfast, others by day."""
-    people, spots = homes.height, 5
-    used = rng.random((people, spots)) < [0.6, 0.6, 0.3, 0.2, 0.15]
-    usual_hour = rng.uniform([21, 8.5, 11, 9, 18], [28, 17, 19, 20, 22.5], (people, spots))
-    hour_spread = rng.choice([0, 0.3, 1.2], (people, 1)) * np.ones(spots)
-    days = np.exp(rng.uniform(np.log(3), np.log(300), people)).astype(int)
-    rate = np.minimum(
-        np.exp(rng.uniform(np.log(0.15), np.log(2), (people, spots))) * [1, 1, 0.5, 0.3, 0.2], 1
-    )
+def _creatures_of_habit(
+    homes: pl.DataFrame, usual_days: int, noise_m: float, rng: np.random.Generator
+) -> pl.DataFrame:
+    """People with a few habits, each at its own spot and hour."""
+    people, (spots, chances, earliest, latest) = homes.height, map(np.array, zip(*_HABITS, strict=True))
+    shape = (people, len(_HABITS))
+    has = rng.random(shape) < chances
+    # Whoever posts from home at all does so late in the evening or at night.
+    has[:, 0] |= ~has[:, 1]
+    has[:, spots == 0] &= rng.random((people, 1)) < 0.6
+    usual_hour, hour_spread = rng.uniform(earliest, latest, shape), rng.choice([0, 0.3, 1], people)
+    rate = np.exp(rng.uniform(np.log(0.15), np.log(2), (people, 1)) + rng.normal(0, 0.6, shape))
+    days = np.ceil(usual_days * rng.lognormal(0, 0.4, people)).astype(int)
     person = np.repeat(np.arange(people), days)
     day = (
         np.arange(len(person)) - np.repeat(days.cumsum() - days, days) + rng.integers(7, size=people)[person]
     )
-    posted = used[person] & (rng.random((len(person), spots)) < rate[person])
-    posted[:, 1] &= (day % 7 < 5) | (rng.random(people) < 0.4)[person]
-    row, spot = np.nonzero(posted)
+    posted = has[person] & (rng.random((len(person), len(_HABITS))) < rate[person])
+    weekly = (rng.random(people) < 0.2) & (days > 20)
+    posted[weekly[person]] = (has[person] & (day % 7 == person % 7)[:, None])[weekly[person]]
+    posted[:, spots == 1] &= ((day % 7 < 5) | (rng.random(people) < 0.5)[person])[:, None]
+    row, habit = np.nonzero(posted)
     person, day = person[row], day[row]
-    hour = rng.normal(usual_hour[person, spot], hour_spread[person, spot])
-    at_breakfast = (spot == 0) & (rng.random(len(spot)) < rng.uniform(-0.5, 0.5, people)[person])
-    hour[at_breakfast] = rng.normal(6.8, 0.6, at_breakfast.sum())
-    north_m, east_m = (rng.normal(0, 4_000, (2, people, spots)) * (np.arange(spots) > 0))[:, person, spot]
-    lat, lon = moved(homes["lat"].gather(person), homes["lon"].gather(person), north_m=north_m, east_m=east_m)
-    monday = np.datetime64("2016-01-04", "us")
-    clock = monday + ((day * 24 + hour) * 3_600).astype("timedelta64[s]")
+    hour = rng.normal(usual_hour[person, habit], hour_spread[person])
+
+    spot_lat, spot_lon = _habit_spots(homes, spots.max() + 1, rng)[:, person, spots[habit]]
+    north_m, east_m = rng.normal(0, noise_m, (2, len(person)))
+    lat, lon = moved(spot_lat, spot_lon, north_m=north_m, east_m=east_m)
+    clock = np.datetime64("2016-01-04", "us") + ((day * 24 + hour) * 3_600).astype("timedelta64[s]")
     return homes.select(pl.col("user").gather(person), local_time=clock, lat=lat, lon=lon)
+
+
+def _habit_spots(homes: pl.DataFrame, spots: int, rng: np.random.Generator) -> NDArray[np.float64]:
+    """Latitudes, then longitudes, by person and spot. Some spots are shared."""
+    north_m, east_m = rng.normal(0, 6_000, (2, spots * homes.height))
+    venues = np.array(moved(20.0, 20.0, north_m=north_m, east_m=east_m))
+    chosen = venues[:, (len(north_m) * rng.random((homes.height, spots)) ** 2).astype(int)]
+    chosen[:, :, 0] = homes.select("lat", "lon").to_numpy().T
+    return chosen

@@ -12,6 +12,7 @@ from hometown.homes.features import Counts
 from hometown.homes.habits import count_habits
 from hometown.homes.points import points_by_account
 from hometown.homes.published.dbscan import dbscan
+from hometown.homes.published.pagerank import pageranks
 from hometown.homes.thinning import thin_points
 from hometown.homes.visits import as_visits
 from hometown.posts.tally import Tally
@@ -50,12 +51,16 @@ def describe_places(posts: pl.DataFrame) -> Described:
     visits = as_visits(points, thinned, *dbscan(thinned.starts, thinned.rows, thinned.xyz))
     habits = count_habits(visits, most_places=len(visits.lat))
     counts = Counts(habits)
+    ranks = pageranks(visits.starts, visits.hours, visits.places, visits.place_starts)
+    ranks = ranks[:, habits.places].astype(np.float32)
     places = pl.DataFrame(
         {
             "user": visits.users.gather(np.repeat(np.arange(len(counts.sizes)), counts.sizes)),
             "lat": visits.lat[habits.places],
             "lon": visits.lon[habits.places],
             **_counted_features(counts),
+            "pagerank": ranks[0],
+            "reverse_pagerank": ranks[1],
             "post_share": counts.share("posts"),
             "night_post_share": counts.share("night_posts"),
             "day_share": counts.share("days"),
@@ -81,8 +86,6 @@ def _counted_features(counts: Counts) -> dict[str, NDArray[np.float32]]:
         "midnight_ratio": after_midnight / np.maximum(counts.over_account(np.add, after_midnight), 1),
         "check_ins": counts.here("visits"),
         "account_check_ins": counts.total("visits"),
-        "pagerank": counts.here("pagerank"),
-        "reverse_pagerank": counts.here("reverse_pagerank"),
     }
 
 
