@@ -7,12 +7,12 @@ from hometown.core.models import Model
 from hometown.homes.examples import Examples
 from hometown.homes.ranker import chance_of_a_home, split_odds
 
-HIDDEN_UNITS = 12
+HIDDEN_UNITS = 16
 NETWORKS = 3
 STEPS = 2_000
 BATCH_ACCOUNTS = 128
 LEARNING_RATE = 0.004
-DECAY = {"hidden": 0.8, "output": 0.8, "direct": 0.1}
+DECAY = {"hidden": 0.25, "output": 0.25, "direct": 0.1}
 """The linear part travels best between cities, so the hidden layer must earn its place."""
 
 Weights = dict[str, NDArray[np.float32]]
