@@ -8,7 +8,8 @@ from pyproj import Geod
 from hometown import InputError
 from hometown.collect.queries import author_packs, place_queries, timeline_query
 from hometown.collect.settings import checked_settings
-from hometown.collect.tiles import Box, tiles
+from hometown.collect.tiles import tiles
+from hometown.core.checks import Box
 
 
 def settings(**changes):
@@ -88,7 +89,7 @@ def test_a_small_place_anywhere_in_a_box_lies_whole_in_some_tile():
         ({"country": None, "bbox": "0,0,1,1] OR from:someone"}, "four numbers"),
         ({"country": None, "bbox": "0,0,1"}, "four numbers"),
         ({"country": None, "bbox": "nan,0,1,1"}, "--bbox"),
-        ({"country": None, "bbox": "35.5,139.5,35.8,139.9"}, "latitudes"),
+        ({"country": None, "bbox": "35.5,139.5,35.8,139.9"}, "longitude first"),
         ({"country": None, "bbox": "0,1,1,0"}, "south below north"),
         ({"country": None, "bbox": "-73.7,40.5,-74.3,40.9"}, "order"),
         ({"country": None, "bbox": "-180,-90,180,90"}, "--country"),

@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
-from numbers import Integral
 from pathlib import Path
 
 import msgspec
 
-from hometown.collect.tiles import Box, tiles
+from hometown.collect.tiles import tiles
+from hometown.core.checks import Box, check_whole, checked_box
 from hometown.core.dates import Period
 from hometown.core.errors import InputError
 
@@ -51,8 +51,7 @@ def checked_settings(
     """The user's choices in one spelling, or a refusal. Messages name the option, never its value."""
     if (country is None) == (bbox is None):
         raise InputError("Name the place with either --country or --bbox.")
-    if not isinstance(max_posts, Integral) or max_posts < 1:
-        raise InputError("--max-posts must be a whole number of at least 1.")
+    check_whole("budget, --max-posts,", max_posts, least=1)
     if query_length not in _QUERY_LENGTHS:
         raise InputError(f"--query-length must be from {_QUERY_LENGTHS[0]} to {_QUERY_LENGTHS[-1]}.")
     first, after = _period(start, end, now)
@@ -96,16 +95,8 @@ def _country(code: str) -> str:
 
 
 def _box(bbox: str | Sequence[float]) -> Box:
-    try:
-        box = Box(*map(float, bbox.split(",") if isinstance(bbox, str) else bbox))
-    except (TypeError, ValueError):
-        raise InputError("--bbox must be four numbers: west,south,east,north.") from None
-    lons_fit = abs(box.west) <= 180 and abs(box.east) <= 180 and box.west != box.east
-    if not (lons_fit and -90 <= box.south < box.north <= 90 and tiles(box)):
-        raise InputError(
-            "--bbox must be west,south,east,north in degrees: two longitudes within ±180 and two "
-            "latitudes within ±90, south below north."
-        )
+    box = checked_box("--bbox", bbox)
+    tiles(box)  # refuses a box that is too large
     return box
 
 

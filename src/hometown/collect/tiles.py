@@ -1,8 +1,8 @@
 """Covering a box with the small boxes that X's `bounding_box:` operator accepts."""
 
 import math
-from typing import NamedTuple
 
+from hometown.core.checks import Box
 from hometown.core.errors import InputError
 from hometown.core.geo import METRES_PER_DEGREE
 
@@ -11,15 +11,6 @@ SIDE_M = 40_000
 # A tagged place matches only if it lies whole in one tile, so neighbours share a strip.
 OVERLAP = 0.25
 MOST_TILES = 1000
-
-
-class Box(NamedTuple):
-    """Degrees. `west` exceeds `east` when the box spans 180°."""
-
-    west: float
-    south: float
-    east: float
-    north: float
 
 
 def tiles(box: Box) -> list[Box]:

@@ -4,12 +4,13 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from hometown.core.checks import check_share
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.homes.estimate import FIELDS, estimate_homes, require_exact_points
-from hometown.homes.methods import DEFAULT, CascadeOptions, check_share, choose_method
+from hometown.homes.methods import DEFAULT, CascadeOptions, choose_method
 from hometown.posts.corpus import open_corpus
 
 FEW_VISITS = 5

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import Unpack
 
+from hometown.core.checks import check_method, check_whole
 from hometown.core.errors import InputError
 from hometown.core.evaluation import Evaluation
 from hometown.core.models import Model, ModelSource
@@ -20,8 +21,6 @@ from hometown.homes.methods import (
     SVM,
     TRAINED,
     CascadeOptions,
-    check_method,
-    check_whole,
     load_home_model,
 )
 from hometown.homes.trials import Judged, Trials

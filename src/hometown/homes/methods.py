@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
 from typing import Self
 
+from hometown.core.checks import check_method, check_share, check_whole
 from hometown.core.errors import InputError, ModelError
 from hometown.core.models import Model, ModelSource, load_model
 
@@ -44,24 +44,6 @@ class CascadeOptions:
     @classmethod
     def of_model(cls, cascade: Model) -> Self:
         return cls(**{field.name: cascade.settings[field.name] for field in fields(cls)})
-
-
-def check_share(what: str, value: float) -> None:
-    """Refuse a value outside 0 to 1."""
-    if not 0 <= value <= 1:
-        raise InputError(f"The {what} must be between 0 and 1.")
-
-
-def check_whole(what: str, value: int, *, least: int) -> None:
-    """Refuse a value that is fractional or too small."""
-    if not isinstance(value, Integral) or value < least:
-        raise InputError(f"The {what} must be a whole number, {least} or more.")
-
-
-def check_method(method: str, among: Sequence[str]) -> None:
-    """Refuse a method that is not on offer."""
-    if method not in among:
-        raise InputError(f"There is no method {method!r} here. Choose from {', '.join(among)}.")
 
 
 def load_home_model(source: ModelSource) -> Model:

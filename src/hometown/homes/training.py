@@ -4,6 +4,7 @@ from typing import Unpack
 
 import polars as pl
 
+from hometown.core.checks import check_method, check_whole
 from hometown.core.errors import InputError
 from hometown.core.models import Model
 from hometown.core.notes import warn
@@ -14,7 +15,7 @@ from hometown.homes.estimate import FIELDS, require_exact_points
 from hometown.homes.examples import Examples
 from hometown.homes.labels import HAS_HOME, match_labels, read_labels
 from hometown.homes.lessons import fit_default, gather_examples
-from hometown.homes.methods import DEFAULT, RULES, TRAINED, CascadeOptions, check_method, check_whole
+from hometown.homes.methods import DEFAULT, RULES, TRAINED, CascadeOptions
 from hometown.posts.corpus import open_corpus
 
 

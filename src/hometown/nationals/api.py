@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hometown.core.checks import check_method
 from hometown.core.errors import InputError, ModelError
 from hometown.core.files import check_output, write_text
 from hometown.core.frames import like_source, listed
@@ -21,7 +22,7 @@ from hometown.nationals.columns import LABEL
 from hometown.nationals.counts import Interactions
 from hometown.nationals.labels import read_votes
 from hometown.nationals.likeness import differences
-from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED, check_method
+from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED
 from hometown.nationals.training import check_talk_over, fit, gather_votes
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from hometown.core.checks import check_method
 from hometown.core.errors import InputError
 from hometown.core.evaluation import Evaluation
 from hometown.core.notes import warn
@@ -21,7 +22,7 @@ from hometown.nationals.classifier import Floats
 from hometown.nationals.columns import LABEL
 from hometown.nationals.counts import Interactions
 from hometown.nationals.labels import Labelled, votes_for
-from hometown.nationals.methods import BUNDLED, DEFAULT, METHODS, SEARCH, SEED, check_method
+from hometown.nationals.methods import BUNDLED, DEFAULT, METHODS, SEARCH, SEED
 from hometown.nationals.scoring import Scored, report
 from hometown.nationals.selection import DEFAULT_PRECISION, check_precision, keep_purest
 from hometown.nationals.training import (

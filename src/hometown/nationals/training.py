@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from hometown.core.checks import check_method
 from hometown.core.errors import InputError
 from hometown.core.files import check_output
 from hometown.core.frames import listed
@@ -19,7 +20,7 @@ from hometown.nationals.classifier import Classifier
 from hometown.nationals.counts import Interactions
 from hometown.nationals.labels import Labelled, Votes, votes_for
 from hometown.nationals.likeness import describe_corpus, differences
-from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED, check_method
+from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED
 
 FEWEST_LABELS_IF_UNLIKE = 30
 
