@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hometown.nationals.api import merge_labels as merge_labels
     from hometown.nationals.api import sample as sample
     from hometown.nationals.search import ranked_forests as ranked_forests
+    from hometown.posts.api import describe_posts as describe_posts
     from hometown.posts.api import read_posts as read_posts
     from hometown.study.api import count as count
     from hometown.study.demo import demo as demo
@@ -41,6 +42,7 @@ _PUBLIC = {
     "count": "study.api",
     "count_interactions": "nationals.api",
     "demo": "study.demo",
+    "describe_posts": "posts.api",
     "evaluate": "study.learning",
     "find_areas": "areas.api",
     "find_homes": "homes.api",

@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import json
 import lzma
 import pickle
 import subprocess
@@ -15,11 +16,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from post_records import FILES, json_lines, v1
 
-from hometown import InputError, read_posts
-from hometown.core.tables import delimited
+from hometown import InputError, describe_posts, read_posts
+from hometown.core.tables import delimited, flat_json
 from hometown.core.tables import json_lines as json_layer
 from hometown.posts import sources
-from hometown.posts.api import describe_posts
 from hometown.posts.tally import Tally
 
 COMPRESSORS = {
@@ -161,3 +161,74 @@ def test_nesting_up_to_the_limit_is_read(tmp_path):
         json_lines(v1())[:-2] + b',"other":' + b"[" * depth + b"]" * depth + b"}"
     )
     assert read_posts(tmp_path / "posts").height == 1
+
+
+OTHER_FILES = {
+    "expected.json": '{\n "posts": {\n  "count": 4\n }\n}',
+    "labels.csv": "user,label\n70,1\n",
+    "known.csv": "user,lat,lon\n71,9.0,-79.5\n",
+    "rain.csv": "station,time,rain_mm\na,2021-01-01T00:00Z,2\n",
+    "notes.txt": "Collected in March.\n",
+}
+
+
+def test_a_folders_other_files_are_named_and_passed_over(tmp_path, caplog):
+    for name, text in OTHER_FILES.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="no `user` column"):
+        read_posts(tmp_path)
+    (tmp_path / "posts").write_bytes(SAMPLES["v1"])
+    assert read_posts(tmp_path).equals(read_posts(tmp_path / "posts"))
+    assert read_posts(tmp_path / "*").height == 4
+    assert "Passed over 5 files" in caplog.text and all(name in caplog.text for name in OTHER_FILES)
+    assert read_posts([tmp_path / "posts", tmp_path / "known.csv"]).height == 5
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (SAMPLES["v1"][:40], "not valid JSON"),
+        (SAMPLES["gzip"][:-5], "cut off"),
+        (b"who,time,lat,lon\n7,2021-01-01T00:00Z,9.0,-79.5\n", "--column user"),
+        ("user,text\n7,café\n".encode("cp1252"), "--encoding"),
+    ],
+)
+def test_a_damaged_file_of_posts_is_not_passed_over(data, cause, tmp_path):
+    (tmp_path / "good").write_bytes(SAMPLES["v1"])
+    (tmp_path / "bad").write_bytes(data)
+    with pytest.raises(InputError, match=cause):
+        read_posts(tmp_path)
+
+
+LISTS = {
+    "compact": json.dumps,
+    "indented": lambda records: json.dumps(records, indent=2),
+    "one a line": lambda records: "[" + ",\r\n".join(map(json.dumps, records)) + "]",
+    "pages": lambda records: json.dumps([records[:9], records[9:]]),
+    "a list a line": lambda records: json.dumps(records[:2]) + "\n" + json.dumps(records[2:4]),
+}
+
+
+@pytest.mark.parametrize("spell", LISTS.values(), ids=LISTS)
+@pytest.mark.parametrize("name", ["v1", "flat"])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_a_json_list_of_any_size_reads_as_its_lines(spell, name, pack, tmp_path, small_parts, monkeypatch):
+    monkeypatch.setattr(json_layer, "LINE_LIMIT_BYTES", 2_000)
+    monkeypatch.setattr(json_layer, "_BLOCK_BYTES", 700)
+    monkeypatch.setattr(json_layer, "HEAD_BYTES", 700)
+    monkeypatch.setattr(flat_json, "HEAD_BYTES", 700)
+    lines = FILES[name](4 if spell is LISTS["a list a line"] else 60)
+    (tmp_path / "lines").write_bytes(lines)
+    (tmp_path / "list").write_bytes(pack(spell(list(map(json.loads, lines.splitlines()))).encode()))
+    assert read_posts(tmp_path / "list").equals(read_posts(tmp_path / "lines"))
+
+
+def test_a_lists_broken_item_is_counted_and_a_cut_list_refused(tmp_path, caplog):
+    items = FILES["v1"](9).splitlines()
+    items[4] = b'{"id": oops}'
+    (tmp_path / "list").write_bytes(data := b"[\n" + b",\n".join(items) + b"\n]")
+    assert describe_posts(tmp_path / "list")["set_aside"] == {"broken lines": 1}
+    assert "list, line 6:" in caplog.text
+    (tmp_path / "list").write_bytes(data[:-20])
+    with pytest.raises(InputError, match="line 10: the JSON list is cut off"):
+        read_posts(tmp_path / "list")

@@ -2,23 +2,23 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import groupby
-from pathlib import Path
-from typing import Protocol
+from typing import Protocol, cast
 
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.files import find_files
 from hometown.core.frames import is_path, listed, to_polars
 from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.tables.names import Column, describe_header, match_columns
-from hometown.core.tables.opening import as_json, is_empty
+from hometown.core.tables.opening import as_json
 from hometown.core.tables.table import Table, judge_damage
 from hometown.core.tables.text import MIB, File
 from hometown.core.tables.typed import open_frame
 from hometown.posts.cleaning import IMPOSSIBLE, Cleaning
+from hometown.posts.files import holds_posts, plan_files
 from hometown.posts.formats.tables import TableFormat, format_of, open_posts_table
 from hometown.posts.from_tables import RUINED_IDS, TablePosts, plan_table
 from hometown.posts.schema import ROW, SCHEMA
@@ -27,7 +27,6 @@ from hometown.posts.tally import BROKEN, Tally
 # Under this much JSON, starting processes takes longer than parsing it on one core.
 _WORTH_PROCESSES_BYTES = 96 * MIB
 _ROW_BITS = 36
-_NO_DATA_SUFFIXES = (".md", ".rst", ".pdf", ".html", ".png", ".jpg", ".log", ".py", ".r", ".ipynb", ".sh")
 
 
 class Reader(Protocol):
@@ -53,6 +52,12 @@ class Chunk:
     json_bytes: int = 0
     holds_gil: bool = False
     number: int = 0
+    has_integer_users: bool = False
+
+    def with_integer_users(self) -> "Chunk":
+        """The same chunk, if its table holds `user` as integers, without turning them into text."""
+        reader = cast(TablePosts, self.reader)
+        return replace(self, reader=replace(reader, parser=replace(reader.parser, whole_numbers=["user"])))
 
     def read(self, tally: Tally) -> Iterator[pl.DataFrame]:
         """Clean batches with those of the asked fields that the source has."""
@@ -75,8 +80,8 @@ def plan_chunks(
     cleaning, chunks = Cleaning.of(fields, options), []
     for number, item in enumerate(listed(source), 1):
         if is_path(item):
-            for file in _data_files(item, is_alone=len(listed(source)) == 1):
-                chunks += _plan_file(file, cleaning, options)
+            plan = partial(_plan_file, cleaning, options)
+            chunks += plan_files(item, plan, is_alone=len(listed(source)) == 1)
         else:
             table = open_frame("The table" if item is source else f"Table {number}", to_polars(item))
             chunks += _plan_table(table, format_of(table.header), cleaning, options)
@@ -97,30 +102,16 @@ def _unmatched_column(chunks: Sequence[Chunk], mapped: Mapping[str, str]) -> str
     return None
 
 
-def _data_files(source: Source, *, is_alone: bool) -> list[File]:
-    """The files, without the empty ones and a folder's documents and scripts."""
-    paths, files = find_files(source), []
-    for path in paths:
-        file = File.at(path)
-        is_document = path.suffix.lower() in _NO_DATA_SUFFIXES or path.stem.lower() in ("readme", "license")
-        if not is_empty(file) and not (is_document and path != Path(source)):
-            files.append(file)
-    if not files and is_alone:
-        raise InputError(
-            f"{source}: " + ("the file is empty." if paths == [Path(source)] else "no file holds data.")
-        )
-    if len(files) < len(paths):
-        warn(f"{source}: passed over {len(paths) - len(files):,} files that are empty, documents or scripts.")
-    return files
-
-
-def _plan_file(file: File, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
+def _plan_file(cleaning: Cleaning, options: ReadOptions, file: File, may_pass_over: bool) -> list[Chunk]:
     if json_file := as_json(file, options):
         from hometown.posts.from_dumps import plan_dump
 
         if readers := plan_dump(json_file, cleaning.needed):
             return [Chunk(file.name, part, cleaning, part.table_bytes, part.span.size) for part in readers]
-    chunks = _plan_table(*open_posts_table(file, options), cleaning, options)
+    table, form = open_posts_table(file, options)
+    if may_pass_over and not holds_posts(table, form, options):
+        return []
+    chunks = _plan_table(table, form, cleaning, options)
     return (
         [replace(chunk, json_bytes=file.plain_size // len(chunks)) for chunk in chunks]
         if json_file
@@ -133,7 +124,11 @@ def _plan_table(table: Table, form: TableFormat, cleaning: Cleaning, options: Re
     found = readers[0].parser.found
     texts = [table.first_values(found[name]) for name in found if name in ("text", "bio", "name")]
     row_bytes = 10 * len(found) + int(sum(text.estimated_size() / max(len(text), 1) for text in texts))
-    return [Chunk(table.name, reader, cleaning, row_bytes * reader.part.row_count) for reader in readers]
+    integers = table.sample[readers[0].parser.found["user"]].dtype in (pl.Int64, pl.Int32, pl.UInt32)
+    return [
+        Chunk(table.name, reader, cleaning, row_bytes * reader.part.row_count, has_integer_users=integers)
+        for reader in readers
+    ]
 
 
 def judge_reading(chunks: Sequence[Chunk], tallies: Sequence[Tally]) -> Tally:

@@ -1,28 +1,31 @@
-"""JSON, one record a line or as one document, and flat records as a table."""
+"""The records of a JSON file: one a line, in a list, or as indented documents."""
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import replace
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.tables.table import SAMPLE_ROWS, Batch, Damage, Pick, Table
+from hometown.core.tables.json_lists import last_object_end, object_bounds
+from hometown.core.tables.table import Damage
 from hometown.core.tables.text import HEAD_BYTES, MIB, File, Lines, Span
 
 LINE_LIMIT_BYTES = 32 * MIB
 NESTING_LIMIT = 500
 LEAST_PART_BYTES, MOST_PART_BYTES = 16 * MIB, 128 * MIB
 
-_TO_LINES = "Save it with one record a line, as `jq -c '.[]'` does to a list."
+_TO_LINES = "Save it with one post a line, as `jq -c '.data[]'` does to the list under `data`."
 _UNREADABLE = (ValueError, msgspec.DecodeError)
 _SURVEYED_RECORDS = 50
-_PLAIN_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
+_BLOCK_BYTES = 4 * MIB
+_SHORT_LINE_BYTES = 500
+_BETWEEN_ITEMS = b"[], \t\r\n\xef\xbb\xbf"
 
 
 class Records(NamedTuple):
@@ -46,64 +49,111 @@ def _last_document_end(data: bytes) -> int:
 def open_json(file: File) -> Span:
     """The whole of a JSON file."""
     head = file.first_bytes().decode(file.encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    is_indented = re.match(r"[\[{\s]*\n|\[\s*\{.*,\s*\n", head)
-    last_end = _last_document_end if is_indented else _last_line_end
-    return Span(file, Lines(last_end, LINE_LIMIT_BYTES, 4 * MIB, _TO_LINES))
+    has_list_on_each_line = re.match(r".*\]\s*\n\s*[\[{]", head)
+    if re.match(r"\[\s*\[?\s*[{\]]", head) and not has_list_on_each_line:
+        last_end = last_object_end
+    else:
+        last_end = _last_document_end if re.match(r"\{\s*\n", head) else _last_line_end
+    return Span(file, Lines(last_end, LINE_LIMIT_BYTES, _BLOCK_BYTES, _TO_LINES))
 
 
 def split_json(span: Span) -> list[Span]:
     """Parts for workers to read."""
     even = span.size // (4 * pl.thread_pool_size()) + 1
-    return (
-        span.split(min(max(even, LEAST_PART_BYTES), MOST_PART_BYTES))
-        if span.lines.last_end is _last_line_end
-        else [span]
-    )
+    part_bytes = min(max(even, LEAST_PART_BYTES), MOST_PART_BYTES)
+    if span.lines.last_end is _last_line_end:
+        return span.split(part_bytes)
+    if span.lines.last_end is _last_document_end or not span.file.can_seek or span.size <= part_bytes:
+        return [span]
+    # A list's items can be told from the objects inside them only by scanning from its start.
+    ends = list(accumulate(map(len, span.blocks())))
+    cuts = [0, *ends[: -1 : max(part_bytes // span.lines.block_bytes, 1)], ends[-1]]
+    return [replace(span, start=start, stop=stop) for start, stop in pairwise(cuts)]
 
 
 def read_records(span: Span, kind: Any, damage: Damage, block_bytes: int | None = None) -> Iterator[Records]:
     """Each block's records as msgspec decodes them to a type. A list stands for its items."""
-    decode = msgspec.json.Decoder(kind, strict=False).decode
-    split = _lines if span.lines.last_end is _last_line_end else _documents
-    number = 1
+    decoder = msgspec.json.Decoder(kind, strict=False)
+    line = 1
     for block in span.blocks(block_bytes):
-        items, lines = [], []
-        for text, line_breaks in split(block):
-            if len(text) > LINE_LIMIT_BYTES + 1:
-                raise _past_limit(
-                    span, number, f"larger than the limit of {LINE_LIMIT_BYTES // MIB} MiB. {_TO_LINES}"
-                )
+        breaks = block.count(b"\n")
+        if span.lines.last_end is _last_line_end and (items := _clean_lines(block, decoder, breaks)):
+            yield Records(items, range(line, line + breaks), len(block))
+        else:
+            yield _one_by_one(span, block, line, decoder.decode, damage)
+        line += breaks
+
+
+def _clean_lines(block: bytes, decoder: msgspec.json.Decoder[Any], breaks: int) -> list[Any]:
+    """The records in one call, if each line holds one. Only with short lines is that quicker."""
+    if len(block) > _SHORT_LINE_BYTES * breaks:
+        return []
+    with suppress(*_UNREADABLE, RecursionError):
+        if len(items := decoder.decode_lines(block)) == breaks:
+            return items
+    return []
+
+
+def _one_by_one(
+    span: Span, block: bytes, first: int, decode: Callable[[Any], Any], damage: Damage
+) -> Records:
+    items, lines, view = [], [], memoryview(block)
+    for start, end, line in _bounds(span, block, first):
+        if end - start > LINE_LIMIT_BYTES + 1:
+            raise _past_limit(
+                span, line, f"larger than the limit of {LINE_LIMIT_BYTES // MIB} MiB. {_TO_LINES}"
+            )
+        try:
             try:
-                try:
-                    items.append(decode(text))
-                    lines.append(number)
-                except _UNREADABLE:
-                    mended = _mended(bytes(text), decode, number, damage)
-                    items += mended
-                    lines += [number] * len(mended)
-            except RecursionError:
-                raise _past_limit(
-                    span, number, f"nested deeper than the limit of {NESTING_LIMIT} levels."
-                ) from None
-            number += line_breaks
-        yield Records(items, lines, len(block))
+                found = [decode(view[start:end])]
+            except _UNREADABLE:
+                found = _mended(block[start:end], decode, line, damage)
+        except RecursionError:
+            raise _past_limit(
+                span, line, f"nested deeper than the limit of {NESTING_LIMIT} levels."
+            ) from None
+        items += found
+        lines += [line] * len(found)
+    return Records(items, lines, len(block))
 
 
 def _past_limit(span: Span, line: int, limit: str) -> InputError:
     return InputError(f"{span.where(line)}: the JSON is {limit}")
 
 
-def _lines(block: bytes) -> Iterator[tuple[memoryview, int]]:
-    view, start, size = memoryview(block), 0, len(block)
-    while start < size:
-        end = block.find(b"\n", start) + 1 or size
-        yield view[start:end], 1
-        start = end
+def _bounds(span: Span, block: bytes, line: int) -> Iterator[tuple[int, int, int]]:
+    """The start, end and line of each record in a block."""
+    start = 0
+    if span.lines.last_end is _last_line_end:
+        while start < len(block):
+            end = block.find(b"\n", start) + 1 or len(block)
+            yield start, end, line
+            start, line = end, line + 1
+        return
+    is_list = span.lines.last_end is last_object_end
+    for following, end in _list_items(span, block, line) if is_list else _documents(block):
+        start, line = following, line + block.count(b"\n", start, following)
+        yield start, end, line
 
 
-def _documents(block: bytes) -> Iterator[tuple[memoryview, int]]:
-    for document in re.split(rb"(?<=\n[\]}]\n)|(?<=\n[\]}]\r\n)|(?<=\n[\]}])(?=[\[{])", block):
-        yield memoryview(document), document.count(b"\n")
+def _documents(block: bytes) -> Iterator[tuple[int, int]]:
+    ends = (found.end() for found in re.finditer(rb"\n[\]}](?:\r?\n|(?=[\[{]))", block))
+    return pairwise([0, *ends, len(block)])
+
+
+def _list_items(span: Span, block: bytes, line: int) -> Iterator[tuple[int, int]]:
+    """Past a lost brace or quote, no item can be told from the next, so that is an error."""
+    after = 0
+    for start, end in [*object_bounds(block).tolist(), (len(block), len(block))]:
+        if stray := block[after:start].translate(None, _BETWEEN_ITEMS).replace(b"null", b""):
+            line += block.count(b"\n", 0, block.index(stray[:1], after))
+            raise InputError(
+                f"{span.where(line)}: the JSON list is cut off or damaged, or holds an item that is no "
+                f"record or is past the limit of {LINE_LIMIT_BYTES // MIB} MiB."
+            )
+        if start < end:
+            yield start, end
+        after = end
 
 
 def _mended(line: bytes, decode: Callable[[Any], Any], number: int, damage: Damage) -> list[Any]:
@@ -148,53 +198,3 @@ def survey(span: Span) -> list[dict[str, bytes]]:
         {key: bytes(memoryview(value)[:20]) for key, value in record.items()}
         for record in records[:_SURVEYED_RECORDS]
     ]
-
-
-@dataclass(frozen=True)
-class _FlatRecords:
-    span: Span
-    row_count: int = 0
-
-    def batches(self, pick: Pick, damage: Damage, floats: Collection[str] = ()) -> Iterator[Batch]:
-        for records in read_records(self.span, dict[str, Any], damage):
-            yield Batch(_columns(records.items, pick(_keys(records.items))), records.lines.__getitem__)
-
-    def where(self, line: int) -> str:
-        return self.span.where(line)
-
-
-def open_flat(span: Span) -> Table:
-    """The table whose columns are the records' keys."""
-    damage = Damage()
-    head = next(read_records(span, dict[str, Any], damage, HEAD_BYTES), Records([], [], 1))
-    if damage.count and not head.items:
-        raise InputError(f"{span.where(damage.line)}: {damage.cause}")
-    records = head.items[:SAMPLE_ROWS]
-    header = _keys(records)[:2_000]
-    parts = [_FlatRecords(part, part.size * len(head.items) // head.size) for part in split_json(span)]
-    sample = _columns(records, {key: key for key in header if key})
-    return Table(span.file.name, header, sample, parts)
-
-
-def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(chain.from_iterable(records)))
-
-
-def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {name: _series([record.get(key) for record in records]) for name, key in picked.items()}
-    )
-
-
-def _series(values: list[Any]) -> pl.Series:
-    """Values of one plain type as they are, and others as text, so that no id meets a float on the way."""
-    kinds = set(map(type, values)) - {type(None)}
-    if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
-        with suppress(TypeError, OverflowError):  # a number past 64 bits
-            return pl.Series(values, dtype=dtype)
-    spell = str if kinds.isdisjoint((list, dict)) else _spelled
-    return pl.Series([None if value is None else spell(value) for value in values], dtype=pl.String)
-
-
-def _spelled(value: Any) -> str:
-    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -51,7 +51,8 @@ def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) 
     if magic == _OLD_EXCEL:
         raise InputError(f"{file.name}: this is an old or encrypted Excel file. Save it as xlsx or CSV.")
     if json_file := as_json(file, options):
-        from hometown.core.tables.json_lines import open_flat, open_json
+        from hometown.core.tables.flat_json import open_flat
+        from hometown.core.tables.json_lines import open_json
 
         return open_flat(open_json(json_file))
     file = with_line_ends(replace(file, encoding=encoding_named(options.get("encoding"))))

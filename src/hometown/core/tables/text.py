@@ -85,6 +85,10 @@ class File:
     def is_recoded(self) -> bool:
         return self.encoding != "utf-8" or self.mac_line_ends
 
+    @property
+    def can_seek(self) -> bool:
+        return not (self.opener or self.is_recoded)
+
     @contextmanager
     def opened(self) -> Iterator[Any]:
         """The decompressed bytes."""
@@ -135,7 +139,7 @@ class Span:
 
     def split(self, span_bytes: int) -> list["Span"]:
         """Spans of about this size. A file in which one cannot seek stays whole."""
-        if self.file.opener or self.file.is_recoded:
+        if not self.file.can_seek:
             return [self]
         cuts = [self.start]
         with self.file.opened() as stream:
