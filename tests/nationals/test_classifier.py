@@ -167,3 +167,10 @@ def test_a_looser_knit_country_is_answered_and_a_thinned_one_is_not(published, c
     assert looser["probability"].mean() == pytest.approx(table["label"].mean(), abs=0.04)
     with pytest.raises(InputError, match="too few of the country's accounts"):
         find_nationals(with_fewer_accounts_in(table, 0.25))
+
+
+@pytest.mark.parametrize("country", ["panama", "costa_rica"])
+def test_a_country_a_third_as_closely_knit_is_answered(published, country):
+    table = hometown.count_interactions(published[country])
+    kept = find_nationals(with_fewer_accounts_in(table, 1 / 3))["national"] == 1
+    assert table["label"].filter(kept).mean() > table["label"].mean() + 0.05

@@ -99,3 +99,14 @@ def test_bad_input_gets_a_message_and_no_file(cli, folder, arguments, message):
     ran = cli(*arguments.split())
     assert ran.status == 1 and message in ran.err
     assert not (folder / "out.csv").exists()
+
+
+def test_the_refusal_of_a_tiny_corpus_gives_steps_that_work(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "posts.csv").write_text("user,text\na,hi @b\nb,hi @c\nc,rain\n")
+    refused = cli("nationals", "posts.csv", "-o", "out.csv")
+    assert refused.status == 1 and "hometown sample posts.csv -o label.html" in refused.err
+    assert cli("nationals", "posts.csv", "-o", "out.csv", "--counts-only").status == 0
+    assert cli("sample", "posts.csv", "-o", "label.html").status == 0
+    (tmp_path / "labels.csv").write_text("user,label\na,1\nb,1\nc,0\n")
+    assert cli("nationals", "posts.csv", "-o", "out.csv", "--known", "labels.csv").status == 0

@@ -171,3 +171,16 @@ def test_a_ready_table_may_have_the_papers_names_and_no_user(counts, tmp_path):
 def test_a_faulty_table_is_refused(counts, change, message):
     with pytest.raises(InputError, match=message):
         count_interactions(change(counts.head(3)))
+
+
+def test_twarc_csv_counts_a_partner_once_whether_named_by_handle_or_id(tmp_path):
+    (tmp_path / "posts.csv").write_text(
+        "id,author_id,author.username,entities.mentions,referenced_tweets.retweeted.id,"
+        "retweeted_user_id,retweeted_username\n"
+        '1,7,ann,"[""@Bob"", ""@out""]",,,\n'
+        "2,7,ann,,90,9,out\n"
+        "3,7,ann,,80,8,bob\n"
+        "4,8,bob,,,,\n"
+    )
+    counts = count_interactions(tmp_path / "posts.csv").select("^(mentions|reposts)_.*$")
+    assert counts.rows() == [(1, 1, 0, 1, 1, 0), (0, 0, 1, 0, 0, 1)]

@@ -6,6 +6,7 @@ import lzma
 import pickle
 import subprocess
 import sys
+import tarfile
 from contextlib import suppress
 
 import polars as pl
@@ -204,6 +205,9 @@ LISTS = {
     "compact": json.dumps,
     "indented": lambda records: json.dumps(records, indent=2),
     "one a line": lambda records: "[" + ",\r\n".join(map(json.dumps, records)) + "]",
+    "end to end": lambda records: "".join(map(json.dumps, records)),
+    "documents": lambda records: "\n".join(json.dumps(record, indent=1) for record in records),
+    "with commas": lambda records: "".join(json.dumps(record) + ",\n" for record in records),
     "pages": lambda records: json.dumps([records[:9], records[9:]]),
     "a list a line": lambda records: json.dumps(records[:2]) + "\n" + json.dumps(records[2:4]),
 }
@@ -230,5 +234,27 @@ def test_a_lists_broken_item_is_counted_and_a_cut_list_refused(tmp_path, caplog)
     assert describe_posts(tmp_path / "list")["set_aside"] == {"broken lines": 1}
     assert "list, line 6:" in caplog.text
     (tmp_path / "list").write_bytes(data[:-20])
-    with pytest.raises(InputError, match="line 10: the JSON list is cut off"):
+    with pytest.raises(InputError, match="line 10: the JSON is cut off"):
         read_posts(tmp_path / "list")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"user": {"pk": 7, "followers": 1}, "text": "rain"}', "whole objects"),
+        ("user,text\n\"{'id': 7, 'followers': 1}\",rain\n", "whole objects"),
+        ('{"data": [{"user": "7", "text": "rain"}]}', "not a record"),
+    ],
+)
+def test_nested_records_of_no_known_format_are_refused(text, cause, tmp_path):
+    (tmp_path / "posts").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        read_posts(tmp_path / "posts")
+
+
+def test_a_tar_archive_is_refused_rather_than_read_in_part(tmp_path):
+    (tmp_path / "posts").write_bytes(SAMPLES["v1"])
+    with tarfile.open(tmp_path / "all.tgz", "w:gz") as archive:
+        archive.add(tmp_path / "posts", "posts")
+    with pytest.raises(InputError, match="tar archive"):
+        read_posts(tmp_path / "all.tgz")

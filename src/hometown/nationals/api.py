@@ -1,15 +1,17 @@
 """Counting interactions, keeping a country's nationals, and drawing accounts to label."""
 
+import os
+import shlex
 from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.checks import check_method
+from hometown.core.checks import check_method, check_whole
 from hometown.core.errors import InputError, ModelError
 from hometown.core.files import check_output, write_text
-from hometown.core.frames import like_source, listed
+from hometown.core.frames import is_path, like_source, listed
 from hometown.core.models import Model, ModelSource, load_model
 from hometown.core.notes import note
 from hometown.core.options import FilePath, ReadOptions, Source
@@ -23,7 +25,7 @@ from hometown.nationals.counts import Interactions
 from hometown.nationals.labels import read_votes
 from hometown.nationals.likeness import differences
 from hometown.nationals.methods import DEFAULT, METHODS, SEARCH, SEED
-from hometown.nationals.training import check_talk_over, fit, gather_votes
+from hometown.nationals.training import FEWEST_LABELS_IF_UNLIKE, check_talk_over, fit, gather_votes
 
 
 def count_interactions(
@@ -75,7 +77,7 @@ def find_nationals(
         fitted = fit(accounts, labelled, method, interactions, forests, seed, reading.get("scheduler"))
     else:
         fitted = given or load_model(MODEL_FILE)
-        _require_likeness(accounts, interactions, fitted)
+        _require_likeness(source, accounts, interactions, fitted)
     if method == SEARCH:
         probability, kept = _keep_by_vote(accounts, fitted)
     else:
@@ -110,12 +112,20 @@ def _settle_method(
     return method
 
 
-def _require_likeness(accounts: pl.DataFrame, interactions: Interactions, model: Model) -> None:
+def _require_likeness(
+    source: Source, accounts: pl.DataFrame, interactions: Interactions, model: Model
+) -> None:
     if reasons := differences(accounts, interactions, model.settings["corpus"]):
+        paths = listed(source)
+        inputs = shlex.join(map(os.fspath, paths)) if len(paths) < 4 and all(map(is_path, paths)) else "INPUT"
         raise InputError(
             f"The input is unlike the corpus that the model learnt from: {reasons}. Its answers would be "
-            "wrong, so label some accounts with `hometown sample` and pass the labels with --known. If the "
-            "corpus lacks accounts that geotagged in the country, list them all with --authors."
+            f"wrong, so label {FEWEST_LABELS_IF_UNLIKE} accounts or more with `hometown sample`:\n"
+            f"  1. Run: hometown sample {inputs} -o label.html\n"
+            "  2. Open label.html, label the accounts, and save the labels as labels.csv.\n"
+            "  3. Run this command again with --known labels.csv, and no --model.\n"
+            "If the corpus lacks accounts that geotagged in the country, list them all with --authors. "
+            "--counts-only gives the counts with no labels."
         )
 
 
@@ -173,6 +183,7 @@ def sample(
     """
     from hometown.nationals import sampling
 
+    check_whole("seed", seed, least=0)
     size = sampling.sample_size(confidence, margin, size)
     if page is not None:
         check_output(page, inputs=[*listed(source), among], suffixes=(".html", ".htm"))

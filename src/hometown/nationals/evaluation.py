@@ -8,14 +8,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.checks import check_method
+from hometown.core.checks import check_method, check_whole
 from hometown.core.errors import InputError
 from hometown.core.evaluation import Evaluation
 from hometown.core.notes import warn
 from hometown.core.options import FilePath, ReadOptions, Source
-from hometown.core.scores import (
-    split_folds,
-)
+from hometown.core.scores import split_folds
 from hometown.nationals.accounts import load_accounts
 from hometown.nationals.audit import audit, holds_estimates, read_kept
 from hometown.nationals.classifier import Floats
@@ -63,8 +61,9 @@ def evaluate(
     for name in methods:
         check_method(name, (*METHODS, BUNDLED))
     check_precision(precision)
-    if folds < 2 or (repeats is not None and repeats < 1):
-        raise InputError("There must be at least 2 folds and 1 repeat.")
+    check_whole("number of folds", folds, least=2)
+    check_whole("number of repeats", 1 if repeats is None else repeats, least=1)
+    check_whole("seed", seed, least=0)
     check_talk_over(talk_over, source, known, authors, among, before)
     if among is None and not methods and holds_estimates(source, reading):
         among = source

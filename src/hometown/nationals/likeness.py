@@ -21,6 +21,7 @@ def _of_accounts(summary: pl.Expr) -> Callable[[pl.DataFrame], float]:
 
 
 # Panama and Costa Rica lie within 10% of each other's value on each, so these floors leave room for others.
+# Nicaragua has a third of Panama's accounts, so its ties may be far less dense.
 TRAITS = {
     "reposting": Trait(
         _of_accounts((pl.col("reposts_to_in") + pl.col("reposts_to_out") > 0).mean()),
@@ -39,7 +40,7 @@ TRAITS = {
     ),
     "density": Trait(
         density,
-        0.4,
+        1 / 3,
         "it holds too few of the country's accounts: {:.0%} of connected accounts' partners are In, "
         "against {:.0%}",
     ),

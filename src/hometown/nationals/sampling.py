@@ -8,6 +8,7 @@ from statistics import NormalDist
 import numpy as np
 import polars as pl
 
+from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
@@ -37,7 +38,8 @@ def sample_size(confidence: float, margin: float, size: int | None = None) -> in
         raise InputError("--confidence and --margin are shares between 0 and 1, such as 0.95 and 0.05.")
     if size is None:
         size = math.ceil((NormalDist().inv_cdf((1 - confidence) / 2) / (2 * max(margin, 1e-9))) ** 2)
-    if not 1 <= size <= LARGEST_SAMPLE:
+    check_whole("sample's size", size, least=1)
+    if size > LARGEST_SAMPLE:
         raise InputError(
             f"A page holds 1 to {LARGEST_SAMPLE:,} accounts, not {size:,}. Change --size or --margin."
         )

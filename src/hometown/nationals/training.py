@@ -90,10 +90,10 @@ def starting_classifier(accounts: pl.DataFrame, labelled: Labelled, interactions
     classifier = bundled_classifier(blind_to=accounts[labelled.rows])
     if not (reasons := differences(accounts, interactions, classifier.corpus)):
         return classifier
-    if len(labelled.rows) < FEWEST_LABELS_IF_UNLIKE:
+    if len(labelled.rows) < (fewest := min(FEWEST_LABELS_IF_UNLIKE, accounts.height)):
         raise InputError(
             f"The input is unlike the bundled model's ({reasons}), so it needs at least "
-            f"{FEWEST_LABELS_IF_UNLIKE} labelled accounts, not {len(labelled.rows)}. "
+            f"{fewest} labelled accounts, not {len(labelled.rows)}. "
             "Label more with `hometown sample`."
         )
     warn(f"The input is unlike the bundled model's ({reasons}), so your labels count for more.")

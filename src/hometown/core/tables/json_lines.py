@@ -1,4 +1,4 @@
-"""The records of a JSON file: one a line, in a list, or as indented documents."""
+"""The records of a JSON file: one a line, or else in a list or one after another."""
 
 import json
 import re
@@ -40,21 +40,21 @@ def _last_line_end(data: bytes) -> int:
     return data.rfind(b"\n") + 1
 
 
-def _last_document_end(data: bytes) -> int:
-    """In indented JSON, only a document's own closing bracket starts a line."""
-    closing = max(data.rfind(b"\n}"), data.rfind(b"\n]"))
-    return 0 if closing < 0 else data.find(b"\n", closing + 1) + 1
-
-
 def open_json(file: File) -> Span:
     """The whole of a JSON file."""
-    head = file.first_bytes().decode(file.encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    has_list_on_each_line = re.match(r".*\]\s*\n\s*[\[{]", head)
-    if re.match(r"\[\s*\[?\s*[{\]]", head) and not has_list_on_each_line:
-        last_end = last_object_end
-    else:
-        last_end = _last_document_end if re.match(r"\{\s*\n", head) else _last_line_end
+    head = file.first_bytes().decode(file.encoding, errors="replace").lstrip("\ufeff \t\r\n").encode()
+    last_end = _last_line_end if _has_lines(head) else last_object_end
     return Span(file, Lines(last_end, LINE_LIMIT_BYTES, _BLOCK_BYTES, _TO_LINES))
+
+
+def _has_lines(head: bytes) -> bool:
+    """Whether line breaks end the records, which lets reading go on past a broken one."""
+    if re.match(rb"\[\s*\[?\s*[{\]]", head):
+        return bool(re.match(rb".*\]\s*\n\s*[\[{]", head))
+    if re.match(rb"\{\s*\n", head):
+        return False
+    gaps = [head[end:start] for (_, end), (start, _) in pairwise(object_bounds(head).tolist())]
+    return not (head.startswith(b"{") and gaps and all(re.fullmatch(rb" *(,\s*)?", gap) for gap in gaps))
 
 
 def split_json(span: Span) -> list[Span]:
@@ -63,7 +63,7 @@ def split_json(span: Span) -> list[Span]:
     part_bytes = min(max(even, LEAST_PART_BYTES), MOST_PART_BYTES)
     if span.lines.last_end is _last_line_end:
         return span.split(part_bytes)
-    if span.lines.last_end is _last_document_end or not span.file.can_seek or span.size <= part_bytes:
+    if not span.file.can_seek or span.size <= part_bytes:
         return [span]
     # A list's items can be told from the objects inside them only by scanning from its start.
     ends = list(accumulate(map(len, span.blocks())))
@@ -130,25 +130,19 @@ def _bounds(span: Span, block: bytes, line: int) -> Iterator[tuple[int, int, int
             yield start, end, line
             start, line = end, line + 1
         return
-    is_list = span.lines.last_end is last_object_end
-    for following, end in _list_items(span, block, line) if is_list else _documents(block):
+    for following, end in _list_items(span, block, line):
         start, line = following, line + block.count(b"\n", start, following)
         yield start, end, line
-
-
-def _documents(block: bytes) -> Iterator[tuple[int, int]]:
-    ends = (found.end() for found in re.finditer(rb"\n[\]}](?:\r?\n|(?=[\[{]))", block))
-    return pairwise([0, *ends, len(block)])
 
 
 def _list_items(span: Span, block: bytes, line: int) -> Iterator[tuple[int, int]]:
     """Past a lost brace or quote, no item can be told from the next, so that is an error."""
     after = 0
     for start, end in [*object_bounds(block).tolist(), (len(block), len(block))]:
-        if stray := block[after:start].translate(None, _BETWEEN_ITEMS).replace(b"null", b""):
+        if stray := block[after:start].translate(None, _BETWEEN_ITEMS):
             line += block.count(b"\n", 0, block.index(stray[:1], after))
             raise InputError(
-                f"{span.where(line)}: the JSON list is cut off or damaged, or holds an item that is no "
+                f"{span.where(line)}: the JSON is cut off or damaged, or holds an item that is no "
                 f"record or is past the limit of {LINE_LIMIT_BYTES // MIB} MiB."
             )
         if start < end:

@@ -25,13 +25,12 @@ def is_empty(file: File) -> bool:
 def as_json(file: File, options: ReadOptions) -> File | None:
     """The file, ready to be read as JSON, if it holds that.
 
-    JSON is UTF-8 by definition, so an `--encoding` meant for the tables beside it applies only if it is as
-    wide as the UTF-16 that PowerShell writes.
+    JSON is Unicode by definition, so an `--encoding` such as cp932 is meant for the tables beside it.
     """
     head, encoding = file.first_bytes(), encoding_named(options.get("encoding"))
-    if head.startswith((_PARQUET, _ZIP)):
+    if head.startswith((_PARQUET, _ZIP)) or _is_tar(head):
         return None
-    encoding = encoding if b"\0" in head[:8] else "utf-8"
+    encoding = encoding if encoding.startswith("utf") else "utf-8"
     text = head.decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
     # The first line may be the tail of a record, if a stream was joined midway.
     if re.match(r'\[[\s\[]*[{\]\[]|\{\s*["}]|.*\n\s*\{\s*"[^"\n]*"\s*:', text):
@@ -41,14 +40,16 @@ def as_json(file: File, options: ReadOptions) -> File | None:
 
 def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) -> Table:
     """A file's table. The wanted columns help to find its header."""
-    magic, mapped = file.first_bytes(4), options.get("columns")
+    head, mapped = file.first_bytes(512), options.get("columns")
     if is_empty(file):
         raise InputError(f"{file.name}: the file is empty.")
-    if magic == _PARQUET:
+    if head.startswith(_PARQUET):
         return open_parquet(file.name, _whole(file) if file.opener else file.path)
-    if magic == _ZIP:
+    if head.startswith(_ZIP):
         return open_workbook(file.name, _whole(file), columns, mapped)
-    if magic == _OLD_EXCEL:
+    if _is_tar(head):
+        raise InputError(f"{file.name}: this is a tar archive. Unpack it, and name the folder.")
+    if head.startswith(_OLD_EXCEL):
         raise InputError(f"{file.name}: this is an old or encrypted Excel file. Save it as xlsx or CSV.")
     if json_file := as_json(file, options):
         from hometown.core.tables.flat_json import open_flat
@@ -57,6 +58,10 @@ def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) 
         return open_flat(open_json(json_file))
     file = with_line_ends(replace(file, encoding=encoding_named(options.get("encoding"))))
     return open_delimited(file, find_layout(file, columns, mapped))
+
+
+def _is_tar(head: bytes) -> bool:
+    return head.startswith((b"ustar\0", b"ustar  \0"), 257)
 
 
 def _whole(file: File) -> bytes:

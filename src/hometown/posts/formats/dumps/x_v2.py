@@ -144,6 +144,8 @@ class _Joined:
 def _unpack(line: _Line, tally: Tally) -> list[Any] | None:
     if line.data is None and not line.id:
         return [] if line.meta or line.errors else None
+    if isinstance(line.data, list) and line.data and not (line.meta or line.data[0].id):
+        return None  # some other program's `data`
     posts = line.data if isinstance(line.data, list) else [line.data or line]
     includes = line.includes or _Includes()
     users = {user.id: user for user in includes.users or ()}

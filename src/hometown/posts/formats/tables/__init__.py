@@ -8,10 +8,11 @@ from itertools import islice
 
 import polars as pl
 
+from hometown.core.errors import InputError
 from hometown.core.options import ReadOptions
 from hometown.core.tables import Column
 from hometown.core.tables.delimited import Layout, open_delimited, with_line_ends
-from hometown.core.tables.names import plain_name
+from hometown.core.tables.names import match_columns, plain_name
 from hometown.core.tables.opening import open_table
 from hometown.core.tables.records import Dialect
 from hometown.core.tables.table import Table
@@ -24,6 +25,7 @@ ANY = "(?s).*"
 SOME_TIME = r".*\d[ T]\d?\d:\d\d.*"
 DEGREES = r"\D{0,3}\d{1,3}[.,]\d+\S*"
 _ROWS_TRIED = 20
+_OBJECT = r"""^\{\s*["']"""
 
 
 def _as_it_is(posts: pl.DataFrame, tally: Tally) -> pl.DataFrame:
@@ -61,7 +63,18 @@ def open_posts_table(file: File, options: ReadOptions) -> tuple[Table, TableForm
         if form.cells and (layout := _headerless_layout(head, form.cells)):
             return open_delimited(with_line_ends(file), layout), form
     table = open_table(file, POST_COLUMNS, options)
+    _check_accounts(table, options)
     return table, format_of(table.header)
+
+
+def _check_accounts(table: Table, options: ReadOptions) -> None:
+    """A whole profile changes from post to post, so as an id it would split an account."""
+    cell = match_columns(table.header, POST_COLUMNS, options.get("columns")).get("user")
+    if cell and (users := table.first_values(cell)).dtype == pl.String and users.str.contains(_OBJECT).any():
+        raise InputError(
+            f"{table.name}: `{cell}` holds whole objects, not account ids. Give the platform's own JSON, "
+            "or name a column of ids with --column user=NAME."
+        )
 
 
 def _headerless_layout(head: bytes, cells: Mapping[str, str]) -> Layout | None:

@@ -32,6 +32,7 @@ _RAW = {
     "box": "geo.geo.bbox",
     "mentioned": "entities.mentions",
     "reposted": "referenced_tweets.retweeted.id",
+    "reposted_handle": "retweeted_username",
     "replied": "referenced_tweets.replied_to.id",
     "quoted": "referenced_tweets.quoted.id",
 }
@@ -68,7 +69,9 @@ def _finish(posts: pl.DataFrame, tally: Tally) -> pl.DataFrame:
     # A repost's row holds the original's mentions and counts. Its own are the original's author, and none.
     own = dict.fromkeys(_ORIGINALS_COUNTS, pl.lit(0))
     if "repost_of" in posts.columns:
-        own["mentions"] = pl.concat_list("repost_of").list.drop_nulls()
+        # By handle like the other mentions, lest one partner count as two.
+        author = pl.coalesce(name for name in ("reposted_handle", "repost_of") if name in posts.columns)
+        own["mentions"] = pl.concat_list(author).list.drop_nulls()
     return posts.with_columns(
         pl.when("is_repost").then(own[name]).otherwise(name).alias(name)
         for name in own
@@ -84,7 +87,7 @@ FORMAT = TableFormat(
     needs={
         "lat": ("point",),
         "reply_to": ("replied",),
-        "mentions": ("mentioned", "reposted", "repost_of"),
+        "mentions": ("mentioned", "reposted", "reposted_handle", "repost_of"),
         **dict.fromkeys(PLACE_BOX, ("box",)),
         **dict.fromkeys(_ORIGINALS_COUNTS, ("reposted",)),
         **{flag: (raw,) for flag, raw in _FLAGS.items()},
