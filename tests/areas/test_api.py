@@ -133,7 +133,8 @@ def test_the_distribution_for_counting_adds_up_to_the_population(region):
     with open_corpus(region.posts, FIELDS, {}) as corpus:
         areas = estimate_areas(corpus, stations=TOWNS)
     assert areas.places.group_by("user").sum()["probability"].to_numpy() == pytest.approx(1)
-    counted = areas.places.join(TOWNS, on=["lat", "lon"]).group_by("station").agg(pl.col("probability").sum())
+    placed = areas.places.join(areas.centres, on="area")
+    counted = placed.join(TOWNS, on=["lat", "lon"]).group_by("station").agg(pl.col("probability").sum())
     both = counted.join(region.homes["station"].value_counts(), on="station")
     assert (both["probability"] - both["count"]).abs().sum() < 0.2 * region.homes.height
 
@@ -143,12 +144,12 @@ def test_the_distribution_for_counting_adds_up_to_the_population(region):
     [
         ({}, "Too few accounts to learn from"),
         ({"known": pl.DataFrame({"user": ["z"], "lat": 1.0, "lon": 1.0})}, "same ids"),
-        ({"method": "guess"}, "must be one of"),
+        ({"method": "guess"}, "no method"),
         ({"method": "weather-match"}, "needs weather records"),
         ({"weather": "rain.csv"}, "needs --stations"),
         ({"lexicon": ["rain"]}, "goes with --method"),
         ({"radius_km": float("nan")}, "radius"),
-        ({"min_probability": 50}, "from 0 to 1"),
+        ({"min_probability": 50}, "between 0 and 1"),
     ],
 )
 def test_refusals(options, message):

@@ -1,11 +1,16 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
+from areas.weather.world import make_world
 
 import hometown
 from hometown.areas import scoring
 from hometown.areas.answers import AREAS, no_answers
 from hometown.areas.candidates import Candidates
+from hometown.areas.published.weather_match import WeatherMatch
+from hometown.areas.weather.evidence import Weather
 
 
 def test_the_combination_beats_each_kind_alone(region):
@@ -33,6 +38,23 @@ def test_homes_dealt_at_random_cannot_be_found(region):
         assert scores.tables["methods"]["accuracy"].max() < chance + 0.03
     with_tags = hometown.evaluate("areas", tagged, known=homes, folds=2, own_geotags=True)
     assert with_tags.tables["methods"]["accuracy"][0] > 0.99
+
+
+@pytest.mark.parametrize("own_geotags", [False, True])
+def test_no_fit_sees_where_a_scored_account_is(monkeypatch, own_geotags):
+    world, seen = make_world(users=40), []
+
+    def spy(fit, study, teachers):
+        seen.append({*teachers["user"], *study.posts.table().drop_nulls("lat")["user"]})
+        return fit(study, teachers)
+
+    for kind in (Weather, WeatherMatch):
+        monkeypatch.setattr(kind, "fit", partial(spy, kind.fit))
+    given = {"known": world.teachers, "weather": world.records, "stations": world.stations}
+    options = {"method": ["default", "weather-match"], "lexicon": ["rain", "sunny"], "folds": 2}
+    hometown.evaluate("areas", world.posts, own_geotags=own_geotags, **given, **options)
+    assert list(map(len, seen)) == [20] * 4
+    assert not (seen[0] | seen[1]) & (seen[2] | seen[3])
 
 
 def test_precision_and_its_macro_average_by_hand():

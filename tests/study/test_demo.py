@@ -4,10 +4,15 @@ from pathlib import Path
 
 import polars as pl
 
-GUIDE = Path(__file__).parents[2] / "docs" / "counting.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
-def test_the_demo_finds_the_truth_and_the_guide_runs_on_its_files(cli, tmp_path, monkeypatch):
+def commands_of(guide):
+    text = (DOCS / guide).read_text(encoding="utf-8").replace("\\\n", "")
+    return re.findall(r"^hometown (?!demo)(.*)", text, re.MULTILINE)
+
+
+def test_the_demo_finds_the_truth_and_the_guides_run_on_its_files(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     ran = cli("demo")
     assert "simulated" in ran.out
@@ -18,12 +23,17 @@ def test_the_demo_finds_the_truth_and_the_guide_runs_on_its_files(cli, tmp_path,
     assert all(abs(float(estimate) - float(truth)) < 4 for estimate, _, truth in shares)
     assert pl.read_csv("hometown-demo/known.csv").columns == ["user", "lat", "lon"]
 
-    commands = re.findall(
-        r"hometown (count hometown-demo.*)", ran.out + GUIDE.read_text().replace("\\\n", "")
-    )
-    assert len(commands) > 3
-    for command in commands:
-        assert cli(*shlex.split(command)).status == 0, command
+    suggested = re.findall(r"Then try: hometown (.*)", ran.out)
+    guides = {
+        "": [*suggested, *(line for line in commands_of("counting.md") if "hometown-demo" in line)],
+        "hometown-demo/areas": commands_of("areas.md") + commands_of("weather.md"),
+        "hometown-demo/nationals": ["nationals timelines.parquet --known first.csv second.csv -o kept.csv"],
+    }
+    for folder, commands in guides.items():
+        monkeypatch.chdir(tmp_path / folder)
+        assert commands
+        for command in commands:
+            assert cli(*shlex.split(command)).status == 0, command
 
 
 def test_the_demo_leaves_other_peoples_files_alone(cli, tmp_path):

@@ -44,6 +44,17 @@ def test_by_areas_counts_accounts_that_never_geotag(world, cli, tmp_path, talker
     assert table["accounts"].sum() == pytest.approx(300, rel=0.1)
 
 
+def test_an_area_that_straddles_a_border_is_shared_out(world):
+    """One town, too tight to split, with three homes in ten just east of the border."""
+    known = pl.DataFrame(
+        {"user": list(map(str, range(100))), "lat": 40.0, "lon": [-98.001] * 70 + [-97.999] * 30}
+    )
+    known = pl.concat([known, known.with_columns(pl.col("user") + "x", lon=-99.5)])
+    zones = world.zones("ab", [shapely.box(west, 39, west + 2, 41) for west in (-100, -98)])
+    table = hometown.count(known.select("user", text=pl.lit("hello")), by="areas", known=known, zones=zones)
+    assert table["accounts"].to_list() == pytest.approx([170, 30])
+
+
 def test_by_areas_refuses_zones_much_finer_than_the_candidates(talkers):
     with pytest.raises(InputError, match=r"much finer.*170 km apart"):
         hometown.count(talkers[0], by="areas", known=talkers[1], zones="h3:5")

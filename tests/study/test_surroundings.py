@@ -2,6 +2,10 @@ import numpy as np
 import polars as pl
 import pytest
 
+from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.posts.corpus import open_corpus
+from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.town import simulate_town
 from hometown.study.surroundings import weigh_by_surroundings
 
 
@@ -15,9 +19,16 @@ def test_slight_chances_do_not_add_up_to_residents_of_a_business_district():
     rng, people = np.random.default_rng(0), np.arange(500)
     homes = places(rng.uniform(40.1, 40.15, 500), rng.uniform(-74, -73.95, 500), 0.8, people)
     offices = places(rng.uniform(40, 40.005, 500), -74.0, 0.05, people)
-    weighed = weigh_by_surroundings(pl.concat([homes, offices]))
+    weighed = weigh_by_surroundings(pl.concat([homes, offices]).sort("user"))
     assert weighed.filter(pl.col("lat") < 40.1)["probability"].sum() < 0.1 * 25
     assert weighed.group_by("user").agg(pl.col("probability").sum())["probability"].is_between(0.8, 1).all()
+
+
+def test_the_estimator_keeps_each_accounts_places_together():
+    posts = simulate_geotags(simulate_town(1000).homes).select("user", "lat", "lon", time="local_time")
+    with open_corpus(posts, FIELDS, {"times": "local"}) as corpus:
+        users = estimate_homes(corpus.posts).places["user"]
+    assert len(users) > len(users.rle()) == users.n_unique()
 
 
 def test_a_district_of_light_posters_keeps_its_residents():

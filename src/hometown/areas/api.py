@@ -10,6 +10,7 @@ from hometown.areas.given import RADIUS_KM, Given, check_radius
 from hometown.areas.methods import DEFAULT, Fitted, check_methods
 from hometown.areas.posts import FIELDS, map_batches
 from hometown.areas.teachers import KNOWN
+from hometown.core.checks import check_share
 from hometown.core.errors import InputError
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource, load_model
@@ -59,8 +60,7 @@ def find_areas(
         A row for each account: `user`, `lat`, `lon`, `probability`, `status`, `area`, the `evidence` that
         decided, two runners-up with their probabilities and, with stations, `station`.
     """
-    if not isinstance(min_probability, int | float) or not 0 <= min_probability <= 1:
-        raise InputError("The minimum probability must be a number from 0 to 1.")
+    check_share("minimum probability", min_probability)
     check_radius(radius_km)
     saved = None if model is None else load_model(model, kind="areas")
     if saved and method not in (None, saved.method):

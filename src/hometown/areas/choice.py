@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True)
 class Chooser:
-    """Prefers an area that is likely itself and whose surroundings are likely too."""
+    """Prefers the likeliest station, or a cell that is likely itself and has likely surroundings."""
 
     candidates: Candidates
     radius_km: float
@@ -69,8 +69,8 @@ class Chooser:
         return ranked, expit(odds).astype(np.float32)
 
     def _merit(self, chances: Floats, within: Floats) -> Floats:
-        if self.candidates.are_stations:  # where the very station matters too
-            return np.sqrt(within) * chances
+        if self.candidates.are_stations:
+            return chances.copy()
         return within * (chances @ self._closeness)
 
     @cached_property

@@ -27,9 +27,11 @@ class Areas(NamedTuple):
     """Where the accounts with any evidence may live."""
 
     places: pl.DataFrame
-    """`user`, `lat`, `lon`, `probability`. What an account lacks of 1 is its chance of living in no area."""
-    candidates: pl.DataFrame
-    """`lat`, `lon`, `name`."""
+    """`user`, `area`, `probability`. What an account lacks of 1 is its chance of living in no area."""
+    centres: pl.DataFrame
+    """`area`, `lat`, `lon`."""
+    homes: pl.DataFrame
+    """The same columns: where in its area each teacher lives, or the centre of an area with none."""
 
 
 def estimate_areas(
@@ -52,11 +54,11 @@ def estimate_areas(
     accounts = sum(corpus.posts.map(_count_accounts, label="Counting accounts"))
     draws = min(max(_MOST_ROWS // max(accounts, 1), _FEWEST_DRAWS), _MOST_DRAWS)
     step = partial(_places, cast(Combined, fitted.method), fitted.teachers, draws)
-    none = pl.DataFrame(
-        schema={"user": pl.String, **dict.fromkeys(("lat", "lon", "probability"), pl.Float64)}
-    )
+    none = pl.DataFrame(schema={"user": pl.String, "area": pl.Int64, "probability": pl.Float64})
     places = pl.concat([none, *map_batches(fitted.study.posts, step, label="Placing accounts")])
-    return Areas(places, fitted.study.candidates.table.select("lat", "lon", "name"))
+    centres = fitted.study.candidates.table.select("lat", "lon", area=pl.int_range(pl.len()))
+    homes = fitted.teachers.filter("inside").select(centres.columns)
+    return Areas(places, centres, pl.concat([homes, centres.join(homes, on="area", how="anti")]))
 
 
 def _count_accounts(posts: pl.DataFrame) -> int:
@@ -76,5 +78,4 @@ def _places(method: Combined, homes: pl.DataFrame, draws: int, batch: Batch) -> 
     chances += drawn * tail_sum / tail_draws - tail
     chances *= (belief.informed * (1 - belief.outside))[:, None]
     row, area = np.nonzero(chances > 1e-9)
-    lat, lon = method.candidates.lat[area], method.candidates.lon[area]
-    return pl.DataFrame({"user": batch.users[row], "lat": lat, "lon": lon, "probability": chances[row, area]})
+    return pl.DataFrame({"user": batch.users[row], "area": area, "probability": chances[row, area]})

@@ -18,6 +18,7 @@ from hometown.areas.lesson import Lesson
 from hometown.areas.methods import DEFAULT, check_methods, fit_published, prepare
 from hometown.areas.posts import FIELDS, hide_tags, map_batches, own_evidence
 from hometown.areas.teachers import FEWEST_TEACHERS, KNOWN, find_teachers, require_some
+from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
 from hometown.core.evaluation import Evaluation
 from hometown.core.notes import track, warn
@@ -43,13 +44,12 @@ def evaluate(
     """Score methods on the `known` accounts or, without them, on the corpus's own located ones.
 
     The candidates, evidence, weights and calibration are fitted anew without each fold. A scored account's
-    own points and place tags are hidden, unless `own_geotags` says that the known homes owe nothing to them.
-    The other options are those of `find_areas`.
+    own points and place tags are hidden from every fit. They count toward its own answer only if
+    `own_geotags` says that the known homes owe nothing to them. Other options are as in `find_areas`.
     """
     methods = list(dict.fromkeys([method] if isinstance(method, str) else method))
     check_radius(radius_km)
-    if not isinstance(folds, int) or folds < 2:
-        raise InputError("The number of folds must be a whole number, 2 or more.")
+    check_whole("number of folds", folds, least=2)
     if own_geotags and known is None:
         raise InputError(
             "--own-geotags needs --known: without it, the homes to score are made from the geotags."
@@ -64,12 +64,12 @@ def evaluate(
             split_folds(np.zeros(scored.height), folds=folds, seed=seed), total=folds, label="Folds"
         ):
             homes = scored[rows]
-            seen = posts if own_geotags else posts.view(partial(hide_tags, homes["user"]))
-            study, others = prepare(
-                seen, teachers.join(homes, on="user", how="anti", maintain_order="left"), given
-            )
+            hidden = posts.view(partial(hide_tags, homes["user"]))
+            others = teachers.join(homes, on="user", how="anti", maintain_order="left")
+            study, others = prepare(hidden, others, given)
             fitted = dict(_fit(methods, replace(study, cache=cache), others))
-            for name, answers in _answers(fitted, study, homes["user"], radius_km).items():
+            seen = replace(study, posts=posts) if own_geotags else study
+            for name, answers in _answers(fitted, seen, homes["user"], radius_km).items():
                 results[name].append(scoring.judge(answers, homes, study.candidates, radius_km))
     judged = {name: pl.concat(parts).sort("user") for name, parts in results.items()}
     description = (

@@ -9,6 +9,7 @@ import polars as pl
 from hometown.areas.candidates import Candidates
 from hometown.areas.cells import numbered_repeats
 from hometown.areas.weather.records import read_stations, read_weather
+from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
 from hometown.core.files import check_output
 from hometown.core.frames import listed
@@ -46,8 +47,7 @@ class Given:
     ) -> Self:
         if weather is not None and stations is None:
             raise InputError("--weather needs --stations: a table of each station's id, `lat` and `lon`.")
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError("The seed must be a whole number, 0 or more.")
+        check_whole("seed", seed, least=0)
         if export_lexicon is not None:
             inputs = [*listed(posts), *listed(weather), known, stations, lexicon]
             check_output(export_lexicon, inputs=inputs)

@@ -17,6 +17,7 @@ from hometown.areas.published.baselines import PostVote, WordSum
 from hometown.areas.published.weather_match import WeatherMatch
 from hometown.areas.storage import arrays_under, from_arrays, to_arrays, under
 from hometown.areas.teachers import ENOUGH_TEACHERS, find_teachers, in_areas, require_some
+from hometown.core.checks import check_method
 from hometown.core.errors import InputError, ModelError
 from hometown.core.models import Model
 from hometown.core.notes import note, warn
@@ -31,8 +32,8 @@ _MODEL_VERSION = 1
 
 def check_methods(methods: Sequence[str], given: Given) -> None:
     """Refuse unknown methods, and options that none of them takes."""
-    if not methods or any(method not in METHODS for method in methods):
-        raise InputError(f"The method must be one of {', '.join(METHODS)}.")
+    for method in methods or [""]:
+        check_method(method, METHODS)
     if WeatherMatch.name in methods and given.weather is None:
         raise InputError("weather-match needs weather records. Give --weather and --stations.")
     if "lexicon" in given.options and not PUBLISHED.keys() & set(methods):

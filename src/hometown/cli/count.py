@@ -51,6 +51,9 @@ def count(
     only: Annotated[
         Path | None, Parameter(help="Keep the accounts listed, or a `nationals` output's.", group=_GROUP)
     ] = None,
+    all_authors: Annotated[
+        bool, Parameter(help="Also count collected accounts that lack a timeline.", group=_GROUP)
+    ] = False,
     known: Annotated[Path | None, Parameter(help="Homes to teach with: user,lat,lon.", group=_AREAS)] = None,
     weather: Annotated[
         list[str] | None, Parameter(help="Weather records.", consume_multiple=True, group=_AREAS)
@@ -75,6 +78,7 @@ def count(
         visited_start=visited_from,
         visited_end=visited_to,
         only=only,
+        all_authors=all_authors,
         per=per,
         min_count=min_count,
         known=known,

@@ -35,6 +35,7 @@ def demo(
     posts, zones = (shlex.quote((folder / name).as_posix()) for name in ("posts.parquet", "zones.geojson"))
     print(f"Open the report: {found.report}")
     print(f"Then try: hometown count {posts} --zones {zones} --per quarter -o quarters.png")
+    print(f"Inputs for the other guides are in {folder / 'areas'} and {folder / 'nationals'}.")
 
 
 def _print_beside_truth(table: "pl.DataFrame", title: str) -> None:

@@ -64,9 +64,18 @@ class Region(NamedTuple):
 
 
 def simulate_region(
-    people: int = 1_500, *, posts_each: int = 60, days: int = 60, towns: pl.DataFrame = TOWNS, seed: int = 0
+    people: int = 1_500,
+    *,
+    posts_each: int = 60,
+    days: int = 60,
+    share_with_points: float = 0.1,
+    towns: pl.DataFrame = TOWNS,
+    seed: int = 0,
 ) -> Region:
-    """People of the `towns` (`station`, `name`, `region`, `lat`, `lon`). Three in ten geotag."""
+    """People of the `towns` (`station`, `name`, `region`, `lat`, `lon`).
+
+    Three in ten geotag: `share_with_points` of their posts have a point, and a tenth a place tag.
+    """
     rng = np.random.default_rng(seed)
     sizes = rng.lognormal(0, 0.6, towns.height)
     town = np.sort(rng.choice(towns.height, people, p=sizes / sizes.sum()))
@@ -88,7 +97,7 @@ def simulate_region(
         np.arange(people), rng.choice(people, people * (posts_each - 1), p=keenness / keenness.sum())
     ]
     chunks = np.array_split(person, len(person) // _CHUNK_POSTS + 1)
-    posts = pl.concat(population.posts(chunk, rng) for chunk in chunks).sort("time")
+    posts = pl.concat(population.posts(chunk, share_with_points, rng) for chunk in chunks).sort("time")
     station, hour = np.indices(wet.shape).reshape(2, -1)
     weather = {
         "station": towns["station"][station],
@@ -106,7 +115,9 @@ class _Population(NamedTuple):
     friends: NDArray[np.int64]
     profiles: pl.Series
 
-    def posts(self, person: NDArray[np.int64], rng: np.random.Generator) -> pl.DataFrame:
+    def posts(
+        self, person: NDArray[np.int64], share_with_points: float, rng: np.random.Generator
+    ) -> pl.DataFrame:
         count = len(person)
         is_away = rng.random(count) < 0.08
         at = np.where(is_away, rng.integers(self.towns.height, size=count), self.town[person])
@@ -117,7 +128,8 @@ class _Population(NamedTuple):
         north_m, east_m = rng.normal(0, 1_500, (2, count))
         lat, lon = moved(lat, lon, north_m=north_m, east_m=east_m)
         tagging = np.where(self.homes["geotags"][person], rng.random(count), 1)
-        has_point, has_place = pl.Series(tagging < 0.1), pl.Series((tagging >= 0.1) & (tagging < 0.2))
+        has_point = pl.Series(tagging < share_with_points)
+        has_place = ~has_point & pl.Series(tagging < min(share_with_points + 0.1, 1))
         box = {
             f"place_{side}": pl.when(has_place).then(self.towns[axis][at] + reach)
             for side, axis, reach in (

@@ -8,6 +8,7 @@ from hometown.core.errors import InputError
 from hometown.core.frames import like_source, listed
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, ReadOptions, Source
+from hometown.nationals.accounts import author_lists
 from hometown.study.counting import Plan, run_study
 from hometown.study.members import read_members
 from hometown.study.periods import SPANS
@@ -32,6 +33,7 @@ def count(
     visited_start: str | date | None = None,
     visited_end: str | date | None = None,
     only: Source | None = None,
+    all_authors: bool = False,
     per: Literal["month", "quarter", "year"] | None = None,
     min_count: float = 5,
     known: Source | None = None,
@@ -55,6 +57,7 @@ def count(
         visited_start: The first day on which a post there counts.
         visited_end: The last such day.
         only: Keep these accounts: ids, a table with `user`, or the output of `find_nationals`.
+        all_authors: Of a `collect` folder, also count the accounts whose timelines were not collected.
         per: Count each period by itself.
         min_count: Pool zones with fewer expected residents.
         known: Homes to teach with, when counting by areas.
@@ -69,7 +72,7 @@ def count(
     if visited is None and (visited_start or visited_end):
         raise InputError("--visited-from and --visited-to need a --visited region.")
     files = [*listed(source), model, only, known, *listed(weather), stations, reading.get("bot_apps")]
-    check_outputs(output, report, inputs=files, boundaries=[zones, visited])
+    check_outputs(output, report, inputs=[*files, *author_lists(source)], boundaries=[zones, visited])
     estimator = _estimator(by, model, known, weather, stations, reading)
     opened = open_zones(zones, zone_id=zone_id, population=population)
     days = _day(visited_start, "--visited-from"), _day(visited_end, "--visited-to")
@@ -81,6 +84,7 @@ def count(
         visit=None if visited is None else Visit.read(visited, *days),
         members=None if only is None else read_members(only, reading),
         per=per,
+        all_authors=all_authors,
     )
     study = run_study(source, plan)
     if output:

@@ -15,6 +15,7 @@ from hometown.study.funnel import Stage, account_stages, post_stages
 from hometown.study.periods import CalendarPeriod, find_periods
 from hometown.study.residents import Estimator
 from hometown.study.shares import publishable_rows, sum_by_zone
+from hometown.study.timelines import whole_timelines
 from hometown.study.zones import NOWHERE, Zones
 
 
@@ -29,6 +30,7 @@ class Plan:
     visit: visits.Visit | None = None
     members: pl.Series | None = None
     per: str | None = None
+    all_authors: bool = False
 
     @property
     def grouped(self) -> bool:
@@ -51,6 +53,7 @@ class Study:
     plan: Plan
     post_funnel: list[Stage]
     counts: list[Count]
+    whole_timelines_only: bool
 
     def keyed_table(self) -> pl.DataFrame:
         """The table, with each zone's `key`."""
@@ -67,14 +70,15 @@ class Study:
 def run_study(source: Source, plan: Plan) -> Study:
     """Read the posts and count each period."""
     fields = {*plan.estimator.fields, plan.estimator.clock, *(visits.FIELDS if plan.visit else ())}
-    with open_corpus(source, fields, plan.reading) as corpus:
+    with open_corpus(source, fields, plan.reading) as read:
+        corpus = read if plan.all_authors else whole_timelines(read, source)
         plan.estimator.check(corpus)
         posts = plan.visit.mark(corpus.posts) if plan.visit else corpus.posts
         periods = find_periods(posts, plan.per, min_count=plan.min_count) if plan.per else [None]
         counter = _PeriodCounter(plan, corpus, posts)
         counts = [counter.count(period) for period in periods]
     counter.judge(counts)
-    return Study(plan, post_stages(corpus.tally, counter.unused), counts)
+    return Study(plan, post_stages(corpus.tally, counter.unused), counts, corpus is not read)
 
 
 class _PeriodCounter:

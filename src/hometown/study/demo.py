@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
 from hometown.core.files import write_text
 from hometown.core.geo import distance_m
@@ -15,6 +16,7 @@ from hometown.posts.api import read_posts
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
+from hometown.study import practice
 from hometown.study.counting import Plan, Study, run_study
 from hometown.study.publishing import publish
 from hometown.study.residents import ByHomes
@@ -34,6 +36,7 @@ _FILES = {
     "map.png": "the same, as a figure",
     "report.html": "the same, as a report",
     "visitors.html": "the report on those who visited the island",
+    **practice.FILES,
 }
 _README = "README.txt"
 _FIRST_LINE = "Made by `hometown demo`. Every person, post and place here is simulated."
@@ -58,9 +61,12 @@ class Demo:
 
 
 def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
-    """Simulate a town, count its residents and travellers, and leave the inputs and results in a folder."""
+    """Simulate a town, count its residents and travellers, and leave files for every guide in a folder."""
     folder = Path(folder)
+    check_whole("seed", seed, least=0)
     _claim(folder)
+    for name, table in practice.practice_tables(seed).items():
+        write_table(table, folder / name, private=True)
     town = simulate_town(_PEOPLE, seed=seed)
     posts, known = _write_inputs(town, folder, seed)
     guesses = _scored_guesses(posts, known)
@@ -93,10 +99,11 @@ def _claim(folder: Path) -> None:
     if not ours and (taken := [name for name in (_README, *_FILES) if (folder / name).exists()]):
         raise InputError(f"{folder} holds {taken[0]}, which the demo would replace. Name a new folder.")
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        for name in _FILES:
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"{folder}: the folder could not be made: {error.strerror}.") from error
-    contents = "".join(f"{name:16}{meaning}\n" for name, meaning in _FILES.items())
+    contents = "".join(f"{name:30}{meaning}\n" for name, meaning in _FILES.items())
     write_text(f"{_FIRST_LINE}\nRunning it again replaces these files.\n\n{contents}", readme, private=False)
 
 

@@ -29,7 +29,7 @@ def post_stages(tally: Tally, unused: Counter[str]) -> list[Stage]:
 
 
 def _reasons(set_aside: Counter[str]) -> str:
-    return "; ".join(f"less {count:,}: {reason}" for reason, count in (+set_aside).most_common())
+    return "; ".join(f"{count:,} set aside: {reason}" for reason, count in (+set_aside).most_common())
 
 
 def account_stages(

@@ -91,9 +91,12 @@ class ByAreas:
             stations=self.stations,
             reading=self.reading,
         )
-        candidates = _with_keys(areas.candidates.select("lat", "lon").unique(), zones)
-        _require_coarse_zones(candidates, zones)
-        return Residents(areas.places.join(candidates, on=["lat", "lon"]), Counter())
+        _require_coarse_zones(_with_keys(areas.centres.unique(["lat", "lon"]), zones), zones)
+        # An area that straddles a border is shared out as its teachers are.
+        parts = _with_keys(areas.homes, zones).group_by("area", "key").len()
+        parts = parts.select("area", "key", part=pl.col("len") / pl.col("len").sum().over("area"))
+        places = areas.places.join(parts, on="area")
+        return Residents(places.select("user", "key", pl.col("probability") * pl.col("part")), Counter())
 
 
 Estimator: TypeAlias = ByHomes | ByAreas
@@ -104,7 +107,7 @@ def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:
 
 
 def _require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
-    """Refuse zones so fine that each area's residents would all land in the one under its centre."""
+    """Refuse zones so fine that the evidence cannot tell one from the next."""
     from scipy.spatial import KDTree
 
     lat, lon, key = (candidates[name].to_numpy() for name in ("lat", "lon", "key"))

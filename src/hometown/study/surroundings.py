@@ -6,6 +6,7 @@ and bars would add up to many residents of a district where hardly anybody lives
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from hometown.core.geo import METRES_PER_DEGREE
 
@@ -20,17 +21,13 @@ _PLAINLY_RESIDENTIAL = 0.25
 def weigh_by_surroundings(places: pl.DataFrame) -> pl.DataFrame:
     """Scale each place's odds by how often other places in its square kilometre are homes.
 
-    This is a few rounds of expectation-maximisation, with no labels and no zones.
+    This is a few rounds of expectation-maximisation, with no labels and no zones. An account's places must
+    stand together, as `estimate_homes` gives them.
     """
     prior = places["probability"].to_numpy().astype(np.float64)
     if not prior.any():
         return places
-    row = (pl.col("lat") * METRES_PER_DEGREE / _CELL_M).floor()
-    width = _CELL_M / METRES_PER_DEGREE / (row * _CELL_M / METRES_PER_DEGREE).radians().cos()
-    numbered = places.select(
-        account=pl.col("user").hash(), cell=row * 2**20 + (pl.col("lon") / width).floor()
-    )
-    account, cell = (column.to_numpy().astype(np.intp) for column in numbered.select(pl.all().rank("dense")))
+    account, cell = _accounts_and_cells(places)
     not_in_data = np.maximum(1 - np.bincount(account, prior), 0)
     others = np.bincount(cell)[cell] - 1.0
 
@@ -43,3 +40,15 @@ def weigh_by_surroundings(places: pl.DataFrame) -> pl.DataFrame:
         weight = prior * (nearby / (1 - nearby) * ((1 - usual) / usual)) ** _TRUST
         chance = weight / (np.bincount(account, weight) + not_in_data)[account]
     return places.with_columns(probability=chance)
+
+
+def _accounts_and_cells(places: pl.DataFrame) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Each place's account and square kilometre, numbered from 0."""
+    row = (pl.col("lat") * METRES_PER_DEGREE / _CELL_M).floor()
+    width = _CELL_M / METRES_PER_DEGREE / (row * _CELL_M / METRES_PER_DEGREE).radians().cos()
+    cell = (row * 2**20 + (pl.col("lon") / width).floor()).cast(pl.Int64)
+    accounts, cells = places.select(pl.col("user").rle_id(), cell)
+    distinct = cells.unique()
+    return accounts.to_numpy().astype(np.intp), cells.replace_strict(
+        distinct, np.arange(len(distinct))
+    ).to_numpy()

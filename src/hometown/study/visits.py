@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 import shapely
 
+from hometown.core.checks import checked_box
 from hometown.core.errors import InputError
 from hometown.core.options import Source
 from hometown.core.partitions import Partitions
@@ -91,14 +92,7 @@ def _visitors(marked: pl.DataFrame) -> pl.Series:
 
 
 def _box(text: str) -> Shapes:
-    try:
-        west, south, east, north = map(float, text.split(","))
-    except ValueError:
-        raise InputError(f"--visited {text}: a box is four numbers, W,S,E,N.") from None
-    if not (-90 <= south < north <= 90 and max(abs(west), abs(east)) <= 180 and west != east):
-        raise InputError(
-            f"--visited {text}: a box is W,S,E,N in degrees, longitude first and south below north."
-        )
+    west, south, east, north = checked_box(f"--visited {text}", text)
     spans = [(west, east)] if west < east else [(west, 180), (-180, east)]
     boxes = [shapely.segmentize(shapely.box(left, south, right, north), 90) for left, right in spans]
     return polygon_parts(np.array(boxes))[0]

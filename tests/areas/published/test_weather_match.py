@@ -1,7 +1,6 @@
 import json
 import math
 import sys
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -140,8 +139,6 @@ def test_known_homes_stand_in_for_geotags(world):
 
 
 def test_says_why_it_cannot_learn(world):
-    with world.study() as study, pytest.raises(InputError, match="--weather and --stations"):
-        WeatherMatch.fit(replace(study, weather=None), world.teachers)
     with pytest.raises(InputError, match="within 10 km"):
         fitted(world._replace(stations=world.stations.with_columns(lon=136.0)))
     with pytest.raises(InputError, match="over 10 geotagged weather posts"):

@@ -11,7 +11,8 @@ from scipy import sparse
 
 from hometown.areas.interfaces import Batch, Saved, Scores, Study
 from hometown.areas.published.lexicon import read_lexicon
-from hometown.areas.published.words import Splitter, count_matrix, pack, unpack
+from hometown.areas.published.words import Splitter, count_matrix
+from hometown.areas.storage import from_arrays, to_arrays
 from hometown.areas.weather.sums import sum_by_account
 from hometown.core.errors import InputError
 
@@ -51,12 +52,12 @@ class _WordAreas:
     def save(self) -> Saved:
         arrays = {"shares": self.shares.data, "areas": self.shares.indices, "starts": self.shares.indptr}
         settings = {"mecab": self.splitter.mecab, "lexicon": self.lexicon}
-        return Saved(settings, {"vocabulary": pack(self.vocabulary), **arrays})
+        return Saved(settings, arrays | to_arrays(self.vocabulary.to_frame(), "vocabulary"))
 
     @classmethod
     def load(cls, saved: Saved, study: Study) -> Self:
         settings, arrays = saved
-        vocabulary = unpack(arrays["vocabulary"])
+        vocabulary = from_arrays(arrays, "vocabulary")["word"]
         parts = (arrays["shares"], arrays["areas"], arrays["starts"])
         shares = sparse.csr_array(parts, shape=(len(vocabulary), len(study.candidates)))
         return cls(Splitter(settings["mecab"]), settings["lexicon"], vocabulary, shares, study.seed)

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from hometown.areas.interfaces import Batch, Saved, Scores, Study
 from hometown.areas.published.labels import labelled_posts
 from hometown.areas.published.lexicon import choose_words, rank_words, read_lexicon, write_lexicon
-from hometown.areas.published.words import Splitter, count_matrix, pack, unpack
+from hometown.areas.published.words import Splitter, count_matrix
+from hometown.areas.storage import from_arrays, to_arrays
 from hometown.areas.weather.coverage import rain_for
 from hometown.areas.weather.rain import Rain
 from hometown.areas.weather.sums import sum_by_account
@@ -63,7 +64,7 @@ class WeatherMatch:
 
     @classmethod
     def fit(cls, study: Study, teachers: pl.DataFrame) -> Self:
-        rain, splitter = _rain(study), Splitter.for_study(study)
+        rain, splitter = rain_for(study), Splitter.for_study(study)
         labelled = labelled_posts(study, teachers, rain)
         lexicon = _lexicon(study, labelled, splitter)
         taught = pl.concat(
@@ -113,21 +114,15 @@ class WeatherMatch:
             "lexicon": self.lexicon,
             "intercept": self.classifier.intercept,
         }
-        return Saved(
-            settings, {"vocabulary": pack(self.classifier.vocabulary), "weights": self.classifier.weights}
-        )
+        vocabulary = to_arrays(self.classifier.vocabulary.to_frame(), "vocabulary")
+        return Saved(settings, {**vocabulary, "weights": self.classifier.weights})
 
     @classmethod
     def load(cls, saved: Saved, study: Study) -> Self:
-        rain, (settings, arrays) = _rain(study), saved
-        classifier = RainClassifier(unpack(arrays["vocabulary"]), arrays["weights"], settings["intercept"])
+        rain, (settings, arrays) = rain_for(study), saved
+        vocabulary = from_arrays(arrays, "vocabulary")["word"]
+        classifier = RainClassifier(vocabulary, arrays["weights"], settings["intercept"])
         return cls(Splitter(settings["mecab"]), settings["lexicon"], classifier, _as_labels(rain))
-
-
-def _rain(study: Study) -> Rain:
-    if study.weather is None:
-        raise InputError("weather-match needs weather records. Give --weather and --stations.")
-    return rain_for(study)
 
 
 def _as_labels(rain: Rain) -> Rain:

@@ -86,16 +86,6 @@ def count_matrix(words: pl.DataFrame, vocabulary: pl.Series, posts: int) -> spar
     return sparse.csr_array((np.ones(known.height, np.float32), cells), shape=(posts, len(vocabulary)))
 
 
-def pack(vocabulary: pl.Series) -> np.ndarray[Any, np.dtype[np.uint8]]:
-    """Words as UTF-8 lines, for a model file: a fixed width would pad all to the longest."""
-    return np.frombuffer("\n".join(vocabulary).encode(), np.uint8)
-
-
-def unpack(packed: np.ndarray[Any, np.dtype[np.uint8]]) -> pl.Series:
-    """Undo `pack`."""
-    return pl.Series("word", packed.tobytes().decode().split("\n"), pl.String)
-
-
 def _tokens(texts: pl.Series) -> pl.DataFrame:
     tokens = tokenise(texts)
     codes = pl.Series(tokens.code)

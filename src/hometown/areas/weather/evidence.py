@@ -23,7 +23,8 @@ from hometown.core.notes import note, warn
 class Weather:
     """The log-likelihood, at each station, of when an account wrote its weather posts and with which cue.
 
-    The fit has two rates a cue and a few weights, and nothing of any one teacher, so all folds share it.
+    The fit has two rates a cue and a few weights, and nothing of any one teacher, so the folds that
+    weigh the evidence share it. `evaluate` fits it anew without the accounts that it scores.
     The accounts' `Habit` needs no homes, and is measured anew on each corpus.
     """
 

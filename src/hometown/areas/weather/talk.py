@@ -83,6 +83,11 @@ def fit_talk(posts: pl.DataFrame, rain: Rain, cues: int, offset_hours: int = 0) 
     return Talk(fit.dry, fit.wet, lags, float(anywhere), dict(zip(hubs, map(float, of_hubs), strict=True)))
 
 
+def _between(dry: Floats | float, wet: Floats | float, rain: Floats) -> Floats:
+    """A sum of terms that cannot cancel, so a rate stays above 0 however far the search strays."""
+    return dry * (1 - rain).clip(0) + wet * rain
+
+
 @dataclass(frozen=True)
 class _Fit:
     dry: Floats
@@ -131,7 +136,7 @@ class _Sample:
 
     def _rates(self, dry: Floats, wet: Floats, meant: Floats, met: Floats) -> tuple[Floats, Floats]:
         """The rate of each weather post, and each account's mean rate of all of them."""
-        return dry[self.cue] + (wet - dry)[self.cue] * meant, dry.sum() + (wet.sum() - dry.sum()) * met
+        return _between(dry[self.cue], wet[self.cue], meant), _between(dry.sum(), wet.sum(), met)
 
     def _loss(self, values: Floats, at_posts: Floats, met_by_source: Floats) -> tuple[float, Floats]:
         dry, wet, weights = self._unpack(values)

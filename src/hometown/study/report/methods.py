@@ -73,6 +73,8 @@ def _estimation(study: Study) -> list[str]:
         sentences.append(f"Times without a zone were read as {'UTC' if times == 'utc' else times} time.")
     if reading.get("bot_apps"):
         sentences.append("Bots were identified by our own list of apps.")
+    if study.whole_timelines_only:
+        sentences.append("Accounts whose timelines had not been collected were left out.")
     if study.plan.per:
         sentences.append(f"Each {study.plan.per} was estimated and counted by itself.")
     return sentences

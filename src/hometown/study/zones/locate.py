@@ -13,6 +13,7 @@ NOWHERE = -1
 _LEAST_REACH_M = 250.0
 _MOST_REACH_M = 20_000.0
 _GRID = 256
+_STEPS_A_DEGREE = 4096
 _STEPS_A_REACH = 5
 _WORTH_A_HALO = 200
 
@@ -44,21 +45,36 @@ def locate(parts: Shapes, lat: Floats, lon: Floats, *, within_m: float) -> NDArr
     return found
 
 
+class _Strips:
+    """Cuts an axis into strips with about as many points each. A table of fine steps spares a search."""
+
+    def __init__(self, degrees: Floats) -> None:
+        self._least = degrees.min()
+        so_far = np.bincount(self._steps(degrees)).cumsum()
+        self._strip_of_step = (so_far * _GRID // (len(degrees) + 1)).astype(np.uint16)
+
+    def of(self, degrees: Floats) -> NDArray[np.uint16]:
+        return self._strip_of_step.take(self._steps(degrees), mode="clip")
+
+    def _steps(self, degrees: Floats) -> NDArray[np.intp]:
+        return ((degrees - self._least) * _STEPS_A_DEGREE).astype(np.intp)
+
+
 class _PointGrid:
     """Points sorted into cells that are small where points are dense."""
 
     def __init__(self, lat: Floats, lon: Floats) -> None:
-        sample, levels = slice(None, None, 1 + len(lat) // 20_000), np.arange(1, _GRID) / _GRID
-        self._rows, self._columns = np.quantile(lat[sample], levels), np.quantile(lon[sample], levels)
-        cell = (self._rows.searchsorted(lat) * _GRID + self._columns.searchsorted(lon)).astype(np.uint16)
+        self._rows, self._columns = _Strips(lat), _Strips(lon)
+        cell = self._rows.of(lat) * _GRID + self._columns.of(lon)
         self._order = np.argsort(cell, kind="stable")
         self._starts = np.append(0, np.bincount(cell, minlength=_GRID**2).cumsum())
         self.lat, self.lon = lat[self._order], lon[self._order]
 
     def within(self, west: float, south: float, east: float, north: float) -> NDArray[np.intp]:
         """The points in a box."""
-        first, last = self._columns.searchsorted([west, east])
-        rows = _GRID * np.arange(self._rows.searchsorted(south), self._rows.searchsorted(north) + 1)
+        first, last = self._columns.of(np.array([west, east]))
+        lowest, highest = self._rows.of(np.array([south, north]))
+        rows = _GRID * np.arange(lowest, highest + 1)
         points = np.concatenate([*map(np.arange, self._starts[rows + first], self._starts[rows + last + 1])])
         lat, lon = self.lat[points], self.lon[points]
         return points[(lat >= south) & (lat <= north) & (lon >= west) & (lon <= east)]

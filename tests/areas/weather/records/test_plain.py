@@ -105,15 +105,15 @@ def test_refusals_name_the_cause(read, rows, message):
         read("station,time,rain\n" + rows)
 
 
-def test_the_posts_encoding_does_not_garble_station_names(stations):
-    assert stations(encoding="latin-1").select("station", "name", "lat", "region").row(0) == (
-        "044132",
-        "東京",
-        35.69,
-        "Tokyo",
-    )
-    with pytest.raises(InputError, match="Save the file as UTF-8: --encoding does not apply"):
-        stations(saved_as="cp932", encoding="cp932")
+@pytest.mark.parametrize("encoding", ["cp932", "utf-16"])
+def test_stations_and_plain_records_follow_the_encoding(stations, tmp_path, encoding):
+    table = stations(saved_as=encoding, encoding=encoding)
+    assert table.select("station", "name").row(0) == ("044132", "東京")
+    (tmp_path / "rain.csv").write_text("station,time,rain\n東京,2023-08-01T01:00Z,2\n", encoding=encoding)
+    records = read_weather(tmp_path / "rain.csv", table, {"encoding": encoding})
+    assert records.select("station", "wet").rows() == [("044132", True)]
+    with pytest.raises(InputError, match="--encoding"):
+        stations(saved_as=encoding)
 
 
 def test_noaas_station_history(stations):

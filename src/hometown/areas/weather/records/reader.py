@@ -7,7 +7,6 @@ from pathlib import Path
 import polars as pl
 
 from hometown.areas.weather.records import ghcnh, isd_lite, jma, open_meteo, plain
-from hometown.areas.weather.records.options import without_encoding
 from hometown.areas.weather.records.reading import Reading, Site
 from hometown.areas.weather.records.stations import StationFinder
 from hometown.core.errors import InputError
@@ -58,8 +57,7 @@ def _readings(
             where = item if is_path(item) else "The weather table"
             readings = _read_download(item) if is_path(item) else None
             if readings is None:
-                with without_encoding(options) as own_options:
-                    readings = plain.read(item, finder, own_options, where)
+                readings = plain.read(item, finder, options, where)
             yield from ((where, reading) for reading in readings)
 
 

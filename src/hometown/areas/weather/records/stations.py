@@ -5,7 +5,6 @@ from collections import defaultdict
 import polars as pl
 
 from hometown.areas.candidates import Candidates
-from hometown.areas.weather.records.options import without_encoding
 from hometown.areas.weather.records.reading import Site
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path
@@ -35,8 +34,7 @@ def read_stations(source: Source, options: ReadOptions) -> pl.DataFrame:
     A station with no id goes by its name, and one with no name by its id.
     """
     where = f"{source}: " if is_path(source) else ""
-    with without_encoding(options) as own_options:
-        table = read_table(source, _COLUMNS, own_options, what="table of stations")
+    table = read_table(source, _COLUMNS, options, what="table of stations")
     if "station" not in table.columns and {"usaf", "wban"} <= set(table.columns):
         table = table.with_columns(station=pl.col("usaf").str.zfill(6) + "-" + pl.col("wban").str.zfill(5))
     names = [name for name in _NAMES if name in table.columns]
