@@ -60,6 +60,20 @@ def test_by_areas_refuses_zones_much_finer_than_the_candidates(talkers):
         hometown.count(talkers[0], by="areas", known=talkers[1], zones="h3:5")
 
 
+def test_by_areas_refuses_districts_when_only_tags_teach(world):
+    """The middles of accounts' tags crowd into the centre, wherever they live."""
+    world.settle(0, 60), world.settle(1, 60)
+    with pytest.raises(InputError, match=r"much finer.*the town and not the district"):
+        hometown.count(world.posts().drop("time"), by="areas", zones=world.zones("ab"))
+
+
+def test_posts_with_few_points_are_told_of_areas(world, cli, plain_homes):
+    world.settle(0, 10)
+    few = world.posts().with_columns(pl.when(pl.col("user").is_first_distinct()).then(pl.col("lat", "lon")))
+    few.write_parquet(posts := world.folder / "posts.parquet")
+    assert "--by areas" in cli("count", posts, "--zones", "h3:3", "-o", world.folder / "out.csv").err
+
+
 def test_posts_with_no_points_are_sent_to_areas(talkers):
     with pytest.raises(InputError, match="areas"):
         hometown.count(talkers[0], zones="h3:5")

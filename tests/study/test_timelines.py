@@ -9,10 +9,14 @@ def collect(world, plain_homes):
     """A collection of 10 accounts in zone a and 6 in zone b, given each group's `timeline`."""
 
     def folder(of_a, of_b):
-        users = world.settle(0, 10) + world.settle(1, 6)
+        numbers = {user: number for number, user in enumerate(world.settle(0, 10) + world.settle(1, 6))}
         (path := world.folder / "collection").mkdir()
-        world.posts().write_parquet(path / "posts.parquet")
-        pl.DataFrame({"user": users, "timeline": [of_a] * 10 + [of_b] * 6}).write_csv(path / "_authors.csv")
+        world.posts().with_columns(pl.col("user").replace_strict(numbers)).write_parquet(
+            path / "posts.parquet"
+        )
+        pl.DataFrame({"user": range(16), "timeline": [of_a] * 10 + [of_b] * 6}).write_csv(
+            path / "_authors.csv"
+        )
         return path
 
     return folder

@@ -12,6 +12,7 @@ from hometown.areas.given import Given
 from hometown.areas.interfaces import Batch
 from hometown.areas.methods import DEFAULT, Fitted
 from hometown.areas.posts import FIELDS, map_batches
+from hometown.areas.teachers import TAGS
 from hometown.core.errors import ModelError
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import ReadOptions, Source
@@ -32,6 +33,8 @@ class Areas(NamedTuple):
     """`area`, `lat`, `lon`."""
     homes: pl.DataFrame
     """The same columns: where in its area each teacher lives, or the centre of an area with none."""
+    taught_by_tags: bool
+    """Most teachers' homes are only the middle of their geotags, which is good to a town."""
 
 
 def estimate_areas(
@@ -57,8 +60,10 @@ def estimate_areas(
     none = pl.DataFrame(schema={"user": pl.String, "area": pl.Int64, "probability": pl.Float64})
     places = pl.concat([none, *map_batches(fitted.study.posts, step, label="Placing accounts")])
     centres = fitted.study.candidates.table.select("lat", "lon", area=pl.int_range(pl.len()))
-    homes = fitted.teachers.filter("inside").select(centres.columns)
-    return Areas(places, centres, pl.concat([homes, centres.join(homes, on="area", how="anti")]))
+    taught = fitted.teachers.filter("inside").select(centres.columns)
+    homes = pl.concat([taught, centres.join(taught, on="area", how="anti")])
+    by_tags = int((fitted.teachers["source"] == TAGS).sum())
+    return Areas(places, centres, homes, taught_by_tags=by_tags > fitted.teachers.height / 2)
 
 
 def _count_accounts(posts: pl.DataFrame) -> int:

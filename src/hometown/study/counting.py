@@ -13,7 +13,7 @@ from hometown.posts.corpus import Corpus, open_corpus
 from hometown.study import visits
 from hometown.study.funnel import Stage, account_stages, post_stages
 from hometown.study.periods import CalendarPeriod, find_periods
-from hometown.study.residents import Estimator
+from hometown.study.residents import ByHomes, Estimator
 from hometown.study.shares import publishable_rows, sum_by_zone
 from hometown.study.timelines import whole_timelines
 from hometown.study.zones import NOWHERE, Zones
@@ -70,7 +70,8 @@ class Study:
 def run_study(source: Source, plan: Plan) -> Study:
     """Read the posts and count each period."""
     fields = {*plan.estimator.fields, plan.estimator.clock, *(visits.FIELDS if plan.visit else ())}
-    with open_corpus(source, fields, plan.reading) as read:
+    integer_users = isinstance(plan.estimator, ByHomes) and plan.members is None  # listed ids are text
+    with open_corpus(source, fields, plan.reading, integer_users=integer_users) as read:
         corpus = read if plan.all_authors else whole_timelines(read, source)
         plan.estimator.check(corpus)
         posts = plan.visit.mark(corpus.posts) if plan.visit else corpus.posts

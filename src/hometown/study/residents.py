@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ import polars as pl
 from hometown.core.errors import InputError
 from hometown.core.geo import distance_m, to_xyz_m
 from hometown.core.models import Model
+from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions
 from hometown.posts.corpus import Corpus
@@ -19,8 +20,13 @@ from hometown.posts.schema import LOCAL_TIME
 from hometown.study.surroundings import weigh_by_surroundings
 from hometown.study.zones import NOWHERE, Zones
 
+if TYPE_CHECKING:
+    from hometown.areas.estimate import Areas
+
 # Zones are refused when the candidates lie this many zone widths apart.
 _MOST_ZONES_A_CANDIDATE = 2
+# The middle of an account's tags is drawn to the centre of town, so it cannot choose among districts.
+_LEAST_WIDTH_BY_TAGS_M = 20_000
 
 
 class Residents(NamedTuple):
@@ -46,9 +52,12 @@ class ByHomes:
         return FIELDS
 
     def check(self, corpus: Corpus) -> None:
+        from hometown.homes.api import FEW_EXACT_POINTS
         from hometown.homes.estimate import require_exact_points
 
         require_exact_points(corpus)
+        if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.tally.kept:
+            warn(f"Only {corpus.filled['lat']:,} posts have exact coordinates. Try --by areas.")
 
     def residents(self, corpus: Corpus, posts: Partitions, zones: Zones) -> Residents:
         from hometown.homes.estimate import estimate_homes
@@ -78,7 +87,8 @@ class ByAreas:
         return FIELDS
 
     def check(self, corpus: Corpus) -> None:
-        """Any corpus may hold evidence of areas."""
+        if not corpus.tally.kept:
+            raise InputError("The input holds no posts to count.")
 
     def residents(self, corpus: Corpus, posts: Partitions, zones: Zones) -> Residents:
         from hometown.areas.estimate import estimate_areas
@@ -91,7 +101,7 @@ class ByAreas:
             stations=self.stations,
             reading=self.reading,
         )
-        _require_coarse_zones(_with_keys(areas.centres.unique(["lat", "lon"]), zones), zones)
+        _require_coarse_zones(areas, zones)
         # An area that straddles a border is shared out as its teachers are.
         parts = _with_keys(areas.homes, zones).group_by("area", "key").len()
         parts = parts.select("area", "key", part=pl.col("len") / pl.col("len").sum().over("area"))
@@ -106,21 +116,30 @@ def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:
     return points.with_columns(key=zones.locate(points["lat"].to_numpy(), points["lon"].to_numpy()))
 
 
-def _require_coarse_zones(candidates: pl.DataFrame, zones: Zones) -> None:
+def _require_coarse_zones(areas: "Areas", zones: Zones) -> None:
     """Refuse zones so fine that the evidence cannot tell one from the next."""
+    centres = _with_keys(areas.centres.unique(["lat", "lon"]), zones)
+    if centres.height == 1:
+        cause = "there is only one candidate area"
+    elif (spacing_m := _spacing_m(centres)) > _MOST_ZONES_A_CANDIDATE * zones.width_m:
+        cause = f"the candidate areas lie about {spacing_m / 1000:,.0f} km apart"
+    elif areas.taught_by_tags and zones.width_m < _LEAST_WIDTH_BY_TAGS_M:
+        cause = "most teachers are placed by their tags alone, which show the town and not the district"
+    else:
+        return
+    raise InputError(
+        "The zones are much finer than --by areas can tell apart: they are about "
+        f"{zones.width_m / 1000:,.1f} km across, and {cause}. "
+        "Use coarser zones, merge them with --zone-id, or count --by homes."
+    )
+
+
+def _spacing_m(centres: pl.DataFrame) -> float:
+    """The usual distance from a candidate inside the zones to the next."""
     from scipy.spatial import KDTree
 
-    lat, lon, key = (candidates[name].to_numpy() for name in ("lat", "lon", "key"))
-    spacing_m = np.inf
-    if len(lat) > 1:
-        xyz = to_xyz_m(lat, lon)
-        nearest = KDTree(xyz).query(xyz, k=2)[1][:, 1]
-        gaps_m = distance_m(lat, lon, lat[nearest], lon[nearest])
-        spacing_m = float(np.median(gaps_m[key != NOWHERE] if (key != NOWHERE).any() else gaps_m))
-    if spacing_m > _MOST_ZONES_A_CANDIDATE * zones.width_m:
-        apart = f"lie about {spacing_m / 1000:,.0f} km apart" if len(lat) > 1 else "are only one"
-        raise InputError(
-            "The zones are much finer than --by areas can tell apart: they are about "
-            f"{zones.width_m / 1000:,.1f} km across, and the candidate areas {apart}. "
-            "Use coarser zones, or merge them with --zone-id."
-        )
+    lat, lon, key = (centres[name].to_numpy() for name in ("lat", "lon", "key"))
+    xyz = to_xyz_m(lat, lon)
+    nearest = KDTree(xyz).query(xyz, k=2)[1][:, 1]
+    gaps_m = distance_m(lat, lon, lat[nearest], lon[nearest])
+    return float(np.median(gaps_m[key != NOWHERE] if (key != NOWHERE).any() else gaps_m))

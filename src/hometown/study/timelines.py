@@ -42,4 +42,4 @@ def whole_timelines(corpus: Corpus, source: Source) -> Corpus:
 
 
 def _without(users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
-    return posts.filter(~pl.col("user").is_in(users.implode()))
+    return posts.filter(~pl.col("user").cast(pl.String).is_in(users.implode()))

@@ -40,7 +40,7 @@ class Talk:
         at_home = sum(self.lags.values())
         lag_hours = sum(lag * weight for lag, weight in self.lags.items()) / at_home
         return (
-            f"They come {self.lift:.1f} times as often in rain, with a mean lag of {lag_hours:.1f} hours; "
+            f"They come {self.lift:.1f} times as often in rain, with a mean lag of {lag_hours:z.1f} hours; "
             f"{max(1 - at_home, 0):.0%} of their use is about elsewhere."
         )
 
