@@ -184,3 +184,17 @@ def test_twarc_csv_counts_a_partner_once_whether_named_by_handle_or_id(tmp_path)
     )
     counts = count_interactions(tmp_path / "posts.csv").select("^(mentions|reposts)_.*$")
     assert counts.rows() == [(1, 1, 0, 1, 1, 0), (0, 0, 1, 0, 0, 1)]
+
+
+@pytest.mark.parametrize("name", ["counts.csv", "results.csv"])
+def test_an_output_saved_beside_the_posts_is_passed_over(name, tmp_path):
+    posts = tmp_path / "posts.csv"
+    posts.write_text("user,time,text\na,2021-01-01T00:00Z,hi @b\nb,2021-01-02T00:00Z,rain\n")
+    counts = count_interactions(tmp_path)
+    counts.write_csv(tmp_path / name)
+    assert_frame_equal(count_interactions(tmp_path), counts)
+    with pytest.raises(InputError, match="table of counts among"):
+        count_interactions([posts, tmp_path / name])
+    posts.write_text("user,label\na,1\n")
+    with pytest.raises(InputError, match="table of counts among"):
+        count_interactions(tmp_path)

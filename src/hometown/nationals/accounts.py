@@ -11,7 +11,6 @@ from hometown.core.files import find_files
 from hometown.core.frames import is_path, listed
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
-from hometown.core.output import TABLE_SUFFIXES
 from hometown.core.tables import USER_ALIASES, Column, find_columns, read_table
 from hometown.nationals.columns import COUNTS, INTERACTIONS, LABEL, PAPER_NAMES, TIMELINE
 from hometown.nationals.counts import FIELDS, Interactions, count_corpus
@@ -44,7 +43,8 @@ def each_table(source: Source) -> list[Source]:
 def holds_counts(source: Source, options: ReadOptions) -> bool:
     """Whether a source has a row of counts for each account, rather than posts."""
     try:
-        return bool(find_columns(source, _TABLE, options) & set(INTERACTIONS))
+        tables = each_table(source)
+        return bool(tables) and all(find_columns(t, _TABLE, options) & set(INTERACTIONS) for t in tables)
     except InputError:  # not a table; the readers of posts will say what is wrong, if anything
         return False
 
@@ -72,11 +72,10 @@ def any_zone(options: ReadOptions) -> ReadOptions:
 def _count_posts(
     source: Source, authors: Source | None, interactions: Interactions, options: ReadOptions
 ) -> pl.DataFrame:
-    for file in each_table(source)[1:]:
-        if is_path(file) and file.suffix.lower() in TABLE_SUFFIXES and holds_counts(file, options):
-            raise InputError(f"{file}: this is a table of counts among files of posts. Move it elsewhere.")
     geotaggers = _read_authors(source, authors, options)
     with open_corpus(source, FIELDS, any_zone(options)) as corpus:
+        # A folder's tables of counts were passed over, unless it holds no true posts.
+        _refuse_counts(listed(source) if corpus.filled["time"] else each_table(source), options)
         if not corpus.tally.kept:
             raise InputError("The input holds no posts to count.")
         accounts = count_corpus(corpus, geotaggers["user"], interactions)
@@ -89,6 +88,15 @@ def _count_posts(
         )
         accounts = accounts.with_columns((~partial).alias(TIMELINE))
     return accounts
+
+
+def _refuse_counts(sources: list[Source], options: ReadOptions) -> None:
+    for source in sources:
+        if holds_counts(source, options):
+            name = source if is_path(source) else "A table"
+            raise InputError(
+                f"{name}: this is a table of counts among other files. Name it alone, or move it."
+            )
 
 
 def author_lists(source: Source) -> list[Path]:
