@@ -135,7 +135,7 @@ def test_an_account_keeps_its_home_alone_or_in_company():
     assert is_at(homes(commuter(), *(commuter(f"u{n}", (42 + n / 50, -87.7)) for n in range(10))), HOME)
 
 
-@pytest.mark.parametrize("days", [range(10), range(90), range(0, 90, 3), range(0, 300, 7)], ids=str)
+@pytest.mark.parametrize("days", [range(10), range(90), range(0, 90, 3), range(0, 300, 5)], ids=str)
 @pytest.mark.parametrize(("at_home", "at_work"), [([23], []), ([2], [12]), ([7, 22], [10, 14]), ([], [12])])
 def test_a_town_of_identical_habits(days, at_home, at_work):
     """Estimating the share with a home magnifies any wrong lean that all accounts have in common."""

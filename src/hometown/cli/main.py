@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -84,6 +85,8 @@ def run() -> NoReturn:
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine gives every core a task of its own
+    os.environ.setdefault("POLARS_THP", "1")  # huge pages, where Linux has them: fewer page faults
     # Imports make millions of lasting objects. Searching them for cycles, now and at exit, is wasted time.
     gc.set_threshold(200_000)
     status = main()

@@ -21,7 +21,7 @@ class StderrNotes(logging.Handler):
         self.clear()
         if total is None:
             print(record.getMessage(), file=sys.stderr)
-        elif done < total and time.monotonic() >= self._next_progress:
+        elif 0 < done < total and time.monotonic() >= self._next_progress:
             self._show(f"{record.getMessage()}: {done / total:.0%}")
 
     def _show(self, line: str) -> None:

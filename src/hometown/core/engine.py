@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
+import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
@@ -57,6 +58,8 @@ class Engine:
     def _threads(self) -> Executor:
         # Every core has a task already; BLAS's own threads would only spin beside them.
         self._pools.enter_context(threadpool_limits(1, user_api="blas"))
+        # Once it has freed a block this large, glibc reuses tasks' arrays instead of mapping each anew.
+        np.empty(31 * 2**20, np.uint8)
         pool = ThreadPoolExecutor(self.workers)
         self._pools.callback(pool.shutdown, cancel_futures=True)
         return pool
@@ -66,7 +69,9 @@ class Engine:
         # Unlike multiprocessing, loky does not run the caller's script again in each worker.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(self.workers, env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+        pool = ProcessPoolExecutor(
+            self.workers, env={"POLARS_MAX_THREADS": "1", "POLARS_THP": "0", "OPENBLAS_NUM_THREADS": "1"}
+        )
         self._pools.callback(pool.shutdown, kill_workers=True)
         return pool
 

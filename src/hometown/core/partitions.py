@@ -41,18 +41,31 @@ class Store:
 
     count: int
     folder: Path | None
+    table_bytes: float = math.inf
+    """About what the table takes; infinite on a cluster, where nothing may stay in memory."""
 
     @classmethod
     def sized_for(cls, table_bytes: int, engine: Engine) -> Self:
         count = min(max(math.ceil(table_bytes / PARTITION_BYTES), 2 * engine.workers), MOST_PARTITIONS)
-        spills = table_bytes > SPILL_BYTES or engine.scheduler
-        return cls(count if table_bytes > SMALL_BYTES else 1, engine.scratch if spills else None)
+        size = math.inf if engine.scheduler else table_bytes
+        return cls(
+            count if table_bytes > SMALL_BYTES else 1, engine.scratch if size > SPILL_BYTES else None, size
+        )
 
-    def scatter(self, table: pl.DataFrame, key: str) -> dict[int, Piece]:
+    def for_part(self, share: float) -> Self:
+        """The store for results that are about this share of the table, which may fit in memory."""
+        size = share * self.table_bytes
+        return replace(self, folder=self.folder if size > SPILL_BYTES else None, table_bytes=size)
+
+    def for_first(self, table_bytes: int) -> Self:
+        """The store for so many of the table's first bytes."""
+        return self.for_part(table_bytes / self.table_bytes) if 0 < self.table_bytes < math.inf else self
+
+    def scatter(self, table: pl.DataFrame, key: str | pl.Expr) -> dict[int, Piece]:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""
         if self.count == 1 or table.is_empty():
             return {0: self.keep([table])[0]}
-        numbers = (table[key].hash() % self.count).cast(pl.UInt16).to_numpy()
+        numbers = (table.select(key).to_series().hash() % self.count).cast(pl.UInt16).to_numpy()
         order, sizes = np.argsort(numbers, kind="stable").astype(np.uint32), np.bincount(numbers)
         table, ends, filled = table.rechunk(), sizes.cumsum(), np.flatnonzero(sizes).tolist()
         parts = (table[order[ends[number] - sizes[number] : ends[number]]] for number in filled)
@@ -125,15 +138,17 @@ class Partitions:
         groups = list(self.view(step).map(partial(_keep, self.store), label=label))
         return Partitions(self.engine, self.store, groups)
 
-    def hold(self, step: Callable[[pl.DataFrame], Value], *, label: str) -> "Held[Value]":
-        """Like `rewrite`, for a step that gives something other than a table."""
-        kept = self.map(partial(_keep_result, self.store, step), label=label)
-        return Held(self.engine, self.store, list(kept))
+    def hold(self, step: Callable[[pl.DataFrame], Value], *, label: str, share: float = 1) -> "Held[Value]":
+        """Like `rewrite`, for a step that gives something else, about this share of the table's size."""
+        store = self.store.for_part(share)
+        return Held(self.engine, store, list(self.map(partial(_keep_result, store, step), label=label)))
 
-    def regroup(self, key: str, *, label: str) -> "Partitions":
-        """The same rows, partitioned by another column."""
-        scattered = self.map(partial(self.store.scatter, key=key), label=label)
-        return Partitions(self.engine, self.store, by_partition(scattered))
+    def regroup(self, key: str | pl.Expr, *, label: str, share: float = 1) -> "Partitions":
+        """The rows in view, which are about this share of the table's size, partitioned by another column."""
+        store = self.store.for_part(share)
+        return Partitions(
+            self.engine, store, by_partition(self.map(partial(store.scatter, key=key), label=label))
+        )
 
     def table(self) -> pl.DataFrame:
         """All rows in this process's memory."""

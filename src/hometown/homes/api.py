@@ -38,7 +38,7 @@ def find_homes(
     method, fitted = choose_method(method, model)
     check_share("minimum probability", min_probability)
     CascadeOptions.for_methods([method], threshold=threshold)
-    with open_corpus(source, FIELDS, reading) as corpus:
+    with open_corpus(source, FIELDS, reading, integer_users=True) as corpus:
         require_exact_points(corpus)
         if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.tally.kept:
             warn(
@@ -75,6 +75,7 @@ def _answers(accounts: pl.DataFrame, doubts: dict[str, pl.Expr]) -> pl.DataFrame
     """The public columns. The first doubt that holds of an account withholds its point and is its status."""
     reasons = (pl.when(holds).then(pl.lit(f"unknown: {doubt}")) for doubt, holds in doubts.items())
     status = pl.coalesce(*reasons, pl.lit("found"))
-    return accounts.with_columns(pl.col("probability").round(4)).select(
+    accounts = accounts.with_columns(pl.col("user").cast(pl.String), pl.col("probability").round(4))
+    return accounts.sort("user").select(
         "user", pl.when(status == "found").then(pl.col("lat", "lon").round(6)), "probability", status=status
     )

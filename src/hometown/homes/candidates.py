@@ -14,7 +14,7 @@ from hometown.homes.habits import count_habits
 from hometown.homes.points import find_shared_points, points_by_account
 from hometown.homes.visits import Visits, find_visits
 
-MOST_CANDIDATES = 12
+MOST_CANDIDATES = 8
 
 
 class Candidates(NamedTuple):
@@ -36,7 +36,7 @@ class Survey(NamedTuple):
 
 def survey(posts: Partitions) -> Survey:
     """All the passes over a corpus that do not depend on the model."""
-    visits = posts.hold(partial(_visits, find_shared_points(posts)), label="Finding places")
+    visits = posts.hold(partial(_visits, find_shared_points(posts)), label="Finding places", share=0.5)
     return Survey(visits, visits.share(merge_crowds(visits.map(count_crowd, label="Counting visitors"))))
 
 

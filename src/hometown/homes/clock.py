@@ -1,42 +1,17 @@
-"""The calendar of visits, whose times are whole hours since 03:00 on 1 January 1970 on the poster's clock."""
+"""The calendar of visits, whose times are whole hours since 03:00 on Monday 1 January 1900, local time."""
 
-from hometown.core.kernels import step
+import numpy as np
 
 DAY_STARTS_AT = 3
 """A day runs from 03:00 to 02:59, so that a late night belongs to its evening."""
 
+HOUR_OF_1970 = 25_567 * 24 - DAY_STARTS_AT
+WEEK_HOURS = 168
 
-@step
-def clock_hour(hour: int) -> int:
-    """The hour that the poster's clock showed."""
-    return (hour + DAY_STARTS_AT) % 24
-
-
-@step
-def weekday(day: int) -> int:
-    """Monday is 0."""
-    return (day + 3) % 7
-
-
-@step
-def week(day: int) -> int:
-    """Weeks start on Monday."""
-    return (day + 3) // 7
-
-
-@step
-def is_weekend(day: int) -> bool:
-    """Saturday and Sunday."""
-    return weekday(day) >= 5
-
-
-@step
-def is_office_hour(hour: int) -> bool:
-    """Weekdays, 09:00 to 16:59."""
-    return not is_weekend(hour // 24) and 9 <= clock_hour(hour) < 17
-
-
-@step
-def is_night(hour: int) -> bool:
-    """22:00 to 06:59."""
-    return not 7 <= clock_hour(hour) < 22
+# Tables by hour of the week.
+_CLOCK = (np.arange(WEEK_HOURS) + DAY_STARTS_AT) % 24
+IS_WEEKEND = np.arange(WEEK_HOURS) >= 5 * 24
+IS_OFFICE_HOUR = ~IS_WEEKEND & (_CLOCK >= 9) & (_CLOCK < 17)
+IS_NIGHT = (_CLOCK >= 22) | (_CLOCK < 7)
+IS_LATE = (_CLOCK >= 17) | (_CLOCK < DAY_STARTS_AT)
+IS_HOME_HOUR = (_CLOCK >= 20) | (_CLOCK < 9)

@@ -10,7 +10,7 @@ CORE_RADIUS_M = 50.0
 
 # Points are first pooled in small cubes, so that a crowded spot costs no more than a lone point.
 _CUBE_M = 32.0
-_FEW_KEYS = 400
+_FEW_KEYS = 800
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -24,15 +24,32 @@ def within(xyz: Floats, row: int, x: float, y: float, z: float, radius_m: float)
 
 @step
 def sort_order(keys: Ints) -> Ints:
-    """A stable argsort. For a few keys, counting the smaller ones is quicker than branching."""
+    """A stable argsort. Every sort goes through this one, which is compiled once."""
+    return np.argsort(keys, kind="mergesort")
+
+
+@step
+def _sort_small(keys: Ints) -> Ints:
+    """The same for keys under 2³¹. Counting the smaller keys, 16 at a time, beats branching on them."""
     if len(keys) > _FEW_KEYS:
-        return np.argsort(keys, kind="mergesort")
-    order = np.empty(len(keys), np.int64)
+        return sort_order(keys)
+    padded = (len(keys) + 31) // 32 * 32
+    narrow, ranks, order = (
+        np.zeros(padded, np.int32),
+        np.zeros(padded, np.int32),
+        np.empty(len(keys), np.int64),
+    )
     for index, key in enumerate(keys):
-        rank = 0
-        for other in range(len(keys)):
-            rank += keys[other] < key + (other < index)
-        order[rank] = index
+        narrow[index] = key
+    for index in range(len(keys)):
+        key = narrow[index]
+        for other in range(padded):
+            ranks[other] += np.int32(key < narrow[other])
+    for index in range(padded):
+        narrow[index] = 0
+    for index in range(len(keys)):  # equal keys share a rank, and follow each other from there
+        order[ranks[index] + narrow[ranks[index]]] = index
+        narrow[ranks[index]] += 1
     return order
 
 
@@ -69,7 +86,7 @@ def pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
             sums[cube, axis] /= sums[cube, 3]
         keys[cube] = _sweep_m(sums[cube, 0], sums[cube, 1], sums[cube, 2])
     means, weights, sweep = np.empty((cubes, 3)), np.empty(cubes, np.int64), np.empty(cubes, np.int64)
-    for rank, cube in enumerate(sort_order(keys[:cubes])):
+    for rank, cube in enumerate(_sort_small(keys[:cubes])):
         for axis in range(3):
             means[rank, axis] = sums[cube, axis]
         weights[rank], sweep[rank], slots[cube] = sums[cube, 3], keys[cube], rank
@@ -97,26 +114,28 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
     Its centre is the mean of the points within 50 m of that centre, which stray fixes do not pull.
     """
     cube_of, means, weights, sweep = pool(rows, xyz)
-    sparseness = np.empty(len(means), np.int64)
-    for cube in range(len(means)):
-        sparseness[cube] = -weights[cube]
-        other = cube - 1
-        while other >= 0 and sweep[cube] - sweep[other] <= CORE_RADIUS_M + 1:
-            if within(means, other, means[cube, 0], means[cube, 1], means[cube, 2], CORE_RADIUS_M):
-                sparseness[cube] -= weights[other]
-                sparseness[other] -= weights[cube]
-            other -= 1
+    nearby, has_neighbour = _look_around(means, weights, sweep)
     place_of, centres, places = np.empty(len(means), np.int64), np.empty((len(means), 3)), 0
-    for peak in sort_order(sparseness):
+    # Most cubes stand alone, and are places as they are. The others close ranks, for shorter searches.
+    crowded, count = np.empty(len(means), np.int64), 0
+    for cube in range(len(means)):
+        place_of[cube], crowded[count] = places, cube
+        for axis in range(3):
+            centres[places, axis] = means[count, axis] = means[cube, axis]
+        weights[count], sweep[count], nearby[count] = weights[cube], sweep[cube], -nearby[cube]
+        places += not has_neighbour[cube]
+        count += has_neighbour[cube]
+    sweep = sweep[:count]
+    for peak in _sort_small(nearby[:count]):
         if weights[peak] == 0:
             continue
         low, high = window(sweep, peak, PLACE_RADIUS_M + 2 * CORE_RADIUS_M)
         x, y, z = means[peak, 0], means[peak, 1], means[peak, 2]
-        for _ in range(2 if sparseness[peak] < -weights[peak] else 0):
+        for _ in range(2 if -nearby[peak] > weights[peak] else 0):
             x, y, z = _core_mean(means, weights, low, high, x, y, z)
         for cube in range(low, high):
-            if weights[cube] and within(means, cube, x, y, z, PLACE_RADIUS_M):
-                place_of[cube], weights[cube] = places, 0
+            if (weights[cube] > 0) & within(means, cube, x, y, z, PLACE_RADIUS_M):
+                place_of[crowded[cube]], weights[cube] = places, 0
         centres[places, 0], centres[places, 1], centres[places, 2] = x, y, z
         places += 1
     for index in range(len(rows)):
@@ -125,14 +144,31 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
 
 
 @step
+def _look_around(means: Floats, weights: Ints, sweep: Ints) -> tuple[Ints, NDArray[np.bool_]]:
+    """The points within 50 m of each cube, and whether another cube is within 100 m."""
+    nearby, has_neighbour = np.empty(len(means), np.int64), np.empty(len(means), np.bool_)
+    for cube in range(len(means)):
+        x, y, z, other = means[cube, 0], means[cube, 1], means[cube, 2], cube - 1
+        nearby[cube], has_neighbour[cube] = weights[cube], False
+        while other >= 0 and sweep[cube] - sweep[other] <= PLACE_RADIUS_M + 1:
+            if within(means, other, x, y, z, PLACE_RADIUS_M):
+                is_core = within(means, other, x, y, z, CORE_RADIUS_M)
+                nearby[cube] += is_core * weights[other]
+                nearby[other] += is_core * weights[cube]
+                has_neighbour[cube] = has_neighbour[other] = True
+            other -= 1
+    return nearby, has_neighbour
+
+
+@step
 def _core_mean(
     means: Floats, weights: Ints, low: int, high: int, x: float, y: float, z: float
 ) -> tuple[float, float, float]:
     sum_x = sum_y = sum_z = total = 0.0
     for cube in range(low, high):
-        if within(means, cube, x, y, z, CORE_RADIUS_M):
-            sum_x += weights[cube] * means[cube, 0]
-            sum_y += weights[cube] * means[cube, 1]
-            sum_z += weights[cube] * means[cube, 2]
-            total += weights[cube]
+        weight = weights[cube] * within(means, cube, x, y, z, CORE_RADIUS_M)
+        sum_x += weight * means[cube, 0]
+        sum_y += weight * means[cube, 1]
+        sum_z += weight * means[cube, 2]
+        total += weight
     return sum_x / total, sum_y / total, sum_z / total

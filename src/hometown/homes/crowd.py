@@ -1,6 +1,7 @@
 """Who else comes to a place: the one thing about it that needs the whole corpus."""
 
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,13 @@ from numpy.typing import NDArray
 
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.core.kernels import kernel, step
-from hometown.homes.clock import is_night, is_office_hour
+from hometown.homes.clock import IS_NIGHT, IS_OFFICE_HOUR, WEEK_HOURS
 from hometown.homes.clustering import Floats, Ints
 from hometown.homes.visits import Visits
 
 CELL_M = 50.0
 _MERGE_CELLS = 3_000_000
+_BAND_CELLS, _MARK_CELLS = 32_000, 500
 
 KINDS = (
     "accounts",
@@ -52,11 +54,10 @@ class Company(NamedTuple):
 
 def count_crowd(visits: Visits) -> Crowd:
     """One partition's part of the crowd."""
-    sizes = np.diff(visits.starts)
+    sizes, cells = np.diff(visits.starts), _cells(visits.lat, visits.lon)
     log_visits = (1_000 * np.log(sizes[sizes > 0])).astype(np.int64)
-    return _merged(
-        [Crowd(_cells(visits.lat, visits.lon), _own_counts(visits), len(log_visits), int(log_visits.sum()))]
-    )
+    summed = _sum_by_cell(cells, _own_counts(visits), np.argsort(cells))
+    return Crowd(*summed, len(log_visits), int(log_visits.sum()))
 
 
 def merge_crowds(parts: Iterable[Crowd]) -> Crowd:
@@ -70,14 +71,26 @@ def merge_crowds(parts: Iterable[Crowd]) -> Crowd:
 
 
 def _merged(parts: list[Crowd]) -> Crowd:
-    cells = np.concatenate([part.cells for part in parts])
-    summed = _sum_by_cell(cells, np.concatenate([part.counts for part in parts]), np.argsort(cells))
-    return Crowd(*summed, sum(part.accounts for part in parts), sum(part.log_visits for part in parts))
+    """A band of rows at a time, which stays in the processor's cache."""
+    marks = np.sort(np.concatenate([part.cells[::_MARK_CELLS] for part in parts]))[
+        :: _BAND_CELLS // _MARK_CELLS
+    ]
+    cuts = [pairwise([0, *np.searchsorted(part.cells, marks), len(part.cells)]) for part in parts]
+    bands = []
+    for band in zip(*cuts, strict=True):
+        cells = np.concatenate([part.cells[low:high] for part, (low, high) in zip(parts, band, strict=True)])
+        counts = np.concatenate(
+            [part.counts[low:high] for part, (low, high) in zip(parts, band, strict=True)]
+        )
+        bands.append(_sum_by_cell(cells, counts, np.argsort(cells)))
+    cells, counts = map(np.concatenate, zip(*bands, strict=True))
+    return Crowd(cells, counts, sum(part.accounts for part in parts), sum(part.log_visits for part in parts))
 
 
 def find_company(crowd: Crowd, visits: Visits, places: Ints) -> Company:
     """The company at some of a partition's places."""
-    here, beside = _look_up(crowd.cells, crowd.counts, visits.lat[places], visits.lon[places])
+    lat, lon = visits.lat[places], visits.lon[places]
+    here, beside = _look_up(crowd.cells, crowd.counts, lat, lon, np.argsort(_cells(lat, lon)))
     here -= _own_counts(visits)[places].T
     return Company(dict(zip(KINDS, here, strict=True)), dict(zip(KINDS, beside, strict=True)))
 
@@ -94,13 +107,13 @@ def _count_own(starts: Ints, hours: Counts, places: Counts, place_starts: Ints, 
         for visit in range(starts[account], starts[account + 1]):
             place = place_starts[account] + places[visit]
             counts[place, _VISITS] += 1
-            counts[place, _OFFICE_VISITS] += is_office_hour(hours[visit])
-            counts[place, _NIGHT_VISITS] += is_night(hours[visit])
+            counts[place, _OFFICE_VISITS] += IS_OFFICE_HOUR[hours[visit] % WEEK_HOURS]
+            counts[place, _NIGHT_VISITS] += IS_NIGHT[hours[visit] % WEEK_HOURS]
         for place in range(place_starts[account], place_starts[account + 1]):
             visits = counts[place, _VISITS]
             counts[place, _ACCOUNTS] = 1
             counts[place, _PASSERS] = visits <= 2
-            counts[place, _REGULARS] = visits >= 5 and 4 * visits > starts[account + 1] - starts[account]
+            counts[place, _REGULARS] = (visits >= 5) & (4 * visits > starts[account + 1] - starts[account])
 
 
 @kernel
@@ -139,12 +152,12 @@ def _cells(lat: Floats, lon: Floats) -> Ints:
 
 @kernel
 def _look_up(
-    cells: Ints, counts: Counts, lat: Floats, lon: Floats
+    cells: Ints, counts: Counts, lat: Floats, lon: Floats, order: Ints
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Sum five squares of 2 × 2 cells from west to east; the place is in the middle one."""
     here, beside = np.empty((_KINDS, len(lat)), np.float32), np.empty((_KINDS, len(lat)), np.float32)
     squares = np.zeros((5, _KINDS), np.int32)
-    for place in range(len(lat)):
+    for place in order:  # the cells' order, which keeps the search in the processor's cache
         south = int(_row(lat[place]) - 0.5)
         for row in range(south, south + 2):
             west = row << 20 | int(_column(row, lon[place]) - 4.5)

@@ -87,7 +87,7 @@ def rank_places(surveyed: Survey, model: Model) -> Homes:
         table = table.with_columns(probability=pl.col("of_place") * has_home, posts_from_home=has_home)
         return table.drop("of_place", "log_odds")
 
-    accounts = with_probability([part.accounts for part in parts]).sort("user")
+    accounts = with_probability([part.accounts for part in parts])
     places = with_probability([part.places for part in parts]).drop("posts_from_home")
     return Homes(accounts, places, tally, share)
 
@@ -96,24 +96,17 @@ def _rank(model: Model, crowd: Crowd | Spilled, visits: Visits) -> _Ranked:
     candidates = find_candidates(crowd, visits)
     sizes = np.diff(candidates.starts)
     odds = split_odds(score(model, candidates.features), sizes)
-    places = pl.DataFrame(
-        {
-            "account": np.repeat(np.arange(len(sizes)), sizes),
-            "lat": candidates.lat,
-            "lon": candidates.lon,
-            "of_place": odds.of_place,
-            "log_odds": np.repeat(odds.log_odds, sizes[sizes > 0]),
-        }
-    ).filter(pl.col("of_place") > _NEGLIGIBLE)
-    best = places.filter(pl.col("of_place") == pl.col("of_place").max().over("account")).unique(
-        "account", keep="first"
-    )
-    accounts = pl.DataFrame(
-        {"account": np.arange(len(sizes)), "user": visits.users, "visits": np.diff(visits.starts)}
-    )
+    account = np.repeat(np.arange(len(sizes)), sizes)
+    columns = {"lat": candidates.lat, "lon": candidates.lon, "of_place": odds.of_place}
+    places = pl.DataFrame({**columns, "log_odds": np.repeat(odds.log_odds, sizes[sizes > 0])})
+    best_row = np.full(len(sizes), np.nan)
+    rows = np.flatnonzero(odds.is_best)[::-1]
+    best_row[account[rows]] = rows  # of equals, the first
+    best = places.select(pl.all().gather(pl.Series(best_row, nan_to_null=True).cast(pl.UInt32)))
+    kept = np.flatnonzero(odds.of_place > _NEGLIGIBLE)
     return _Ranked(
-        accounts.join(best, on="account", how="left").drop("account"),
-        places.select(visits.users.gather(places["account"]), pl.exclude("account")),
+        best.select(visits.users, pl.Series("visits", np.diff(visits.starts)), pl.all()),
+        places[kept].select(visits.users.gather(account[kept]), pl.all()),
         odds.log_odds,
         Tally(int(visits.posts.sum()) + visits.set_aside.total(), Counter(visits.set_aside)),
     )

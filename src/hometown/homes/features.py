@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.homes.crowd import Company, Crowd
-from hometown.homes.habits import Habits
+from hometown.homes.habits import SILENCE_UNIT, Habits
 
 Column = NDArray[np.float32]
 Features = dict[str, Column]
@@ -37,7 +37,7 @@ class Counts:
         self._firsts = habits.starts[:-1][self.sizes > 0]
 
     def here(self, name: str) -> Column:
-        return np.ascontiguousarray(self.habits.at_place[name].T)
+        return self.habits.at_place[name].T.astype(np.float32, order="C")
 
     def total(self, name: str) -> Column:
         return self.over_account(np.add, self.here(name)) + self.of_account(self.habits.elsewhere[name].T)
@@ -91,16 +91,12 @@ def _amounts(counts: Counts, crowd: Crowd, places: NDArray[np.int64]) -> Feature
 
 def _persistence(counts: Counts) -> Features:
     """Home is there all along; a holiday is not."""
-    last_day = np.maximum(
-        counts.over_account(np.maximum, counts.here("last_day")),
-        counts.of_account(counts.habits.elsewhere["last_day"]),
-    )
     span = counts.here("last_day") - counts.here("first_day") + 1
     return {
         "weeks": np.log(counts.here("weeks")),
         "week_share": counts.here("weeks") / counts.of_account(counts.habits.active_weeks),
         "months": np.log(counts.here("months")),
-        "span_share": span / (last_day + 1),
+        "span_share": span / counts.of_account(counts.habits.days_spanned),
         "visit_span_share": (counts.here("last_visit") - counts.here("first_visit") + 1)
         / counts.total("visits"),
     }
@@ -153,6 +149,7 @@ def _daily_round(counts: Counts) -> Features:
     """Days open and close at home, and a long silence follows."""
     visits, days = counts.here("visits"), counts.here("days")
     busy_days = days - counts.here("only_place")
+    per_visit = SILENCE_UNIT / (visits + 2)
     usual_silence = counts.total("silence_after") / counts.total("visits")
     return {
         "opens": np.log1p(counts.here("opens")),
@@ -168,8 +165,8 @@ def _daily_round(counts: Counts) -> Features:
         "stay_rate": counts.here("stays") / (visits + 1),
         "quick_arrival_rate": counts.here("quick_arrivals") / (visits + 1),
         "quick_departure_rate": counts.here("quick_departures") / (visits + 1),
-        "silence_before": (counts.here("silence_before") - usual_silence * visits) / (visits + 2),
-        "silence_after": (counts.here("silence_after") - usual_silence * visits) / (visits + 2),
+        "silence_before": (counts.here("silence_before") - usual_silence * visits) * per_visit,
+        "silence_after": (counts.here("silence_after") - usual_silence * visits) * per_visit,
     }
 
 

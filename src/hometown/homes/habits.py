@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.kernels import kernel, step
-from hometown.homes.clock import clock_hour, is_night, is_office_hour, is_weekend, week, weekday
-from hometown.homes.clustering import sort_order
+from hometown.homes.clock import IS_HOME_HOUR, IS_LATE, IS_NIGHT, IS_OFFICE_HOUR, IS_WEEKEND, WEEK_HOURS
+from hometown.homes.clustering import Ints
 from hometown.homes.visits import Visits
 
 _COUNTS = (
@@ -17,7 +17,7 @@ _COUNTS = (
     "days",
     "weeks",
     "months",  # of 28 days
-    "first_day",  # counted from the account's first day
+    "first_day",  # counted from the Monday of the account's first week
     "last_day",
     "first_visit",  # counted from the account's first visit
     "last_visit",
@@ -34,7 +34,7 @@ _COUNTS = (
     "stays",  # the next visit on the same day is here too
     "quick_arrivals",  # within two clock hours of a post elsewhere
     "quick_departures",
-    "silence_before",  # the sum of log(1 + hours since the last visit anywhere)
+    "silence_before",  # the sum of log(1 + hours since the last visit anywhere), in `SILENCE_UNIT`s
     "silence_after",
 )
 _PROFILES = {
@@ -43,12 +43,11 @@ _PROFILES = {
     "by_weekday": 7,  # days, from Monday on
 }
 HABITS = np.dtype(
-    [*((name, "f4") for name in _COUNTS), *((name, "f4", size) for name, size in _PROFILES.items())]
+    [*((name, "i4") for name in _COUNTS), *((name, "i4", size) for name, size in _PROFILES.items())]
 )
 
-_LOG_HOURS = np.log1p(np.arange(1_000, dtype=np.float32))
-
-Ints = NDArray[np.int64]
+SILENCE_UNIT = 1 / 32
+_LOG_HOURS = (np.log1p(np.arange(1_000)) / SILENCE_UNIT).round().astype(np.int32)
 
 
 class Habits(NamedTuple):
@@ -62,6 +61,7 @@ class Habits(NamedTuple):
     """For each account, its other places as if they were one."""
     active_days: NDArray[np.float32]
     active_weeks: NDArray[np.float32]
+    days_spanned: NDArray[np.float32]
 
 
 def count_habits(visits: Visits, *, most_places: int) -> Habits:
@@ -69,7 +69,7 @@ def count_habits(visits: Visits, *, most_places: int) -> Habits:
     sizes = np.minimum(np.diff(visits.place_starts), most_places)
     starts = np.append(0, sizes.cumsum())
     records = np.zeros(starts[-1] + len(sizes), HABITS)
-    places, days, weeks = _count_all(
+    places, of_accounts = _count_all(
         visits.starts,
         visits.hours,
         visits.posts,
@@ -78,7 +78,7 @@ def count_habits(visits: Visits, *, most_places: int) -> Habits:
         starts,
         records,
     )
-    return Habits(starts, places, records[: starts[-1]], records[starts[-1] :], days, weeks)
+    return Habits(starts, places, records[: starts[-1]], records[starts[-1] :], *of_accounts)
 
 
 @kernel
@@ -90,41 +90,55 @@ def _count_all(
     place_starts: Ints,
     starts: Ints,
     records: NDArray[Any],
-) -> tuple[Ints, NDArray[np.float32], NDArray[np.float32]]:
+) -> tuple[Ints, NDArray[np.float32]]:
     accounts = len(starts) - 1
     candidates = np.empty(starts[-1], np.int64)
-    active_days, active_weeks = np.zeros(accounts, np.float32), np.zeros(accounts, np.float32)
+    of_accounts = np.zeros((3, accounts), np.float32)
+    active_days, active_weeks, days_spanned = of_accounts[0], of_accounts[1], of_accounts[2]
     for account in range(accounts):
         first, end = visit_starts[account], visit_starts[account + 1]
+        if first == end:
+            continue
         hours, posts, places = all_hours[first:end], all_posts[first:end], all_places[first:end]
-        record_of = np.empty(place_starts[account + 1] - place_starts[account], np.int64)
-        for rank, place in enumerate(_most_homelike(hours, places, len(record_of))):
-            record_of[place] = starts[account] + rank
-            if record_of[place] < starts[account + 1]:
-                candidates[record_of[place]] = place_starts[account] + place
-            else:
-                record_of[place] = starts[-1] + account
+        chosen = candidates[starts[account] : starts[account + 1]]
+        record_of = np.full(place_starts[account + 1] - place_starts[account], starts[-1] + account)
+        _choose_places(hours, places, len(record_of), chosen)
+        for rank, place in enumerate(chosen):
+            record_of[place], chosen[rank] = starts[account] + rank, place_starts[account] + place
         _count_times(hours, posts, places, record_of, records)
         active_days[account], active_weeks[account] = _count_days(hours, places, record_of, records)
-    return candidates, active_days, active_weeks
+        days_spanned[account] = hours[-1] // 24 - hours[0] // 24 + 1
+    return candidates, of_accounts
+
+
+# The processor cannot foresee where an account goes next, so these steps use | and & instead of branches.
 
 
 @step
 def is_move(hours: NDArray[np.int32], places: NDArray[np.int32], visit: int) -> bool:
     """Whether the visit before this one was on the same day, at another place."""
-    return places[visit - 1] != places[visit] and hours[visit - 1] // 24 == hours[visit] // 24
+    return (places[visit - 1] != places[visit]) & (hours[visit - 1] // 24 == hours[visit] // 24)
 
 
 @step
-def _most_homelike(hours: NDArray[np.int32], places: NDArray[np.int32], count: int) -> Ints:
-    """Places by their days, an evening or early one counting extra. Ties go to the one seen first."""
-    keys, last_day = np.zeros(count, np.int64), np.empty(count, np.int64)
+def _choose_places(hours: NDArray[np.int32], places: NDArray[np.int32], count: int, chosen: Ints) -> None:
+    """The places with most days, a late or early visit counting extra. Ties go to the one seen last."""
+    merit, last_visit, filled = np.zeros(count, np.int64), np.zeros(count, np.int64), 0
     for visit, place in enumerate(places):
-        day, clock = hours[visit] // 24, clock_hour(hours[visit])
-        if keys[place] == 0 or last_day[place] != day:
-            keys[place] += (visit if keys[place] == 0 else 0) - ((3 if clock >= 20 or clock < 9 else 2) << 32)
-            last_day[place] = day
-    return sort_order(keys)
+        is_new_day = (merit[place] == 0) | (hours[last_visit[place]] // 24 != hours[visit] // 24)
+        merit[place] += is_new_day * (2 + IS_HOME_HOUR[hours[visit] % WEEK_HOURS])
+        last_visit[place] = visit
+    for place in range(count):
+        merit[place] = merit[place] << 32 | last_visit[place]
+        if count == len(chosen):
+            chosen[place] = place
+        elif filled < len(chosen) or merit[place] > merit[chosen[-1]]:
+            filled = min(filled + 1, len(chosen))
+            rank = filled - 1
+            while rank and merit[chosen[rank - 1]] < merit[place]:
+                chosen[rank] = chosen[rank - 1]
+                rank -= 1
+            chosen[rank] = place
 
 
 @step
@@ -135,37 +149,34 @@ def _count_times(
     record_of: Ints,
     records: NDArray[Any],
 ) -> None:
-    first_day = hours[0] // 24 if len(hours) else 0
+    first_monday = hours[0] // WEEK_HOURS * 7
     for visit, hour in enumerate(hours):
-        here = records[record_of[places[visit]]]
-        day, is_first, last_day = hour // 24, here.visits == 0, first_day + int(here.last_day)
-        if is_first:
-            here.first_day, here.first_visit = day - first_day, visit
-        if is_first or day != last_day:
-            here.days += 1
-            here.by_weekday[weekday(day)] += 1
-            here.weeks += is_first or week(day) != week(last_day)
-            here.months += is_first or (day - first_day) // 28 != (last_day - first_day) // 28
-        elif places[visit - 1] != places[visit]:
-            here.returns += 1
-        else:
-            here.stays += 1
-        here.last_day, here.last_visit = day - first_day, visit
+        here, of_week, day = records[record_of[places[visit]]], hour % WEEK_HOURS, hour // 24 - first_monday
+        is_first, last_day = here.visits == 0, here.last_day
+        is_new_day = is_first | (day != last_day)
+        here.first_day += is_first * day
+        here.first_visit += is_first * visit
+        here.last_day, here.last_visit = day, visit
+        here.days += is_new_day
+        here.weeks += is_first | (day // 7 != last_day // 7)
+        here.months += is_first | (day // 28 != last_day // 28)
         here.visits += 1
         here.posts += posts[visit]
-        here.night_posts += posts[visit] * is_night(hour)
-        here.by_hour[hour % 24] += 1
-        here.weekend_visits += is_weekend(day)
-        here.by_weekend_part[hour % 24 // 3] += is_weekend(day)
-        here.office_visits += is_office_hour(hour)
+        here.night_posts += posts[visit] * IS_NIGHT[of_week]
+        here.weekend_visits += IS_WEEKEND[of_week]
+        here.office_visits += IS_OFFICE_HOUR[of_week]
+        here.by_hour[of_week % 24] += 1
+        here.by_weekend_part[of_week % 24 // 3] += IS_WEEKEND[of_week]
+        here.by_weekday[of_week // 24] += is_new_day
         if visit:
-            silence = _LOG_HOURS[min(hour - hours[visit - 1], len(_LOG_HOURS) - 1)]
+            before, waited = records[record_of[places[visit - 1]]], hour - hours[visit - 1]
+            moved, silence = is_move(hours, places, visit), _LOG_HOURS[min(waited, len(_LOG_HOURS) - 1)]
+            here.returns += moved & (not is_new_day)
+            here.stays += not (moved | is_new_day)
             here.silence_before += silence
-            before = records[record_of[places[visit - 1]]]
             before.silence_after += silence
-            is_quick = hour - hours[visit - 1] <= 2 and is_move(hours, places, visit)
-            before.quick_departures += is_quick
-            here.quick_arrivals += is_quick
+            here.quick_arrivals += moved & (waited <= 2)
+            before.quick_departures += moved & (waited <= 2)
 
 
 @step
@@ -174,22 +185,21 @@ def _count_days(
 ) -> tuple[int, int]:
     """How each day opens and closes. Returns the account's active days and weeks."""
     days = weeks = first = 0
-    while first < len(hours):
-        day, last, moved = hours[first] // 24, first, False
-        while last + 1 < len(hours) and hours[last + 1] // 24 == day:
-            last += 1
-            moved |= places[last] != places[first]
-        opening, closing = records[record_of[places[first]]], records[record_of[places[last]]]
-        opening.opens += moved
-        closing.closes += moved
-        closing.only_place += not moved
-        if hours[last] % 24 >= 17 - 3:
-            closing.day_ends += 1
-            closing.weekend_day_ends += is_weekend(day)
-        if last + 1 < len(hours) and hours[last + 1] // 24 == day + 1:
-            closing.mornings_after += 1
-            closing.overnights += places[last + 1] == places[last]
-        days += 1
-        weeks += first == 0 or week(day) != week(hours[first - 1] // 24)
-        first = last + 1
-    return days, weeks
+    moved = False
+    for visit, hour in enumerate(hours):
+        following = min(visit + 1, len(hours) - 1)
+        days_to_next, of_week = hours[following] // 24 - hour // 24, hour % WEEK_HOURS
+        closes = (days_to_next > 0) | (following == visit)
+        moved |= places[visit] != places[first]
+        here = records[record_of[places[visit]]]
+        records[record_of[places[first]]].opens += closes & moved
+        here.closes += closes & moved
+        here.only_place += closes & (not moved)
+        here.day_ends += closes & IS_LATE[of_week]
+        here.weekend_day_ends += closes & IS_LATE[of_week] & IS_WEEKEND[of_week]
+        here.mornings_after += days_to_next == 1
+        here.overnights += (days_to_next == 1) & (places[following] == places[visit])
+        days += closes
+        weeks += hours[following] // WEEK_HOURS != hour // WEEK_HOURS
+        first, moved = following if closes else first, moved & (not closes)
+    return days, weeks + 1

@@ -1,7 +1,7 @@
 """A partition's usable points, grouped by account, and the points that too many accounts share."""
 
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -55,52 +55,60 @@ def points_by_account(posts: pl.DataFrame, shared: NDArray[np.uint64]) -> Points
             set_aside[fault.name] = int(np.count_nonzero(fault.to_numpy() & usable))
             usable &= ~fault.to_numpy()
     keys = posts["user"].hash().to_numpy().view(np.int64)
-    first_rows, starts, order = _group(keys, usable, np.zeros(2 << posts.height.bit_length(), np.int32))
+    first_rows, starts, moves_to = _group(keys, usable, np.zeros(2 << posts.height.bit_length(), np.int32))
     columns = (posts[LOCAL_TIME].to_physical().fill_null(0), posts["lat"], posts["lon"])
-    microseconds, lat, lon = (column.to_numpy().take(order) for column in columns)
+    microseconds, lat, lon = (_moved(column.to_numpy(), moves_to, starts[-1]) for column in columns)
     return Points(posts["user"].gather(first_rows), starts, microseconds, lat, lon, set_aside)
+
+
+def _moved(values: NDArray[Any], moves_to: Ints, count: int) -> NDArray[Any]:
+    moved = np.empty(count + 1, values.dtype)
+    moved[moves_to] = values
+    return moved[:count]
 
 
 @kernel
 def _group(keys: Ints, usable: NDArray[np.bool_], slots: NDArray[np.int32]) -> tuple[Ints, Ints, Ints]:
-    """Each key's first row, and a counting sort of the usable rows by key: a fifth of `group_by`'s time."""
-    first_rows, account_of = np.empty(len(keys), np.int64), np.empty(len(keys), np.int32)
-    starts, accounts = np.zeros(len(keys) + 2, np.int64), 0
+    """A counting sort by key, in a fifth of `group_by`'s time.
+
+    Returns each key's first row, where its rows will start, and where each row goes: -1 if it is unusable.
+    """
+    first_rows, distinct = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
+    moves_to, starts, accounts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 2, np.int64), 0
     for row, key in enumerate(keys):
         slot = (key >> 24) & (len(slots) - 1)
-        while slots[slot] and keys[first_rows[slots[slot] - 1]] != key:
+        while slots[slot] and distinct[slots[slot] - 1] != key:
             slot = (slot + 1) & (len(slots) - 1)
         if not slots[slot]:
-            first_rows[accounts], slots[slot] = row, accounts + 1
+            first_rows[accounts], distinct[accounts], slots[slot] = row, key, accounts + 1
             accounts += 1
-        account_of[row] = slots[slot] - 1
-        starts[account_of[row] + 2] += usable[row]
+        moves_to[row] = slots[slot]
+        starts[slots[slot] + 1] += usable[row]
     for account in range(accounts):
         starts[account + 2] += starts[account + 1]
-    order = np.empty(starts[accounts + 1], np.int64)
-    for row, account in enumerate(account_of):
-        if usable[row]:
-            order[starts[account + 1]] = row
-            starts[account + 1] += 1
-    return first_rows[:accounts], starts[: accounts + 1].copy(), order
+    for row, number in enumerate(moves_to):
+        moves_to[row] = starts[number] if usable[row] else -1
+        starts[number] += usable[row]
+    return first_rows[:accounts], starts[: accounts + 1].copy(), moves_to
 
 
 def find_shared_points(posts: Partitions) -> NDArray[np.uint64]:
     """The keys of the points that `SHARED_BY` or more accounts posted from."""
-    uses = posts.view(_uses).regroup("point", label="Finding shared points")
+    point = pl.col("use") & (2**64 - 2 ** int(_ACCOUNT_BITS))
+    uses = posts.view(_uses).regroup(point, label="Finding shared points", share=0.25)
     return np.concatenate(list(uses.map(_widely_used, label="Finding shared points")))
 
 
 def _uses(posts: pl.DataFrame) -> pl.DataFrame:
-    """A row for each point of each account."""
+    """Each post's point, with a hash of its account in the low bits."""
     posts = posts.select("user", "lat", "lon").drop_nulls()
-    uses = np.sort(_point_keys(posts) | posts["user"].hash().to_numpy() >> (np.uint64(64) - _ACCOUNT_BITS))
-    is_first = np.ones(len(uses), bool)
-    is_first[1:] = uses[1:] != uses[:-1]
-    return pl.DataFrame({"point": uses[is_first] >> _ACCOUNT_BITS << _ACCOUNT_BITS})
+    accounts = posts["user"].hash().to_numpy() >> (np.uint64(64) - _ACCOUNT_BITS)
+    return pl.DataFrame({"use": _point_keys(posts) | accounts})
 
 
-def _widely_used(uses: pl.DataFrame) -> NDArray[np.uint64]:
-    points = np.sort(uses["point"].to_numpy())
+def _widely_used(table: pl.DataFrame) -> NDArray[np.uint64]:
+    uses = np.sort(table["use"].to_numpy())
+    distinct = np.concatenate([uses[:1], uses[1:][uses[1:] != uses[:-1]]])
+    points = distinct >> _ACCOUNT_BITS
     later = points[SHARED_BY - 1 :]
-    return np.unique(later[later == points[: len(later)]])
+    return np.unique(later[later == points[: len(later)]]) << _ACCOUNT_BITS

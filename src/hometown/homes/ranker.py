@@ -23,6 +23,7 @@ class Odds(NamedTuple):
     """For each candidate, its chance of being the home if any is."""
     log_odds: Floats
     """For each account with candidates, the log odds that one is the home."""
+    is_best: NDArray[np.bool_]
 
 
 def score(model: Model, features: Mapping[str, Floats]) -> Floats:
@@ -47,7 +48,7 @@ def split_odds(scores: Floats, sizes: NDArray[np.int64]) -> Odds:
     best = np.maximum.reduceat(scores, firsts)
     relative = np.exp(scores - np.repeat(best, sizes))
     total = np.add.reduceat(relative, firsts)
-    return Odds(relative / np.repeat(total, sizes), best + np.log(total))
+    return Odds(relative / np.repeat(total, sizes), best + np.log(total), relative == 1)
 
 
 def chance_of_a_home(log_odds: NDArray[np.floating], share: float) -> NDArray[np.float64]:

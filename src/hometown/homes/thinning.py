@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from hometown.core.geo import EARTH_RADIUS_M
 from hometown.core.kernels import kernel, step
-from hometown.homes.clock import DAY_STARTS_AT
+from hometown.homes.clock import HOUR_OF_1970
 from hometown.homes.clustering import PLACE_RADIUS_M, Floats, Ints, sort_order, within
 from hometown.homes.points import Points
 
@@ -52,20 +52,28 @@ def _sine_and_cosine(degrees: float) -> tuple[float, float]:
 
 @kernel
 def _in_time_order(starts: Ints, microseconds: Ints, lat: Floats, lon: Floats) -> tuple[Ints, Floats]:
-    keys, xyz = np.empty(len(lat), np.int64), np.empty((len(lat), 3))
+    seconds, xyz = np.empty(len(lat), np.int64), np.empty((len(lat), 3))
     for account in range(len(starts) - 1):
         first, end, in_order = starts[account], starts[account + 1], True
         for row in range(first, end):
-            # Posts of one second are ordered by a scramble of their position, never by their row.
-            keys[row] = microseconds[row] // 1_000_000 << 24 | int(lat[row] * 7e9 + lon[row] * 3e9) & 0xFFFFFF
-            in_order &= row == first or keys[row - 1] <= keys[row]
-        order = starts if in_order else sort_order(keys[first:end])
+            seconds[row] = microseconds[row] // 1_000_000
+            in_order &= row == first or seconds[row - 1] < seconds[row]
+        order = starts if in_order else _by_time(seconds[first:end], lat[first:end], lon[first:end])
         for row in range(first, end):
             source = row if in_order else first + order[row - first]
             (north, ring), (east, forward) = _sine_and_cosine(lat[source]), _sine_and_cosine(lon[source])
             xyz[row, 0], xyz[row, 1] = EARTH_RADIUS_M * ring * forward, EARTH_RADIUS_M * ring * east
-            xyz[row, 2], keys[row] = EARTH_RADIUS_M * north, microseconds[source] // 1_000_000
-    return keys, xyz
+            xyz[row, 2], seconds[row] = EARTH_RADIUS_M * north, microseconds[source] // 1_000_000
+    return seconds, xyz
+
+
+@step
+def _by_time(seconds: Ints, lat: Floats, lon: Floats) -> Ints:
+    """Posts of one second are ordered by a scramble of their position, never by their row."""
+    keys = np.empty(len(seconds), np.int64)
+    for row in range(len(keys)):
+        keys[row] = seconds[row] << 24 | int(lat[row] * 7_919_191_717 + lon[row] * 3_571_357_303) & 0xFFFFFF
+    return sort_order(keys)
 
 
 @kernel
@@ -90,7 +98,7 @@ def _thin(
             inside_track &= seconds[run_end - 1] > seconds[run_start]
             if not (drop_tracks and inside_track and seconds[after] - seconds[row] <= 2 * TRACK_GAP_S):
                 rows[count], posts[count] = row, after - row
-                hours[count] = seconds[row] // 3_600 - DAY_STARTS_AT
+                hours[count] = seconds[row] // 3_600 + HOUR_OF_1970
                 count += 1
             row = after
         kept_starts[account + 1] = count

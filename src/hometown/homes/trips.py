@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.kernels import kernel
-from hometown.homes.clock import week
+from hometown.core.kernels import kernel, step
+from hometown.homes.clock import WEEK_HOURS
 from hometown.homes.clustering import Floats, Ints, within
 
 FAR_M = 100_000.0
@@ -20,8 +20,10 @@ def on_trips(
     on_trip = np.zeros(len(centres), np.bool_)
     for account in range(len(starts) - 1):
         base = place_starts[account]
+        if _stays_in_town(centres, base, place_starts[account + 1]):
+            continue
         for visit in range(starts[account], starts[account + 1]):
-            place, this_week = place_starts[account] + places[visit], week(hours[visit] // 24)
+            place, this_week = place_starts[account] + places[visit], hours[visit] // WEEK_HOURS
             weeks[place] += weeks[place] == 0 or last_week[place] != this_week
             last_week[place] = this_week
             if weeks[place] > weeks[base]:
@@ -31,3 +33,11 @@ def on_trips(
                 x, y, z = centres[base, 0], centres[base, 1], centres[base, 2]
                 on_trip[place] = not within(centres, place, x, y, z, FAR_M)
     return on_trip
+
+
+@step
+def _stays_in_town(centres: Floats, first: int, end: int) -> bool:
+    near = True
+    for place in range(first + 1, end):
+        near &= within(centres, place, centres[first, 0], centres[first, 1], centres[first, 2], FAR_M / 2)
+    return near

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import accumulate
 
 import polars as pl
 
@@ -30,8 +31,13 @@ class Corpus:
 
 
 @contextmanager
-def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -> Iterator[Corpus]:
-    """Read the given fields, and `user`, from files or tables. Temporary files last as long as the block."""
+def open_corpus(
+    source: Source, fields: Collection[str], options: ReadOptions, *, integer_users: bool = False
+) -> Iterator[Corpus]:
+    """Read the given fields, and `user`, from files or tables. Temporary files last as long as the block.
+
+    With `integer_users`, `user` stays an integer if every table holds it so, which is quicker to move.
+    """
     if unknown := options.keys() - ReadOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fields = [name for name in FIELD_TYPES if name == "user" or name in fields]
@@ -39,13 +45,19 @@ def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -
     if to_read & {"time", LOCAL_TIME}:
         to_read |= {"time", LOCAL_TIME, "lat", "lon"}
     chunks = plan_chunks(source, to_read, options)
+    if integer_users and all(chunk.has_integer_users for chunk in chunks):
+        chunks = [chunk.with_integer_users() for chunk in chunks]
     with Engine(options.get("scheduler")) as engine:
         store = Store.sized_for(sum(chunk.table_bytes for chunk in chunks), engine)
         holds_gil = any(chunk.holds_gil for chunk in chunks)
-        read = list(engine.map(partial(_read, store, fields), chunks, label="Reading", holds_gil=holds_gil))
+        # The first chunks stay in memory even if the rest spill, unless reading processes need the room.
+        sizes = accumulate(chunk.table_bytes for chunk in chunks)
+        stores = [store if holds_gil else store.for_first(size) for size in sizes]
+        tasks = list(zip(chunks, stores, strict=True))
+        read = list(engine.map(partial(_read, fields), tasks, label="Reading", holds_gil=holds_gil))
         tally = judge_reading(chunks, [tally for _, tally in read])
         groups = by_partition(pieces for scattered, _ in read for pieces in scattered)
-        del read, chunks
+        del read, tasks, chunks
         groups = groups or [[pl.DataFrame(schema={"user": pl.String})]]
         filled: Counter[str] = Counter()
         settled = engine.map(partial(_settle, store, fields), groups, label="Checking for repeats")
@@ -57,8 +69,8 @@ def open_corpus(source: Source, fields: Collection[str], options: ReadOptions) -
         yield Corpus(Partitions(engine, store, groups).view(partial(_with_fields, fields)), tally, filled)
 
 
-def _read(store: Store, fields: Sequence[str], chunk: Chunk) -> tuple[list[dict[int, Piece]], Tally]:
-    tally = Tally()
+def _read(fields: Sequence[str], task: tuple[Chunk, Store]) -> tuple[list[dict[int, Piece]], Tally]:
+    (chunk, store), tally = task, Tally()
     batches = (fill_times(batch, fields, by_account=False) for batch in chunk.read(tally))
     return [store.scatter(batch, "user") for batch in batches], tally
 

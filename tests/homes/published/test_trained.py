@@ -108,7 +108,8 @@ def test_the_shortcut_picks_what_running_the_forest_first_would():
     kept = places.with_columns(rank=networks.regression_score(arrays, inputs)).filter(
         forest.count_votes(arrays, inputs) > 0
     )
-    expected = kept.sort("rank", "check_ins").unique("user", keep="last").sort("user")
+    best_first = kept.sort("rank", "check_ins", descending=True, maintain_order=True)
+    expected = best_first.unique("user", keep="first").sort("user")
     picks = cascade.pick(arrays, places).sort("user")
     assert_frame_equal(
         picks.filter(pl.col("score") > 0).select("user", "lat"), expected.select("user", "lat")

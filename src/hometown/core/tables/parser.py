@@ -50,6 +50,8 @@ class Parser:
     separator: str | None
     date_order: DateOrder | None = None
     mark: numbers.Mark | None = None
+    whole_numbers: Collection[str] = ()
+    """Columns of integer ids that are to stay integers."""
 
     @classmethod
     def of(cls, table: Table, columns: Mapping[str, Column], options: ReadOptions, *, what: str) -> Self:
@@ -131,6 +133,8 @@ class Parser:
         match column.kind:
             case "time":
                 return self._times(raw, batch, part)
+            case "id" if raw.name in self.whole_numbers:
+                typed = raw.cast(pl.Int64)
             case "id":
                 ids = values.parse_ids(raw, ". " if self.mark == "," else ", ")
                 typed = ids if column.required else ids.set(values.is_missing(ids), None)

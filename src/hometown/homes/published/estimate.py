@@ -23,7 +23,7 @@ def estimate_published(posts: Partitions, method: str, model: Model | None) -> t
     for table, part in posts.map(partial(_estimate, method, model), label="Finding homes"):
         tables.append(table)
         tally.add(part)
-    return pl.concat(tables).sort("user"), tally
+    return pl.concat(tables), tally
 
 
 def _estimate(method: str, model: Model | None, posts: pl.DataFrame) -> tuple[pl.DataFrame, Tally]:

@@ -77,10 +77,9 @@ def describe_places(posts: pl.DataFrame) -> Described:
 
 def _counted_features(counts: Counts) -> dict[str, NDArray[np.float32]]:
     after_midnight = counts.here("by_hour")[_MIDNIGHT_TO_SEVEN].sum(axis=0)
-    days_spanned = counts.over_account(np.maximum, counts.here("last_day")) + 1
     return {
         "check_in_ratio": counts.share("visits"),
-        "daily_check_in_rate": counts.total("visits") / days_spanned,
+        "daily_check_in_rate": counts.total("visits") / counts.of_account(counts.habits.days_spanned),
         "end_of_day_ratio": counts.share("day_ends"),
         "end_of_inactive_day_ratio": counts.share("weekend_day_ends"),
         "midnight_ratio": after_midnight / np.maximum(counts.over_account(np.add, after_midnight), 1),
