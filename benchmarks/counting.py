@@ -16,7 +16,8 @@ from measure import HOMETOWN, SHARED, measure, print_machine, print_table
 
 import hometown
 from hometown.homes.bundled import train_on_cities
-from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.homes.estimate import estimate_homes
+from hometown.homes.inputs import FIELDS
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import simulate_town

@@ -17,7 +17,7 @@ from measure import SHARED, print_table
 
 import hometown
 from hometown.homes.bundled import city_labels, train_on_cities
-from hometown.homes.estimate import FIELDS
+from hometown.homes.inputs import FIELDS
 from hometown.homes.labels import HIT_M, with_error
 from hometown.homes.methods import CASCADE, DEFAULT, RULES, SVM
 from hometown.homes.variations import Labelled, jittered

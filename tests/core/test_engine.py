@@ -17,7 +17,8 @@ from polars.testing import assert_frame_equal
 
 import hometown
 from hometown.core import partitions
-from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.homes.estimate import estimate_homes
+from hometown.homes.inputs import FIELDS
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
 

@@ -2,7 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.homes.estimate import estimate_homes
+from hometown.homes.inputs import FIELDS
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import simulate_town

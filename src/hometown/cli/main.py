@@ -86,9 +86,9 @@ def run() -> NoReturn:
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
             signal.signal(number, _stop)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the engine gives every core a task of its own
-    os.environ.setdefault("POLARS_THP", "1")  # huge pages, where Linux has them: fewer page faults
     # Imports make millions of lasting objects. Searching them for cycles, now and at exit, is wasted time.
     gc.set_threshold(200_000)
+    sys.setswitchinterval(0.0005)  # tasks need the interpreter only between long calls, and should not wait
     status = main()
     gc.freeze()
     sys.exit(status)

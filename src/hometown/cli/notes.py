@@ -17,7 +17,7 @@ class StderrNotes(logging.Handler):
         self._width = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        done, total = getattr(record, "progress", (None, None))
+        done, total = getattr(record, "progress", (0, None))
         self.clear()
         if total is None:
             print(record.getMessage(), file=sys.stderr)

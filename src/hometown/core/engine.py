@@ -4,8 +4,9 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -69,9 +70,7 @@ class Engine:
         # Unlike multiprocessing, loky does not run the caller's script again in each worker.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(
-            self.workers, env={"POLARS_MAX_THREADS": "1", "POLARS_THP": "0", "OPENBLAS_NUM_THREADS": "1"}
-        )
+        pool = ProcessPoolExecutor(self.workers, env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
         self._pools.callback(pool.shutdown, kill_workers=True)
         return pool
 
@@ -96,3 +95,11 @@ def _in_order(
         running.append(pool.submit(task, item))
     while running:
         yield running.popleft().result()
+
+
+@contextmanager
+def importing(module: str) -> Iterator[None]:
+    """Do a slow import on a thread while Polars reads. A plain import within the block waits for it."""
+    with ThreadPoolExecutor(1) as beside:
+        beside.submit(import_module, module)  # a failure is raised again by the plain import
+        yield

@@ -7,6 +7,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
 
 from hometown.core.notes import warn
 
@@ -36,8 +38,11 @@ class _FirstCompile(event.Listener):
         pass
 
 
-def _load_numba_without_blas() -> None:
-    """Numba imports SciPy's linear algebra just to speed up `np.convolve`: a quarter of a small job."""
+def _load_numba() -> None:
+    """Do now the loading that the first kernel call would, but without SciPy's linear algebra.
+
+    Numba imports that only to speed up `np.convolve`, and it would be a quarter of a small job's time.
+    """
     blas = "scipy.linalg.cython_blas"
     if blas not in sys.modules:
         sys.modules[blas] = None  # type: ignore[assignment]
@@ -45,7 +50,9 @@ def _load_numba_without_blas() -> None:
             import_module("numba.np.arraymath")
         finally:
             del sys.modules[blas]
+    with global_compiler_lock:
+        cpu_target.target_context.refresh()
 
 
-_load_numba_without_blas()
+_load_numba()
 event.register("numba:compile", _FirstCompile())

@@ -58,17 +58,21 @@ class Store:
         return replace(self, folder=self.folder if size > SPILL_BYTES else None, table_bytes=size)
 
     def for_first(self, table_bytes: int) -> Self:
-        """The store for so many of the table's first bytes."""
-        return self.for_part(table_bytes / self.table_bytes) if 0 < self.table_bytes < math.inf else self
+        """The store for so many of the table's first bytes, which may take half of the memory allowed."""
+        return (
+            self.for_part(2 * table_bytes / self.table_bytes)
+            if self.folder and self.table_bytes < math.inf
+            else self
+        )
 
     def scatter(self, table: pl.DataFrame, key: str | pl.Expr) -> dict[int, Piece]:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""
         if self.count == 1 or table.is_empty():
             return {0: self.keep([table])[0]}
-        numbers = (table.select(key).to_series().hash() % self.count).cast(pl.UInt16).to_numpy()
+        numbers = table.select(key).to_series().hash().to_numpy().astype(np.uint16) % np.uint16(self.count)
         order, sizes = np.argsort(numbers, kind="stable").astype(np.uint32), np.bincount(numbers)
-        table, ends, filled = table.rechunk(), sizes.cumsum(), np.flatnonzero(sizes).tolist()
-        parts = (table[order[ends[number] - sizes[number] : ends[number]]] for number in filled)
+        table, starts, filled = table.rechunk()[order], sizes.cumsum() - sizes, np.flatnonzero(sizes).tolist()
+        parts = (table.slice(starts[number], sizes[number]) for number in filled)
         return dict(zip(filled, self.keep(parts), strict=True))
 
     def keep(self, values: Iterable[Value]) -> list[Value | Spilled]:

@@ -5,11 +5,12 @@ from typing import Any, Unpack
 import polars as pl
 
 from hometown.core.checks import check_share
+from hometown.core.engine import importing
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
-from hometown.homes.estimate import FIELDS, estimate_homes, require_exact_points
+from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.homes.methods import DEFAULT, CascadeOptions, choose_method
 from hometown.posts.corpus import open_corpus
 
@@ -38,7 +39,10 @@ def find_homes(
     method, fitted = choose_method(method, model)
     check_share("minimum probability", min_probability)
     CascadeOptions.for_methods([method], threshold=threshold)
-    with open_corpus(source, FIELDS, reading, integer_users=True) as corpus:
+    with (
+        importing("hometown.homes.estimate"),
+        open_corpus(source, FIELDS, reading, integer_users=True) as corpus,
+    ):
         require_exact_points(corpus)
         if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.tally.kept:
             warn(
@@ -46,6 +50,8 @@ def find_homes(
                 "`hometown areas` can place more accounts."
             )
         if method == DEFAULT:
+            from hometown.homes.estimate import estimate_homes
+
             homes = estimate_homes(corpus.posts, fitted)
             accounts, tally, doubts = homes.accounts, homes.tally, _default_doubts(min_probability)
         else:

@@ -13,8 +13,9 @@ import polars as pl
 
 from hometown.core.models import Model
 from hometown.homes.candidates import survey
-from hometown.homes.estimate import BUNDLED, FIELDS
+from hometown.homes.estimate import BUNDLED
 from hometown.homes.examples import Examples
+from hometown.homes.inputs import FIELDS
 from hometown.homes.labels import read_labels
 from hometown.homes.lessons import fit_default, gather_examples
 from hometown.posts.corpus import open_corpus

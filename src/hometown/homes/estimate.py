@@ -10,19 +10,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.errors import InputError, ModelError
+from hometown.core.errors import ModelError
 from hometown.core.models import Model, ModelSource, load_model
 from hometown.core.partitions import Partitions, Spilled
 from hometown.homes.candidates import Survey, find_candidates, survey
 from hometown.homes.crowd import Crowd
-from hometown.homes.points import FIELDS
 from hometown.homes.ranker import chance_of_a_home, score, share_with_a_home, split_odds
 from hometown.homes.visits import Visits
-from hometown.posts.corpus import Corpus
-from hometown.posts.schema import LOCAL_TIME
 from hometown.posts.tally import Tally
-
-__all__ = ["BUNDLED", "FIELDS", "Homes", "estimate_homes", "rank_places", "require_exact_points"]
 
 BUNDLED = Path(__file__).with_name("bundled.model")
 _NEGLIGIBLE = 0.002
@@ -46,21 +41,6 @@ class _Ranked(NamedTuple):
     places: pl.DataFrame
     log_odds: NDArray[np.float32]
     tally: Tally
-
-
-def require_exact_points(corpus: Corpus) -> None:
-    """Refuse a corpus that no home method can use."""
-    if not corpus.tally.kept:
-        raise InputError("The input holds no posts" + (" that were kept." if corpus.tally.rows else "."))
-    if not corpus.filled["lat"]:
-        raise InputError(
-            "No post has exact coordinates, so no home can be found to 100 m. "
-            "`hometown areas` finds home areas from place tags, profiles, words and mentions."
-        )
-    if not corpus.filled[LOCAL_TIME]:
-        raise InputError(
-            "No post has a time, which finding homes needs. Name the column with --column time=NAME."
-        )
 
 
 def estimate_homes(posts: Partitions, model: ModelSource | None = None) -> Homes:

@@ -10,7 +10,7 @@ from hometown.core.evaluation import Evaluation
 from hometown.core.models import Model, ModelSource
 from hometown.core.options import ReadOptions, Source
 from hometown.homes import scoring
-from hometown.homes.estimate import FIELDS, require_exact_points
+from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.homes.labels import HAS_HOME, HIT_M, match_labels, read_labels
 from hometown.homes.methods import (
     BUNDLED,

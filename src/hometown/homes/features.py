@@ -35,16 +35,21 @@ class Counts:
         self.habits = habits
         self.sizes = np.diff(habits.starts)
         self._firsts = habits.starts[:-1][self.sizes > 0]
+        self._here: dict[str, Column] = {}
 
     def here(self, name: str) -> Column:
-        return self.habits.at_place[name].T.astype(np.float32, order="C")
+        if name not in self._here:
+            self._here[name] = self.habits.at_place[name].T.astype(np.float32, order="C")
+        return self._here[name]
 
     def total(self, name: str) -> Column:
-        return self.over_account(np.add, self.here(name)) + self.of_account(self.habits.elsewhere[name].T)
+        sums = self.habits.elsewhere[name].T.astype(np.float32)
+        sums[..., self.sizes > 0] += np.add.reduceat(self.here(name), self._firsts, axis=-1)
+        return self.of_account(sums)
 
     def share(self, name: str) -> Column:
         """The place's part of the account's count; 0 if that is 0."""
-        return self.here(name) / np.maximum(self.total(name), 1)
+        return np.divide(self.here(name), np.maximum(self.total(name), 1), dtype=np.float32)
 
     def of_account(self, values: NDArray[Any]) -> Column:
         return np.repeat(values.astype(np.float32), self.sizes, axis=-1)

@@ -12,8 +12,6 @@ from hometown.core.partitions import Partitions
 from hometown.homes.clustering import Floats, Ints
 from hometown.posts.schema import LOCAL_TIME
 
-FIELDS = (LOCAL_TIME, "lat", "lon", "bot")
-
 SHARED_BY = 20
 """This many accounts on one point, to the digit, mark a venue or a town's centre."""
 

@@ -11,8 +11,8 @@ from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions
 from hometown.homes.candidates import Survey, survey
-from hometown.homes.estimate import FIELDS, require_exact_points
 from hometown.homes.examples import Examples
+from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.homes.labels import HAS_HOME, match_labels, read_labels
 from hometown.homes.lessons import fit_default, gather_examples
 from hometown.homes.methods import DEFAULT, RULES, TRAINED, CascadeOptions

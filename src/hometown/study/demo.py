@@ -11,7 +11,8 @@ from hometown.core.files import write_text
 from hometown.core.geo import distance_m
 from hometown.core.options import FilePath, ReadOptions
 from hometown.core.output import write_table
-from hometown.homes.estimate import FIELDS, estimate_homes
+from hometown.homes.estimate import estimate_homes
+from hometown.homes.inputs import FIELDS
 from hometown.posts.api import read_posts
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags

@@ -47,13 +47,13 @@ class ByHomes:
 
     @property
     def fields(self) -> Collection[str]:
-        from hometown.homes.estimate import FIELDS
+        from hometown.homes.inputs import FIELDS
 
         return FIELDS
 
     def check(self, corpus: Corpus) -> None:
         from hometown.homes.api import FEW_EXACT_POINTS
-        from hometown.homes.estimate import require_exact_points
+        from hometown.homes.inputs import require_exact_points
 
         require_exact_points(corpus)
         if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.tally.kept:
