@@ -7,11 +7,10 @@ GUIDE = (Path(__file__).parents[2] / "docs" / "nationals.md").read_text(encoding
 
 def test_the_guides_commands_run(cli, timelines, truth, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    Path("panama").mkdir()
-    timelines.write_parquet("panama/posts.parquet")
+    timelines.write_parquet("timelines.parquet")
     for name in ("first", "second", "third", "audit"):
         truth.slice(400 * (name == "audit"), 385).write_csv(f"{name}.csv")
-    commands = re.findall(r"^hometown (.*)", GUIDE, re.MULTILINE)
+    commands = re.findall(r"^hometown (?!demo)(.*)", GUIDE, re.MULTILINE)
     assert len(commands) > 5
     for command in commands:
         ran = cli(*shlex.split(command), *["--forests", 60] * ("forest-search" in command))

@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from hometown.areas.interfaces import Batch
 from hometown.core.partitions import Partitions
-from hometown.homes import points
+from hometown.homes import inputs
 from hometown.posts.schema import PLACE_BOX
 
 Result = TypeVar("Result")
 
 TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
 _OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
-FIELDS = tuple({"time", "handle", "profile_location", "bot", "is_repost", *_OWN_FIELDS, *points.FIELDS})
+FIELDS = tuple({"time", "handle", "profile_location", "bot", "is_repost", *_OWN_FIELDS, *inputs.FIELDS})
 
 MOST_BATCH_ACCOUNTS = 1024
 

@@ -53,7 +53,7 @@ class Fitting:
         self, outputs: dict[str, tuple[Path | None, tuple[str, ...]]], inputs: list[str], *more: object
     ) -> None:
         """Refuse outputs, each given with its allowed suffixes, that are inputs or one another."""
-        from hometown.nationals.accounts import author_lists
+        from hometown.posts.authors import author_lists
 
         read = [*inputs, *author_lists(inputs), *(self.known or ()), self.authors, *more]
         paths = [path.resolve() for path in (self.talk_over, *(path for path, _ in outputs.values())) if path]

@@ -12,7 +12,7 @@ from hometown.collect.buyer import Buyer
 from hometown.collect.client import COUNTS, SEARCH, Client, Vocabulary, connect
 from hometown.collect.credentials import Token, safe_url
 from hometown.collect.errors import CollectError
-from hometown.collect.folder import AUTHORS_FILE, open_folder
+from hometown.collect.folder import open_folder
 from hometown.collect.journal import Counted, Journal, Searched
 from hometown.collect.pacing import SYSTEM_CLOCK, Clock
 from hometown.collect.prices import Estimate
@@ -21,6 +21,7 @@ from hometown.collect.stages import EXTEND, Stages
 from hometown.core.errors import InputError
 from hometown.core.notes import warn
 from hometown.core.options import FilePath
+from hometown.posts.authors import AUTHORS_FILE
 
 API_URL = "https://api.x.com"
 

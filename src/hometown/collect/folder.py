@@ -12,10 +12,10 @@ from hometown.collect.page_files import PageFiles
 from hometown.collect.settings import Settings, check_same
 from hometown.core.errors import InputError
 from hometown.core.files import write_text
+from hometown.posts.authors import AUTHORS_FILE
 
 FORMAT_VERSION = 1
 SETTINGS_FILE = "_collection.json"
-AUTHORS_FILE = "_authors.csv"
 _JOURNAL_FILE = "_journal.jsonl"
 _LOCK_FILE = "_lock"
 _DRAFTS = ".*.part"

@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from hometown.core.errors import InputError
+from hometown.core.files import find_files
 from hometown.core.options import Source
 
 _MIXED = ("datetime", "integer", "mixed-integer", "mixed-integer-float")
@@ -62,3 +63,10 @@ def _from_pandas_column(values: Any) -> pl.Series:
 def like_source(result: pl.DataFrame, source: Source) -> Any:
     """The result as pandas for a caller who gave pandas, else as it is."""
     return result.to_pandas() if any(map(_is_pandas, listed(source))) else result
+
+
+def each_table(source: Source) -> list[Source]:
+    """Each file that the source names, once, and each table in it."""
+    files = [file for item in listed(source) if is_path(item) for file in find_files(item)]
+    tables = [item for item in listed(source) if not is_path(item)]
+    return [*{file.resolve(): file for file in files}.values(), *tables]

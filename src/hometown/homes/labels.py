@@ -1,13 +1,11 @@
 """The `--known` files, and the accounts of the corpus that they label."""
 
-from collections.abc import Iterator
 from functools import partial
 
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.files import find_files
-from hometown.core.frames import is_path, listed, to_polars
+from hometown.core.frames import each_table, is_path, listed, to_polars
 from hometown.core.geo import distance_m
 from hometown.core.known import read_known_homes
 from hometown.core.notes import note, warn
@@ -31,18 +29,15 @@ def read_labels(known: Source | None, options: ReadOptions) -> pl.DataFrame:
     """`user`, `lat`, `lon` from one table or several. One with only `user` lists never-home accounts."""
     if known is None or not listed(known):
         raise InputError("This needs known homes. Give --known FILE, a table of user, lat and lon.")
-    tables = [_read(table, options) for table in _each_table(known)]
+    tables = [_read(table, options) for table in each_table(known)]
     no_homes = pl.DataFrame(schema={"user": pl.String, "lat": pl.Float64, "lon": pl.Float64})
     return read_known_homes(pl.concat([no_homes, *tables], how="diagonal"), {})
 
 
-def _each_table(known: Source) -> Iterator[Source]:
-    for source in listed(known):
-        yield from find_files(source) if is_path(source) else [to_polars(source)]
-
-
 def _read(table: Source, options: ReadOptions) -> pl.DataFrame:
-    header = open_table(File.at(table), _USERS, options).header if is_path(table) else table.columns
+    header = (
+        open_table(File.at(table), _USERS, options).header if is_path(table) else to_polars(table).columns
+    )
     # Any other column could be a misnamed coordinate, and must not pass for "never posts from home".
     if sum(map(bool, header)) == 1:
         return read_table(table, _USERS, options, what="list of accounts that never post from home")

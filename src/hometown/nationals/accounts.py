@@ -1,22 +1,20 @@
 """One row of counts for each account, whether the input is posts or a ready table."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import get_args
 
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.files import find_files
-from hometown.core.frames import is_path, listed
+from hometown.core.frames import each_table, is_path, listed
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.tables import USER_ALIASES, Column, find_columns, read_table
-from hometown.nationals.columns import COUNTS, INTERACTIONS, LABEL, PAPER_NAMES, TIMELINE
+from hometown.nationals.columns import COUNTS, INTERACTIONS, LABEL, PAPER_NAMES
 from hometown.nationals.counts import FIELDS, Interactions, count_corpus
+from hometown.posts.authors import TIMELINE, author_lists, read_authors
 from hometown.posts.corpus import open_corpus
 
-AUTHORS_FILE = "_authors.csv"
 USER_COLUMN = Column("id", USER_ALIASES)
 LABEL_COLUMN = Column("flag", ("paisSN",))
 
@@ -29,15 +27,6 @@ _TABLE = {
     LABEL: replace(LABEL_COLUMN, required=False),
 }
 _LARGEST_COUNT = 10**15
-
-
-def each_table(source: Source) -> list[Source]:
-    """Each file that the source names, once, and each table in it."""
-    files = [file for item in listed(source) if is_path(item) for file in find_files(item)]
-    return [
-        *{file.resolve(): file for file in files}.values(),
-        *(t for t in listed(source) if not is_path(t)),
-    ]
 
 
 def holds_counts(source: Source, options: ReadOptions) -> bool:
@@ -99,21 +88,9 @@ def _refuse_counts(sources: list[Source], options: ReadOptions) -> None:
             )
 
 
-def author_lists(source: Source) -> list[Path]:
-    """The lists of authors that `collect` left beside the source's files."""
-    folders = dict.fromkeys(file.parent for file in each_table(source) if is_path(file))
-    return [folder / AUTHORS_FILE for folder in folders if (folder / AUTHORS_FILE).is_file()]
-
-
 def _read_authors(source: Source, authors: Source | None, options: ReadOptions) -> pl.DataFrame:
     """The accounts known to have geotagged in the country: those given, and those that `collect` listed."""
-    columns = {"user": USER_COLUMN, TIMELINE: _TIMELINE_COLUMN}
-    tables = [pl.DataFrame(schema={"user": pl.String, TIMELINE: pl.Boolean})]
-    tables += [
-        read_table(table, columns, options, what="list of authors")
-        for table in each_table([*author_lists(source), *([] if authors is None else listed(authors))])
-    ]
-    geotaggers = pl.concat(tables, how="diagonal").drop_nulls("user").group_by("user").max()
+    geotaggers = read_authors([*author_lists(source), *([] if authors is None else listed(authors))], options)
     if geotaggers.height:
         note(f"Counting as In {geotaggers.height:,} listed accounts that geotagged in the country.")
     return geotaggers

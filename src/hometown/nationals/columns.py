@@ -37,6 +37,5 @@ PAPER_NAMES = {
 }
 
 # Not a count: false for an account known to have only its geotagged posts in the corpus.
-TIMELINE = "timeline"
 # A per-account table's own labels. They are never a feature.
 LABEL = "label"

@@ -8,12 +8,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.core.errors import InputError
-from hometown.core.frames import is_path
+from hometown.core.frames import each_table, is_path
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.scores import wilson_interval
 from hometown.core.tables import read_table
-from hometown.nationals.accounts import LABEL_COLUMN, USER_COLUMN, each_table, holds_counts, read_accounts
+from hometown.nationals.accounts import LABEL_COLUMN, USER_COLUMN, holds_counts, read_accounts
 from hometown.nationals.columns import LABEL
 
 _ROWS_NAMED = 20

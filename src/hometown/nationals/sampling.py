@@ -10,12 +10,13 @@ import polars as pl
 
 from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
+from hometown.core.frames import each_table
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.output import guard_formulas
 from hometown.core.pages import render
 from hometown.core.tables import Column, read_table
-from hometown.nationals.accounts import any_zone, each_table, holds_counts, read_accounts
+from hometown.nationals.accounts import any_zone, holds_counts, read_accounts
 from hometown.nationals.columns import PROFILE
 from hometown.nationals.counts import PROFILE_FIELDS, latest
 from hometown.posts.corpus import open_corpus

@@ -8,7 +8,7 @@ from hometown.core.errors import InputError
 from hometown.core.frames import like_source, listed
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, ReadOptions, Source
-from hometown.nationals.accounts import author_lists
+from hometown.posts.authors import author_lists
 from hometown.study.counting import Plan, run_study
 from hometown.study.members import read_members
 from hometown.study.periods import SPANS

@@ -11,24 +11,21 @@ import polars as pl
 
 from hometown.core.notes import warn
 from hometown.core.options import Source
-from hometown.core.tables import Column, read_table
-from hometown.nationals.accounts import USER_COLUMN, author_lists
+from hometown.posts.authors import TIMELINE, author_lists, read_authors
 from hometown.posts.corpus import Corpus
 
 NOT_COLLECTED = "by accounts whose timelines were not collected"
-_COLUMNS = {"user": USER_COLUMN, "timeline": Column("flag", required=False)}
 
 
 def whole_timelines(corpus: Corpus, source: Source) -> Corpus:
     """The corpus without those accounts, unless no timeline at all was collected."""
-    lists = [read_table(path, _COLUMNS, {}, what="list of authors") for path in author_lists(source)]
-    if not (lists := [table for table in lists if "timeline" in table.columns]):
+    authors = read_authors(author_lists(source), {}).drop_nulls()
+    if authors.is_empty():
         return corpus
-    authors = pl.concat(lists).group_by("user").max()
-    if not authors["timeline"].any():
+    if not authors[TIMELINE].any():
         warn("No timelines were collected, so visitors to the place cannot be told from its residents.")
         return corpus
-    cut_short = authors.filter(~pl.col("timeline"))["user"]
+    cut_short = authors.filter(~pl.col(TIMELINE))["user"]
     if cut_short.is_empty():
         return corpus
     warn(
