@@ -46,7 +46,9 @@ class Store:
 
     @classmethod
     def sized_for(cls, table_bytes: int, engine: Engine) -> Self:
-        count = min(max(math.ceil(table_bytes / PARTITION_BYTES), 2 * engine.workers), MOST_PARTITIONS)
+        # Pieces number chunks times partitions, so past a point larger partitions are cheaper than more.
+        count = math.ceil(table_bytes / PARTITION_BYTES)
+        count = min(max(count // 2, min(count, 64), 2 * engine.workers), MOST_PARTITIONS)
         size = math.inf if engine.scheduler else table_bytes
         return cls(
             count if table_bytes > SMALL_BYTES else 1, engine.scratch if size > SPILL_BYTES else None, size
@@ -149,10 +151,15 @@ class Partitions:
 
     def regroup(self, key: str | pl.Expr, *, label: str, share: float = 1) -> "Partitions":
         """The rows in view, which are about this share of the table's size, partitioned by another column."""
-        store = self.store.for_part(share)
+        store = replace(self.store.for_part(share), count=math.ceil(share * self.store.count))
         return Partitions(
             self.engine, store, by_partition(self.map(partial(store.scatter, key=key), label=label))
         )
+
+    def discard(self) -> None:
+        """Free the temporary files of what `regroup` or `rewrite` made, before the job ends."""
+        for path in {piece.path for pieces in self.groups for piece in pieces if isinstance(piece, Spilled)}:
+            Path(path).unlink()
 
     def table(self) -> pl.DataFrame:
         """All rows in this process's memory."""

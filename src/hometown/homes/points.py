@@ -94,7 +94,9 @@ def find_shared_points(posts: Partitions) -> NDArray[np.uint64]:
     """The keys of the points that `SHARED_BY` or more accounts posted from."""
     point = pl.col("use") & (2**64 - 2 ** int(_ACCOUNT_BITS))
     uses = posts.view(_uses).regroup(point, label="Finding shared points", share=0.25)
-    return np.concatenate(list(uses.map(_widely_used, label="Finding shared points")))
+    shared = np.concatenate(list(uses.map(_widely_used, label="Finding shared points")))
+    uses.discard()
+    return shared
 
 
 def _uses(posts: pl.DataFrame) -> pl.DataFrame:

@@ -14,7 +14,8 @@ from hometown.posts.schema import FIELD_TYPES, LOCAL_TIME
 # tried again on the next grid, and at last point by point.
 _CELLS_PER_DEGREE = (8, 128)
 _BORDER = -1
-_DAY_US = 86_400_000_000
+_DAY_US, _YEAR_DAYS = 86_400_000_000, 365
+_CHANGES = 1  # no offset is one microsecond
 _OTHER = {"time": LOCAL_TIME, LOCAL_TIME: "time"}
 
 
@@ -54,20 +55,29 @@ def _convert(times: pl.Series, zones: pl.Series, *, to: str) -> pl.Series:
     if times.is_empty() or times.has_nulls() or zones.has_nulls():
         return _convert_each(times, zones, to=to)
     instants, zone = times.to_physical().to_numpy(), zones.to_numpy()
-    first_day = instants.min() // _DAY_US
-    midnights = np.arange(first_day, instants.max() // _DAY_US + 2) * _DAY_US
-    present = np.flatnonzero(np.bincount(zone))
-    if len(present) * len(midnights) > len(times):
+    years = range(instants.min() // (_YEAR_DAYS * _DAY_US), instants.max() // (_YEAR_DAYS * _DAY_US) + 1)
+    present = np.flatnonzero(np.bincount(zone)).tolist()
+    if len(present) * len(years) * _YEAR_DAYS > len(times):
         return _convert_each(times, zones, to=to)
-    grid = pl.Series(np.tile(midnights, len(present))).cast(times.dtype)
-    converted = _convert_each(grid, pl.Series(np.repeat(present, len(midnights))), to=to)
-    offsets = (converted.to_physical() - grid.to_physical()).to_numpy()
-    slot = instants // _DAY_US
-    slot += (np.searchsorted(present, np.arange(present[-1] + 1)) * len(midnights) - first_day).take(zone)
-    result = offsets.take(slot) + instants
-    changing = np.flatnonzero((offsets[1:] != offsets[:-1]).take(slot))
-    result[changing] = _convert_each(times[changing], zones[changing], to=to).to_physical()
+    offsets = np.concatenate([_daily_offsets(number, year, to) for number in present for year in years])
+    zone_starts = (np.searchsorted(present, np.arange(present[-1] + 1)) * len(years) - years[0]) * _YEAR_DAYS
+    slots = instants // _DAY_US
+    slots += zone_starts.take(zone)
+    result = offsets.take(slots)
+    changing = np.flatnonzero(result == _CHANGES)
+    result += instants
+    if changing.size:
+        result[changing] = _convert_each(times[changing], zones[changing], to=to).to_physical()
     return pl.Series(result).cast(FIELD_TYPES[to])
+
+
+@lru_cache(maxsize=4_096)
+def _daily_offsets(zone: int, year: int, to: str) -> NDArray[np.int64]:
+    """What to add on each day of a 365-day block since 1970, or `_CHANGES` on a day with two offsets."""
+    midnights = pl.Series((year * _YEAR_DAYS + np.arange(_YEAR_DAYS + 1)) * _DAY_US)
+    converted = _in_zone(midnights.cast(FIELD_TYPES[_OTHER[to]]), _zone_names()[zone], to=to)
+    offsets = (converted.to_physical() - midnights).to_numpy()
+    return np.where(offsets[:-1] == offsets[1:], offsets[:-1], _CHANGES)
 
 
 def _convert_each(times: pl.Series, zones: pl.Series, *, to: str) -> pl.Series:
@@ -97,7 +107,7 @@ def zones_at(lat: NDArray[np.float64], lon: NDArray[np.float64], level: int = 0)
     cells = ((lat + 90) * scale).astype(np.uint32) * np.uint32(width) + ((lon + 180) * scale).astype(
         np.uint32
     )
-    distinct = pl.Series(cells).unique().sort().to_numpy()
+    distinct = np.sort(pl.Series(cells).unique().to_numpy())
     found = np.array([_zone_of_cell(*divmod(cell, width), scale) for cell in distinct.tolist()], np.int16)
     if level == 0:  # coarse enough for a table of the whole Earth
         table = np.empty(180 * scale * width + width, np.int16)
