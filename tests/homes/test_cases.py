@@ -56,8 +56,9 @@ def test_an_office_is_not_given_as_a_home():
     assert is_at(homes(office, min_probability=0), WORK)
 
 
-def test_one_post_each_gives_a_row_and_a_reason():
-    table = homes(posts_at(HOME, [0], [23], "a"), posts_at(WORK, [0], [12], "b"))
+@pytest.mark.parametrize(("first", "second"), [(23, 12), (23, 23), (2, 22)])
+def test_one_post_each_gives_a_row_and_a_reason(first, second):
+    table = homes(posts_at(HOME, [0], [first], "a"), posts_at(WORK, [0], [second], "b"))
     assert table.columns[:5] == ["user", "lat", "lon", "probability", "status"]
     assert table.select("user", "lat", "status").rows() == [
         (user, None, "unknown: too few posts") for user in "ab"

@@ -22,6 +22,7 @@ _HABITS = (
     (2, 0.3, 11, 15),
     (3, 0.2, 9, 19),
     (4, 0.15, 17, 21),
+    (5, 0.5, 20, 28),
 )
 # How far homes spread, the usual length of a record in days, and GPS noise.
 _HABIT_TOWNS = (
@@ -87,6 +88,8 @@ def _creatures_of_habit(
     posted = has[person] & (rng.random((len(person), len(_HABITS))) < rate[person])
     weekly = (rng.random(people) < 0.2) & (days > 20)
     posted[weekly[person]] = (has[person] & (day % 7 == person % 7)[:, None])[weekly[person]]
+    # A night out happens once, however long the record.
+    posted[:, -1] = has[person, -1] & (np.diff(person, prepend=-1) > 0)
     posted[:, spots == 1] &= ((day % 7 < 5) | (rng.random(people) < 0.5)[person])[:, None]
     row, habit = np.nonzero(posted)
     person, day = person[row], day[row]
