@@ -1,9 +1,11 @@
 """Flat JSON records as a table."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
+from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -16,16 +18,39 @@ from hometown.core.tables.table import SAMPLE_ROWS, Batch, Damage, Pick, Table
 from hometown.core.tables.text import HEAD_BYTES, Span
 
 _PLAIN_TYPES = {str: pl.String, int: pl.Int64, float: pl.Float64}
+_MOST_STRUCT_KEYS = 64
+_BLOCKS_IN_BATCH = 32
 
 
 @dataclass(frozen=True)
 class _FlatRecords:
     span: Span
+    header: Sequence[str]
     row_count: int = 0
 
     def batches(self, pick: Pick, damage: Damage, floats: Collection[str] = ()) -> Iterator[Batch]:
-        for records in read_records(self.span, dict[str, Any], damage):
-            yield Batch(_columns(records.items, pick(_keys(records.items))), records.lines.__getitem__)
+        """Small blocks decode quickest, as they stay in the processor's cache; large batches suit Polars."""
+        run: list[tuple[pl.DataFrame, Sequence[int]]] = []
+        types: dict[str, pl.DataType] = {}
+        block_bytes, usual = self.span.lines.block_bytes // 4, _struct(self.header)
+        for items, lines, _ in read_records(self.span, dict[str, Any], damage, block_bytes, usual=usual):
+            rows = self._rows(items, pick)
+            own = {name: dtype for name, dtype in rows.schema.items() if dtype != pl.Null}
+            if len(run) == _BLOCKS_IN_BATCH or types | own != own | types:  # no value may change its type
+                yield _joined(run)
+                run, types = [], {}
+            run.append((rows, lines))
+            types |= own
+        if run:
+            yield _joined(run)
+
+    def _rows(self, records: Sequence[Any], pick: Pick) -> pl.DataFrame:
+        if not records or isinstance(records[0], dict):
+            return _columns(records, pick(_keys(records)))
+        getters = {
+            name: attrgetter(_field(self.header.index(key))) for name, key in pick(self.header).items()
+        }
+        return pl.DataFrame({name: _series(list(map(getter, records))) for name, getter in getters.items()})
 
     def where(self, line: int) -> str:
         return self.span.where(line)
@@ -39,9 +64,31 @@ def open_flat(span: Span) -> Table:
         raise InputError(f"{span.where(damage.line)}: {damage.cause}")
     records = head.items[:SAMPLE_ROWS]
     header = _keys(records)[:MOST_COLUMNS]
-    parts = [_FlatRecords(part, part.size * len(head.items) // head.size) for part in split_json(span)]
-    sample = _columns(records, {key: key for key in header if key})
+    parts = [
+        _FlatRecords(part, header, part.size * len(head.items) // head.size) for part in split_json(span)
+    ]
+    sample = _columns(records, {key: key for key in header if key}).cast({pl.Null: pl.String})
     return Table(span.file.name, header, sample, parts)
+
+
+def _joined(run: Sequence[tuple[pl.DataFrame, Sequence[int]]]) -> Batch:
+    tables, lines = zip(*run, strict=True)
+    rows = pl.concat(tables, how="diagonal_relaxed", rechunk=True)
+    return Batch(rows, lambda row: next(islice(chain(*lines), row, None)))
+
+
+def _struct(header: Sequence[str]) -> type[msgspec.Struct] | None:
+    """Records with no keys but these, which decode several times quicker than dictionaries."""
+    # Every record has room for every key, and msgspec takes no key that JSON must escape.
+    if len(header) > _MOST_STRUCT_KEYS or re.search(r'["\\\x00-\x1f]', "".join(header)):
+        return None
+    keys = {_field(place): key for place, key in enumerate(header)}
+    fields = [(field, Any, None) for field in keys]
+    return msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
+
+
+def _field(place: int) -> str:
+    return f"field_{place}"
 
 
 def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
@@ -57,6 +104,8 @@ def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str]) -> pl
 def _series(values: list[Any]) -> pl.Series:
     """Values of one plain type as they are, and others as text, so that no id meets a float on the way."""
     kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return pl.Series(values, dtype=pl.Null)
     if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
         with suppress(TypeError, OverflowError):  # a number past 64 bits
             return pl.Series(values, dtype=dtype)

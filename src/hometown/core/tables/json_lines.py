@@ -71,13 +71,18 @@ def split_json(span: Span) -> list[Span]:
     return [replace(span, start=start, stop=stop) for start, stop in pairwise(cuts)]
 
 
-def read_records(span: Span, kind: Any, damage: Damage, block_bytes: int | None = None) -> Iterator[Records]:
-    """Each block's records as msgspec decodes them to a type. A list stands for its items."""
-    decoder = msgspec.json.Decoder(kind, strict=False)
+def read_records(
+    span: Span, kind: Any, damage: Damage, block_bytes: int | None = None, *, usual: Any = None
+) -> Iterator[Records]:
+    """Each block's records as msgspec decodes them to a type. A list stands for its items.
+
+    `usual` is a narrower, quicker type, which a block may come as if all its lines fit it.
+    """
+    decoder, quick = (msgspec.json.Decoder(each, strict=False) for each in (kind, usual or kind))
     line = 1
     for block in span.blocks(block_bytes):
         breaks = block.count(b"\n")
-        if span.lines.last_end is _last_line_end and (items := _clean_lines(block, decoder, breaks)):
+        if span.lines.last_end is _last_line_end and (items := _clean_lines(block, quick, breaks)):
             yield Records(items, range(line, line + breaks), len(block))
         else:
             yield _one_by_one(span, block, line, decoder.decode, damage)

@@ -48,6 +48,8 @@ def parse_counts(values: pl.Series, mark: Mark | None = None) -> pl.Series:
     """Whole numbers, null where a value is missing, unreadable or has a fraction."""
     if values.dtype.is_integer():
         return values.cast(pl.Int64, strict=False)
+    if values.dtype == pl.String and (plain := values.cast(pl.Int64, strict=False)).count() == values.count():
+        values = plain
     if values.dtype == pl.String and mark is None:
         values = values.str.replace_all("[.,]", "").zip_with(doubtful_numbers(values, ".,"), values)
     numbers = parse_numbers(values, mark)

@@ -16,6 +16,8 @@ _QUICK_FORMATS = {
     "%Y-%m-%dT%H:%M:%SZ": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ",
     "%Y-%m-%dT%H:%M:%S.%3fZ": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z",
     "%Y-%m-%d %H:%M:%S+00:00": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\+00:00",
+    "%Y-%m-%dT%H:%M:%S+00:00": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\+00:00",
+    "%Y-%m-%dT%H:%M:%S.%6f+0000": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{6}\+0000",
     "%Y-%m-%dT%H:%M:%S%.f": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d+",
     "%Y-%m-%d %H:%M:%S%.f": r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d+",
     "%Y-%m-%dT%H:%M:%S%.f%#z": r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+][\d:]+)",
@@ -98,11 +100,13 @@ def _read_quickly(values: pl.Series) -> Times:
     first = values[values.is_not_null().arg_max() or 0]
     for spelling, shape in _QUICK_FORMATS.items():
         if re.fullmatch(shape, first):
-            zone = "UTC" if spelling.endswith(("Z", "+00:00")) else None
+            zone = "UTC" if spelling.endswith(("Z", "00")) else None
             times = values.str.to_datetime(
                 spelling, time_unit="us", time_zone=zone, strict=False, cache=False
             )
-            return _sorted_by_zone(_within_reason(times))
+            # Where the first row's zero offset is not every row's, a later spelling reads them all.
+            if not spelling.endswith("00") or times.count() == values.count():
+                return _sorted_by_zone(_within_reason(times))
     # Ten, thirteen, sixteen or nineteen digits are an epoch time; 20240331180000 is not.
     if first.isdigit() and len(first) % 3 == 1:
         return _from_numbers(values.cast(pl.Int64, strict=False))

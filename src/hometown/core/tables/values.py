@@ -5,6 +5,7 @@ import polars as pl
 # How R, pandas, databases and spreadsheets write a missing value, in lower case.
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "<na>", r"\n", "-", "--", ".")
 
+_SAYS_MISSING = rf"(?i)^\s*(?:{'|'.join(map(pl.escape_regex, MISSING))})\s*$"
 _YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "si", "sí", "verdadero", "wahr", "vrai")
 _NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falso", "falsch", "faux")
 _ROUNDED = r"^\d+(?:[.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
@@ -15,7 +16,7 @@ _LIST_ITEM = r"""[^\s,;|\[\]"']+|"[^"]*"|'[^']*'"""
 def is_missing(values: pl.Series) -> pl.Series:
     """Which values are empty, or say that they are missing."""
     if values.dtype == pl.String:
-        return values.str.strip_chars().str.to_lowercase().is_in(MISSING).fill_null(True)
+        return values.str.contains(_SAYS_MISSING).fill_null(True)
     return (values.fill_nan(None) if values.dtype.is_float() else values).is_null()
 
 
@@ -52,7 +53,9 @@ def parse_id_lists(values: pl.Series) -> pl.Series:
     elif values.dtype == pl.List(pl.Float64):
         values = values.list.eval(pl.element().filter(pl.element().abs() < 2**53).cast(pl.Int64))
     bare = pl.element().cast(pl.String).str.strip_chars("\"'").str.strip_prefix("@")
-    return values.list.eval(bare).list.drop_nulls()
+    ids = values.list.eval(bare)
+    # Dropping is ten times slower than looking.
+    return ids.list.drop_nulls() if ids.explode(empty_as_null=False, keep_nulls=False).has_nulls() else ids
 
 
 def parse_flags(values: pl.Series) -> pl.Series:
