@@ -40,6 +40,8 @@ def test_agrees_with_a_regular_expression(texts):
         for word in re.findall("[abéж9]+|[雨傘]", text.lower())
     ]
     assert spelled(texts, pairs=False) == expected
+    single = tokenise(pl.Series(texts, dtype=pl.String)).without_pairs()
+    assert list(zip(single.post, single.spelled(np.arange(len(single.code))), strict=True)) == expected
 
 
 def test_codes_are_the_published_fnv_1a_because_models_store_them():

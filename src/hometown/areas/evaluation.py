@@ -16,7 +16,7 @@ from hometown.areas.given import RADIUS_KM, Given, check_radius
 from hometown.areas.interfaces import Batch, Published, Study
 from hometown.areas.lesson import Lesson
 from hometown.areas.methods import DEFAULT, check_methods, fit_published, prepare
-from hometown.areas.posts import FIELDS, hide_tags, map_batches, own_evidence
+from hometown.areas.posts import FIELDS, hide_tags, map_batches, only_placed, own_evidence
 from hometown.areas.teachers import FEWEST_TEACHERS, KNOWN, find_teachers, require_some
 from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
@@ -60,15 +60,16 @@ def evaluate(
         teachers = find_teachers(corpus, given.known)
         scored = _to_score(teachers, given, folds)
         posts, cache, results = corpus.posts.view(own_evidence), dict[str, Any](), defaultdict(list)
+        placed = posts.rewrite(partial(only_placed, teachers["user"]), label="Gathering teachers")
         for _, rows in track(
             split_folds(np.zeros(scored.height), folds=folds, seed=seed), total=folds, label="Folds"
         ):
             homes = scored[rows]
-            hidden = posts.view(partial(hide_tags, homes["user"]))
+            hide = partial(hide_tags, homes["user"])
             others = teachers.join(homes, on="user", how="anti", maintain_order="left")
-            study, others = prepare(hidden, others, given)
-            fitted = dict(_fit(methods, replace(study, cache=cache), others))
-            seen = replace(study, posts=posts) if own_geotags else study
+            study, others = prepare(posts.view(hide), others, given)
+            fitted = dict(_fit(methods, replace(study, cache=cache, gathered=placed.view(hide)), others))
+            seen = replace(study, posts=placed if own_geotags else placed.view(hide))
             for name, answers in _answers(fitted, seen, homes["user"], radius_km).items():
                 results[name].append(scoring.judge(answers, homes, study.candidates, radius_km))
     judged = {name: pl.concat(parts).sort("user") for name, parts in results.items()}

@@ -24,7 +24,7 @@ class _Town(msgspec.Struct, gc=False):
     countrycode: str
     admin1code: str
     population: int
-    alternatenames: list[str]
+    alternatenames: msgspec.Raw  # as Python strings, these would take most of the time and memory
 
 
 def _read(name: str, kind: Any = dict[str, Any]) -> Any:
@@ -33,7 +33,7 @@ def _read(name: str, kind: Any = dict[str, Any]) -> Any:
 
 @cache
 def towns() -> pl.DataFrame:
-    """Those of over 5,000 people. `town` is the row, and `division` is like "US.IL"."""
+    """Those of over 5,000 people. `town` is the row, `division` is like "US.IL", `other_names` is JSON."""
     listed = _read("cities5000.json", dict[str, _Town]).values()
     table = {
         "name": [town.name for town in listed],
@@ -42,7 +42,7 @@ def towns() -> pl.DataFrame:
         "country": [town.countrycode for town in listed],
         "division": [f"{town.countrycode}.{town.admin1code}" for town in listed],
         "population": [max(town.population, 1000) for town in listed],
-        "other_names": ["|".join(town.alternatenames) for town in listed],
+        "other_names": [str(town.alternatenames, "utf-8") for town in listed],
     }
     return pl.DataFrame(table).with_row_index("town")
 
@@ -54,7 +54,7 @@ def town_names(among: pl.DataFrame) -> pl.DataFrame:
     nicknames = biggest.select("town", name.replace_strict(NICKNAMES, return_dtype=pl.List(pl.String)))
     unaccented = name.str.normalize("NFKD").str.replace_all(r"[\u0300-\u036f]", "").str.normalize("NFC")
     respelled = unaccented.str.replace(r"^St\.? ", "Saint ")
-    others = _flat(among.select("town", name=pl.col("other_names").str.split("|")))
+    others = _flat(among.select("town", name=pl.col("other_names").str.json_decode(pl.List(pl.String))))
     is_latin = name.str.contains(r"\p{Latin}")
     own_script = others.filter(~is_latin).with_columns(name.str.replace(r"(..)[市区町都府]$", "$1"))
     usual = [among.select("town", name), among.select("town", respelled), _flat(nicknames), own_script]

@@ -16,6 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.areas.candidates import Candidates
+from hometown.areas.tokens import Tokens, tokenise
 from hometown.core.partitions import Partitions
 
 Floats: TypeAlias = NDArray[np.float32]
@@ -43,14 +44,29 @@ class Study:
     """Room for what depends on neither teachers, candidates nor geotags. Evaluation's folds share it."""
     located: pl.DataFrame | None = None
     """When a saved model is applied: the teachers that the new corpus has, as for `Evidence.fit`."""
+    gathered: Partitions | None = None
+    """The `placed_posts` alone, where they were set apart for many fits."""
+
+    @property
+    def placed_posts(self) -> Partitions:
+        """At least the teachers' posts, and every post with a point or a place tag."""
+        return self.gathered or self.posts
 
 
-class Batch(NamedTuple):
+@dataclass
+class Batch:
     """All posts of a few thousand accounts at most, so that accounts by candidates is a small matrix."""
 
     users: pl.Series
     posts: pl.DataFrame
     """The columns of `Study.posts`, and `row`: the account's position in `users`. Sorted by `row`."""
+    _tokens: Tokens | None = field(default=None, init=False)
+
+    @property
+    def tokens(self) -> Tokens:
+        """Of the posts' text. Before Python 3.12, `cached_property` would make the threads take turns."""
+        self._tokens = self._tokens or tokenise(self.posts["text"])
+        return self._tokens
 
 
 class Saved(NamedTuple):

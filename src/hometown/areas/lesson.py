@@ -47,7 +47,8 @@ class Lesson:
             min(_MOST_SAMPLE_CELLS // len(study.candidates), _MOST_SAMPLE_TEACHERS)
         )
         # Where a home was worked out from the tags, the tags would only repeat it.
-        posts = study.posts.view(partial(hide_tags, sample.filter(pl.col("source") != KNOWN)["user"]))
+        by_tags = sample.filter(pl.col("source") != KNOWN)["user"]
+        posts = study.placed_posts.view(partial(hide_tags, by_tags))
         scores = {PRIOR: _prior_without_self(study.candidates, sample)[None]}
         for users, found in map_batches(
             posts, partial(_all_scores, kinds), label="Weighing evidence", users=sample["user"]

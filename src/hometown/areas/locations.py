@@ -1,6 +1,7 @@
 """Reads free-text locations, as profiles give them, into the towns that they may mean."""
 
 from functools import cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +18,14 @@ _MOST_CHARACTERS = 100
 _CITY = 100_000
 _METROPOLIS = 500_000
 _TOWNS_A_REGION = 150
+_IS_PLAIN = ~pl.col("name").str.to_lowercase().is_in(FIGURES_OF_SPEECH.split())
+_BUILDING = Lock()
 
 
 class _Index(NamedTuple):
     phrases: Phrases
-    towns: pl.DataFrame
-    """`phrase`, `town`, `weight`, `country`, `division`, and two flags on how plainly the name means it."""
+    names: pl.DataFrame
+    """The towns' names, each with its `phrase`."""
     regions: pl.DataFrame
     """`phrase`, `region`, `is_plain` and, if the name is an abbreviation, `code`."""
     region_towns: pl.DataFrame
@@ -34,8 +37,11 @@ def locate(locations: pl.Series) -> pl.DataFrame:
 
     A state or country narrows the towns named with it, and alone stands for all its towns.
     """
-    index, found = _index(), _names_in(locations)
-    as_town = found.join(index.towns, on="phrase")
+    with _BUILDING:  # or every thread would build an index of its own
+        index = _index()
+    found = _names_in(locations, index.phrases)
+    names = index.names.filter(pl.col("phrase").is_in(found["phrase"].implode()))
+    as_town = found.join(_towns_called(names), on="phrase")
     in_capitals = pl.col("location").str.contains(pl.col("code"), literal=True)
     as_region = found.join(index.regions, on="phrase").filter(
         pl.col("code").is_null() | pl.col("ends_names") | pl.col("is_whole") | in_capitals
@@ -78,14 +84,14 @@ def _first_readings(readings: list[pl.DataFrame]) -> pl.DataFrame:
     return shares.join(towns(), on="town").sort("location", "town").select("location", "lat", "lon", "share")
 
 
-def _names_in(locations: pl.Series) -> pl.DataFrame:
+def _names_in(locations: pl.Series, phrases: Phrases) -> pl.DataFrame:
     """A row for each `match` of a `phrase`. `is_whole`: nothing but names stands between its commas."""
     parts = pl.DataFrame({"location": locations}).with_columns(
         part=pl.col("location").str.head(_MOST_CHARACTERS).str.replace_all(_SEPARATORS, "\n").str.split("\n")
     )
     parts = parts.explode("part", empty_as_null=False)
     tokens = tokenise(parts["part"].str.replace_all(r"[\p{So}\d]", " "), pairs=False)
-    found = _index().phrases.find(tokens)
+    found = phrases.find(tokens)
     words = np.bincount(tokens.post, minlength=parts.height)[found.post]
     named = np.bincount(found.post, found.length, minlength=parts.height)[found.post]
     rows = parts[found.post].with_columns(
@@ -95,24 +101,27 @@ def _names_in(locations: pl.Series) -> pl.DataFrame:
     return rows.with_columns(ends_names=is_last & pl.Series(named == words)).with_row_index("match")
 
 
-@cache
-def _index() -> _Index:
-    names, regions = town_names(towns()), region_names()
-    phrases, phrase = Phrases.of(pl.concat([names["name"], regions["name"]]))
+def _towns_called(names: pl.DataFrame) -> pl.DataFrame:
+    """`phrase`, `town`, `weight`, `country`, `division`, and two flags on how plainly the name means it."""
     name = pl.col("name")
-    is_plain = ~name.str.to_lowercase().is_in(FIGURES_OF_SPEECH.split())
     is_unspaced = name.str.contains(r"[\p{Han}\p{Hangul}\p{Thai}]")
     named = names.with_columns(
-        phrase=phrase[: names.height],
-        is_plain=is_plain,
+        is_plain=_IS_PLAIN,
         is_city=(pl.col("is_usual") & (pl.col("weight") >= _CITY) & (name.str.len_chars() > 3))
         | is_unspaced
         | (name == "NYC"),
     )
     named = named.group_by("phrase", "town").agg(pl.col("weight", "is_city").max(), pl.col("is_plain").min())
-    named = named.join(towns().select("town", "country", "division"), on="town")
-    code = pl.when(name.str.contains("^[A-Z]{2}$")).then(name)
-    regions = regions.select("region", phrase=phrase[names.height :], code=code, is_plain=is_plain)
+    return named.join(towns().select("town", "country", "division"), on="town")
+
+
+@cache
+def _index() -> _Index:
+    names, regions = town_names(towns()), region_names()
+    phrases, phrase = Phrases.of(pl.concat([names["name"], regions["name"]]))
+    named = names.with_columns(phrase=phrase[: names.height])
+    code = pl.when(pl.col("name").str.contains("^[A-Z]{2}$")).then("name")
+    regions = regions.select("region", phrase=phrase[names.height :], code=code, is_plain=_IS_PLAIN)
     return _Index(phrases, named, regions, pl.concat(map(_stand_ins, ("country", "division"))))
 
 

@@ -38,6 +38,12 @@ def hide_tags(users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
     return posts.with_columns(pl.when(~pl.col("user").is_in(users.implode())).then(pl.col(TAG_FIELDS)))
 
 
+def only_placed(teachers: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
+    """The teachers' posts, and every post with a point or a place tag."""
+    has_tag = pl.any_horizontal(pl.col(TAG_FIELDS).is_not_null())
+    return posts.filter(pl.col("user").is_in(teachers.implode()) | has_tag)
+
+
 def map_batches(
     posts: Partitions, step: Callable[[Batch], Result], *, label: str, users: pl.Series | None = None
 ) -> Iterator[Result]:

@@ -1,8 +1,9 @@
 """Splits text in any script, with no dictionary: words where spaces part them, else runs of characters."""
 
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -41,6 +42,14 @@ class Tokens:
         """The tokens at these positions as text. It is slow: ask for each distinct code once."""
         words = [self._utf8[start:end].tobytes().decode() for start, end in self._spans[np.asarray(which)]]
         return pl.Series("word", words, pl.String)
+
+    def without_pairs(self) -> Self:
+        """A pair is followed by its second character, so the two end at the same place."""
+        ends = self._spans[:, 1]
+        single = np.append(ends[:-1] != ends[1:], True)
+        if single.all():
+            return self
+        return replace(self, post=self.post[single], code=self.code[single], _spans=self._spans[single])
 
 
 def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:

@@ -88,10 +88,10 @@ def test_accounts_without_weather_posts_have_rows_of_zeros(world, weather):
         .when(pl.col("row") != 3)
         .then("time"),
     )
-    (scores,) = weather.scores(batch._replace(posts=posts))
+    (scores,) = weather.scores(replace(batch, posts=posts))
     assert not scores[:4].any()
     np.testing.assert_allclose(scores[4:], weather.scores(batch)[0][4:], atol=1e-3)
-    assert not weather.scores(batch._replace(posts=posts.clear()))[0].any()
+    assert not weather.scores(replace(batch, posts=posts.clear()))[0].any()
 
 
 def test_stations_with_missing_hours_neither_gain_nor_lose():

@@ -31,7 +31,7 @@ class Geotags:
     def fit(cls, study: Study, teachers: pl.DataFrame) -> Self:
         """The rate needs no home: two days fall in one area about as often as both are spent at home."""
         step = partial(_agreement, study.candidates)
-        agree = np.concatenate(list(study.posts.map(step, label="Comparing geotags")))
+        agree = np.concatenate(list(study.placed_posts.map(step, label="Comparing geotags")))
         both_at_home = (agree.sum() + _USUAL_WEIGHT * (1 - _USUAL_SHARE_AWAY) ** 2) / (
             len(agree) + _USUAL_WEIGHT
         )

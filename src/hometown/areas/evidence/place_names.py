@@ -17,7 +17,6 @@ from hometown.areas.interfaces import Batch, Saved, Scores, Study
 from hometown.areas.phrases import Phrases
 from hometown.areas.posts import map_batches, positions_in
 from hometown.areas.teachers import FOLDS, NO_FOLDS
-from hometown.areas.tokens import tokenise
 
 _LEAST_POPULATION = 15_000
 _LOCAL_SHARES = np.array([0.002, 0.03, 0.1, 0.3, 0.6, 0.9])
@@ -50,7 +49,9 @@ class PlaceNames:
         )
         areas = area_shares(meant.rename({"weight": "share"}), len(phrases.keys), study.candidates)
         step = partial(_uses_by_user, phrases)
-        uses = pl.concat(map_batches(study.posts, step, label="Finding place names", users=teachers["user"]))
+        uses = pl.concat(
+            map_batches(study.placed_posts, step, label="Finding place names", users=teachers["user"])
+        )
         uses = uses.join(teachers, on="user").sort("name", "user")
         if uses.is_empty():
             return None
@@ -111,7 +112,7 @@ def _empirical_bayes(log_fits: NDArray[np.float64]) -> tuple[float, NDArray[np.f
 
 def _uses(phrases: Phrases, batch: Batch) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """Each account's row with each name that it uses, once."""
-    found = phrases.find(tokenise(batch.posts["text"], pairs=False))
+    found = phrases.find(batch.tokens.without_pairs())
     names = len(phrases.keys)
     return np.divmod(np.unique(batch.posts["row"].to_numpy()[found.post] * names + found.phrase), names)
 

@@ -4,9 +4,11 @@ A few dozen axes stand for all the areas, so neighbours share what they learn an
 grow with the number of candidates.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -18,6 +20,7 @@ _AXES = 64
 _DAMPING = 0.3
 _RIDGE = 6.0
 _STEPS = 8
+_MOST_FITS_AT_ONCE = 3  # each has copies of the features
 _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
 
 
@@ -67,10 +70,15 @@ def positions(rows: sparse.csr_array, slopes: Floats, centre: Floats) -> Floats:
 def fit_regression(rows: sparse.csr_array, targets: Floats, fold: NDArray[np.int64]) -> Fit:
     """From the teachers' features and the positions of their areas."""
     held_out = np.zeros_like(targets)
-    for number in range(FOLDS):
+
+    def hold_out(number: int) -> None:
         if (out := fold == number).any() and not out.all():
             held_out[out] = positions(rows[out], *_fit(rows[~out], targets[~out]))
-    return Fit(*_fit(rows, targets), held_out)
+
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_FITS_AT_ONCE)) as pool:
+        whole = pool.submit(_fit, rows.copy(), targets)  # SciPy may sort a matrix in place
+        list(pool.map(hold_out, range(FOLDS)))
+    return Fit(*whole.result(), held_out)
 
 
 def _fit(rows: sparse.csr_array, targets: Floats) -> tuple[Floats, Floats]:

@@ -20,7 +20,6 @@ from hometown.areas.evidence.regression import (
 )
 from hometown.areas.interfaces import Batch, Floats, Saved, Scores, Study
 from hometown.areas.posts import map_batches, positions_in
-from hometown.areas.tokens import tokenise
 
 _MOST_TERMS = 100_000
 _MOST_TEACHERS = 30_000
@@ -48,7 +47,9 @@ class Words:
         teachers = _affordable(study, teachers)
         if teachers.height < 2:
             return None
-        parts = list(map_batches(study.posts, _terms_by_user, label="Learning words", users=teachers["user"]))
+        parts = list(
+            map_batches(study.placed_posts, _terms_by_user, label="Learning words", users=teachers["user"])
+        )
         term = np.concatenate([part[2] for part in parts])
         terms = _shared_terms(term)
         if not len(terms):
@@ -107,7 +108,7 @@ def _text_sizes(posts: pl.DataFrame) -> pl.DataFrame:
 
 def _terms(batch: Batch) -> tuple[NDArray[np.int64], NDArray[np.uint64], NDArray[np.int32]]:
     """Row, term and count. A term is the low bits of a token's code, so that one sort does the counting."""
-    tokens = tokenise(batch.posts["text"])
+    tokens = batch.tokens
     row = batch.posts["row"].to_numpy().astype(np.uint64)[tokens.post]
     mask = (np.uint64(1) << _TERM_BITS) - np.uint64(1)
     keys, count = np.unique(row << _TERM_BITS | tokens.code & mask, return_counts=True)
