@@ -1,6 +1,7 @@
 import json
 import os
 import stat
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 from hometown import InputError
 from hometown.core.files import check_output, whole_file
-from hometown.core.output import guard_formulas, unguard_formulas, write_table
+from hometown.core.output import guard_formulas, unguard_formulas, write_parquet, write_table
 
 
 def test_formulas_become_text_and_plain_ids_stay(tmp_path):
@@ -60,3 +61,9 @@ def test_an_input_is_never_the_output(tmp_path, source):
     (tmp_path / "posts.csv").write_text("user")
     with pytest.raises(InputError, match="also an input"):
         check_output(tmp_path / "posts.csv", inputs=[tmp_path / source])
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_under_parquet_is_an_error_of_the_system():
+    with pytest.raises(OSError, match=r"^No space left"):
+        write_parquet(pl.DataFrame({"lat": [1.0]}), Path("/dev/full"))

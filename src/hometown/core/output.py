@@ -33,11 +33,19 @@ def write_table(table: pl.DataFrame, path: FilePath, *, private: bool) -> None:
     suffix = Path(path).suffix.lower()
     with whole_file(path, private=private) as draft:
         if suffix == ".parquet":
-            table.write_parquet(draft)
+            write_parquet(table, draft)
         elif suffix == ".csv":
             table.with_columns(guard_formulas(cs.string())).write_csv(draft)
         else:
             draft.write_text(json.dumps(_point_features(table), default=str), encoding="utf-8")
+
+
+def write_parquet(table: pl.DataFrame, draft: Path) -> None:
+    """Write to a draft of `whole_file`. Polars reports a full disk as a fault in its own computing."""
+    try:
+        table.write_parquet(draft)
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition("IO error: ")[2]) from error
 
 
 def _point_features(table: pl.DataFrame) -> dict[str, object]:

@@ -50,9 +50,8 @@ class Store:
         count = math.ceil(table_bytes / PARTITION_BYTES)
         count = min(max(count // 2, min(count, 64), 2 * engine.workers), MOST_PARTITIONS)
         size = math.inf if engine.scheduler else table_bytes
-        return cls(
-            count if table_bytes > SMALL_BYTES else 1, engine.scratch if size > SPILL_BYTES else None, size
-        )
+        folder = engine.scratch if size > SPILL_BYTES else None
+        return cls(count if table_bytes > SMALL_BYTES else 1, folder, size)
 
     def for_part(self, share: float) -> Self:
         """The store for results that are about this share of the table, which may fit in memory."""
@@ -61,11 +60,9 @@ class Store:
 
     def for_first(self, table_bytes: int) -> Self:
         """The store for so many of the table's first bytes, which may take half of the memory allowed."""
-        return (
-            self.for_part(2 * table_bytes / self.table_bytes)
-            if self.folder and self.table_bytes < math.inf
-            else self
-        )
+        if self.folder is None or self.table_bytes == math.inf:
+            return self
+        return self.for_part(2 * table_bytes / self.table_bytes)
 
     def scatter(self, table: pl.DataFrame, key: str | pl.Expr) -> dict[int, Piece]:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""

@@ -34,22 +34,17 @@ def _sort_small(keys: Ints) -> Ints:
     if len(keys) > _FEW_KEYS:
         return sort_order(keys)
     padded = (len(keys) + 31) // 32 * 32
-    narrow, ranks, order = (
-        np.zeros(padded, np.int32),
-        np.zeros(padded, np.int32),
-        np.empty(len(keys), np.int64),
-    )
+    narrow, ranks = np.zeros(padded, np.int32), np.zeros(padded, np.int32)
     for index, key in enumerate(keys):
         narrow[index] = key
     for index in range(len(keys)):
         key = narrow[index]
         for other in range(padded):
             ranks[other] += np.int32(key < narrow[other])
-    for index in range(padded):
-        narrow[index] = 0
+    order, taken = np.empty(len(keys), np.int64), np.zeros(len(keys), np.int32)
     for index in range(len(keys)):  # equal keys share a rank, and follow each other from there
-        order[ranks[index] + narrow[ranks[index]]] = index
-        narrow[ranks[index]] += 1
+        order[ranks[index] + taken[ranks[index]]] = index
+        taken[ranks[index]] += 1
     return order
 
 

@@ -1,4 +1,7 @@
-"""The default ranker's features. None is geometric."""
+"""The default ranker's features. None is geometric.
+
+Stored models name their features, so a feature whose meaning changes needs a new name beside the old.
+"""
 
 from typing import Any
 
@@ -11,17 +14,8 @@ from hometown.homes.habits import SILENCE_UNIT, Habits
 Column = NDArray[np.float32]
 Features = dict[str, Column]
 
-# Hours since 03:00 at which each part of the day starts.
-_DAY_PARTS = {
-    "dawn": 0,
-    "early": 3,
-    "morning": 6,
-    "noon": 9,
-    "afternoon": 12,
-    "evening": 15,
-    "late": 18,
-    "night": 21,
-}
+_DAY_PARTS = ("dawn", "early", "morning", "noon", "afternoon", "evening", "late", "night")
+"""Three hours each, from 03:00 on."""
 
 _USUAL_LOG_VISITS = 3.0
 _TRAINED_LOG_VISITS = (2.0, 4.5)
@@ -77,9 +71,8 @@ def describe(habits: Habits, company: Company, crowd: Crowd, *, places: NDArray[
 
 def _amounts(counts: Counts, crowd: Crowd, places: NDArray[np.int64]) -> Features:
     visits = counts.here("visits")
-    corpus_visits = (crowd.log_visits / 1_000 + _USUAL_LOG_VISITS * _FEW_ACCOUNTS) / (
-        crowd.accounts + _FEW_ACCOUNTS
-    )
+    log_visits = crowd.log_visits / 1_000 + _USUAL_LOG_VISITS * _FEW_ACCOUNTS
+    corpus_visits = log_visits / (crowd.accounts + _FEW_ACCOUNTS)
     return {
         # Many visits say less in a corpus where everyone has many.
         "corpus_visits": np.full_like(visits, np.clip(corpus_visits, *_TRAINED_LOG_VISITS)),
@@ -97,13 +90,13 @@ def _amounts(counts: Counts, crowd: Crowd, places: NDArray[np.int64]) -> Feature
 def _persistence(counts: Counts) -> Features:
     """Home is there all along; a holiday is not."""
     span = counts.here("last_day") - counts.here("first_day") + 1
+    visit_span = counts.here("last_visit") - counts.here("first_visit") + 1
     return {
         "weeks": np.log(counts.here("weeks")),
         "week_share": counts.here("weeks") / counts.of_account(counts.habits.active_weeks),
         "months": np.log(counts.here("months")),
         "span_share": span / counts.of_account(counts.habits.days_spanned),
-        "visit_span_share": (counts.here("last_visit") - counts.here("first_visit") + 1)
-        / counts.total("visits"),
+        "visit_span_share": visit_span / counts.total("visits"),
     }
 
 
@@ -121,32 +114,25 @@ def _clock(counts: Counts) -> Features:
     on_weekdays = by_part - at_weekends
     usual = (account_by_part + 0.25) / (account_by_part.sum(axis=0) + 2)
     profile = (by_part + 2 * usual) / (visits + 2)
+    rarity = -np.log((account_by_hour + 0.5) / (account_by_hour.sum(axis=0) + 12))
+    thirds = [by_part[:3].sum(axis=0), by_part[3:5].sum(axis=0), by_part[5:].sum(axis=0)]
+    rates, shares = np.sqrt(by_part / (visits + 1)), by_part / (account_by_part + 1)
     return {
         "hour_entropy": _entropy(by_hour),
         "part_entropy": _entropy(by_part),
         "week_entropy": _entropy(np.vstack([on_weekdays, at_weekends])),
-        "rare_hours": -(by_hour * np.log((account_by_hour + 0.5) / (account_by_hour.sum(axis=0) + 12))).sum(
-            axis=0
-        )
-        / visits,
+        "rare_hours": (by_hour * rarity).sum(axis=0) / visits,
         "weeknights": np.log1p(on_weekdays[0] + on_weekdays[-1]),
         "weekend_mornings": np.log1p(at_weekends[1] + at_weekends[2]),
-        "round_the_clock": np.log1p(
-            np.minimum.reduce([by_part[:3].sum(axis=0), by_part[3:5].sum(axis=0), by_part[5:].sum(axis=0)])
-        ),
+        "round_the_clock": np.log1p(np.minimum.reduce(thirds)),
         "weekday_entropy": _entropy(counts.here("by_weekday")),
         "unlike_account": (profile * np.log(profile / usual)).sum(axis=0),
         "misses_account": (usual * np.log(usual / profile)).sum(axis=0),
         "weekend_rate": (counts.here("weekend_visits") + 0.6) / (visits + 2),
         "weekend_share": counts.share("weekend_visits"),
         "office_rate": (counts.here("office_visits") + 0.6) / (visits + 2),
-        **{
-            f"{part}_rate": np.sqrt(row / (visits + 1)) for part, row in zip(_DAY_PARTS, by_part, strict=True)
-        },
-        **{
-            f"{part}_share": row
-            for part, row in zip(_DAY_PARTS, by_part / (account_by_part + 1), strict=True)
-        },
+        **{f"{part}_rate": row for part, row in zip(_DAY_PARTS, rates, strict=True)},
+        **{f"{part}_share": row for part, row in zip(_DAY_PARTS, shares, strict=True)},
     }
 
 
@@ -181,11 +167,8 @@ def _company(counts: Counts, company: Company) -> Features:
     excess = {
         kind: np.maximum(here[kind] - 2 * beside[kind], 0) / (1 + beside["accounts"] / 8) for kind in here
     }
-    others, square, district = (
-        np.log1p(excess["accounts"]),
-        np.log1p(here["accounts"]),
-        np.log1p(beside["accounts"]),
-    )
+    others = np.log1p(excess["accounts"])
+    square, district = np.log1p(here["accounts"]), np.log1p(beside["accounts"])
 
     def usual(values: Column) -> Column:
         return counts.over_account(np.add, values) / counts.of_account(counts.sizes)

@@ -15,7 +15,7 @@ from hometown.core.files import check_output, whole_file
 from hometown.core.frames import like_source, listed
 from hometown.core.notes import warn
 from hometown.core.options import FilePath, ReadOptions, Source
-from hometown.core.output import TABLE_SUFFIXES, guard_formulas
+from hometown.core.output import TABLE_SUFFIXES, guard_formulas, write_parquet
 from hometown.posts import summary
 from hometown.posts.corpus import Corpus, open_corpus
 from hometown.posts.schema import CLOCK, LOCAL_TIME, ROW, SCHEMA
@@ -78,7 +78,7 @@ def _tables(corpus: Corpus) -> Iterator[pl.DataFrame]:
 def _write_parquet(tables: Iterator[pl.DataFrame], path: Path) -> None:
     first, *more = islice(tables, 2)
     if not more:
-        return first.write_parquet(path)
+        return write_parquet(first, path)
     from pyarrow.parquet import ParquetWriter  # Polars cannot append
 
     with ParquetWriter(path, first.clear().to_arrow().schema, compression="zstd") as writer:
