@@ -36,3 +36,10 @@ def test_a_key_may_first_appear_late_beside_keys_of_any_name(read, key):
 def test_an_error_names_its_line_in_joined_blocks(read):
     with pytest.raises(InputError, match="line 61: its `likes`"):
         read({"user": "a", "likes": likes} for likes in ["1"] * 60 + ["many"] + ["1"] * 9)
+
+
+def test_lists_keep_their_rows_beside_nulls_and_line_breaks(tmp_path):
+    lists = [["@a", "b"], None, [], ["null"], ["c\u2028d"]]
+    (tmp_path / "rows.jsonl").write_text("".join(json.dumps({"ids": ids}) + "\n" for ids in lists))
+    read = read_table(tmp_path / "rows.jsonl", {"ids": Column("ids")}, {}, what="table")
+    assert read["ids"].to_list() == [["a", "b"], None, [], ["null"], ["c\u2028d"]]

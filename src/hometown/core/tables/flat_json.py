@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -47,10 +46,9 @@ class _FlatRecords:
     def _rows(self, records: Sequence[Any], pick: Pick) -> pl.DataFrame:
         if not records or isinstance(records[0], dict):
             return _columns(records, pick(_keys(records)))
-        getters = {
-            name: attrgetter(_field(self.header.index(key))) for name, key in pick(self.header).items()
-        }
-        return pl.DataFrame({name: _series(list(map(getter, records))) for name, getter in getters.items()})
+        cells, width = list(chain.from_iterable(map(msgspec.structs.astuple, records))), len(self.header)
+        places = {name: self.header.index(key) for name, key in pick(self.header).items()}
+        return pl.DataFrame({name: _series(cells[place::width]) for name, place in places.items()})
 
     def where(self, line: int) -> str:
         return self.span.where(line)
@@ -82,13 +80,9 @@ def _struct(header: Sequence[str]) -> type[msgspec.Struct] | None:
     # Every record has room for every key, and msgspec takes no key that JSON must escape.
     if len(header) > _MOST_STRUCT_KEYS or re.search(r'["\\\x00-\x1f]', "".join(header)):
         return None
-    keys = {_field(place): key for place, key in enumerate(header)}
+    keys = {f"field_{place}": key for place, key in enumerate(header)}
     fields = [(field, Any, None) for field in keys]
     return msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
-
-
-def _field(place: int) -> str:
-    return f"field_{place}"
 
 
 def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
@@ -109,6 +103,9 @@ def _series(values: list[Any]) -> pl.Series:
     if len(kinds) == 1 and (dtype := _PLAIN_TYPES.get(next(iter(kinds)))):
         with suppress(TypeError, OverflowError):  # a number past 64 bits
             return pl.Series(values, dtype=dtype)
+    if kinds == {list}:
+        spelled = pl.Series(msgspec.json.Encoder().encode_lines(values).decode().split("\n")[:-1])
+        return spelled.set(spelled == "null", None)
     spell = str if kinds.isdisjoint((list, dict)) else _spelled
     return pl.Series([None if value is None else spell(value) for value in values], dtype=pl.String)
 
