@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -65,6 +66,17 @@ def test_row_order_and_the_number_of_files_do_not_matter(posts_file, expected, t
 def test_spilled_partitions_give_the_same_homes(posts_file, expected, scratch):
     assert_same_homes(hometown.find_homes(posts_file, min_probability=0), expected)
     assert not list(scratch.iterdir())
+
+
+def test_spilled_lists_take_no_more_room_in_many_partitions(tmp_path):
+    user = pl.int_range(20_000).cast(pl.String)
+    posts = pl.select(user=user, mentions=pl.concat_list(user.str.zfill(19)))
+    sizes = []
+    for count in (2, 64):
+        pieces = list(partitions.Store(count, tmp_path).scatter(posts, "user").values())
+        assert_frame_equal(partitions.gather(pieces), posts, check_row_order=False)
+        sizes.append(Path(pieces[0].path).stat().st_size)
+    assert sizes[1] < 1.2 * sizes[0]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")

@@ -88,7 +88,7 @@ def test_evaluate_writes_a_report(cli, folder):
             "needs the default method",
         ),
         ("nationals counts.csv --authors a.csv -o out.csv", "need posts"),
-        ("nationals posts.parquet counts.csv -o out.csv", "counts among files of posts"),
+        ("nationals posts.parquet counts.csv -o out.csv", "counts among other files"),
         ("nationals posts.parquet -o _authors.csv", "also an input"),
         ("train nationals counts.csv -o out.csv", "needs labels"),
         ("sample counts.csv -o out.csv", ".html"),

@@ -83,13 +83,20 @@ class Store:
             with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
                 for value in values:
                     kept.append(Spilled(file.name, file.tell()))
-                    pickle.dump(value, file, protocol=5)
+                    pickle.dump(_compact(value), file, protocol=5)
         except OSError as error:
             raise HometownError(
                 f"Could not write temporary files under {self.folder.parent}: {error.strerror}. "
                 "Set TMPDIR to a folder with room that every worker can reach."
             ) from error
         return kept
+
+
+def _compact(value: Value) -> Value | pl.DataFrame:
+    """A slice of a list of strings holds the whole column's letters, and Polars would write them all."""
+    if isinstance(value, pl.DataFrame) and pl.List(pl.String) in value.dtypes:
+        return pl.read_ipc_stream(value.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest()))
+    return value
 
 
 def load(kept: Value | Spilled) -> Value:

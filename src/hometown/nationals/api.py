@@ -166,7 +166,7 @@ def merge_labels(known: Source, **reading: Unpack[ReadOptions]) -> Any:
 
 def sample(
     source: Source,
-    page: FilePath | None = None,
+    output: FilePath | None = None,
     *,
     among: Source | None = None,
     confidence: float = 0.95,
@@ -176,7 +176,7 @@ def sample(
     seed: int = SEED,
     **reading: Unpack[ReadOptions],
 ) -> Any:
-    """Draw accounts at random, write a private `page` for labelling them, and return their `user`s.
+    """Draw accounts at random, write a private page to `output` for labelling, and return their `user`s.
 
     Unless `size` is given, they are enough to measure a share to within `margin` with `confidence`.
     `among`, an output of `find_nationals`, limits the draw to the kept accounts, for an audit.
@@ -185,10 +185,10 @@ def sample(
 
     check_whole("seed", seed, least=0)
     size = sampling.sample_size(confidence, margin, size)
-    if page is not None:
-        check_output(page, inputs=[*listed(source), among], suffixes=(".html", ".htm"))
+    if output is not None:
+        check_output(output, inputs=[*listed(source), among], suffixes=(".html", ".htm"))
     pool = None if among is None else read_kept(among, reading).filter("national")["user"]
     cards = sampling.draw_cards(source, pool, size, seed, reading)
-    if page is not None:
-        write_text(sampling.labelling_page(cards, country), page, private=True)
+    if output is not None:
+        write_text(sampling.labelling_page(cards, country), output, private=True)
     return like_source(cards.select("user"), source)
