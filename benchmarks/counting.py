@@ -67,7 +67,7 @@ def coverage(folder):
     rows, zones = [], folder / "zones.geojson"
     for people, median_posts, towns in ((300, 60, 100), (1_000, 15, 100), (3_000, 60, 50)):
         tables = []
-        for seed in range(1_000, 1_000 + towns):
+        for seed in range(2_000, 2_000 + towns):
             town = simulate_town(people, seed=seed)
             zones.write_text(town.districts_geojson())
             posts = simulate_geotags(town.homes, seed=seed, median_posts=median_posts)

@@ -58,7 +58,7 @@ def test_intervals_cover_the_true_share_when_each_zones_odds_are_a_little_off(pe
     rng, truth, covered = np.random.default_rng(0), np.array([0.4, 0.3, 0.2, 0.1]), []
     for _ in range(200):
         zone = rng.choice(4, people, p=truth)
-        chance = expit(rng.normal(1, 1.5, people) + rng.normal(0, 0.25, 4)[zone])
+        chance = expit(rng.normal(1, 1.5, people) + rng.normal(0, 0.2, 4)[zone])
         rows = rows_of(np.bincount(zone, chance), squares=np.bincount(zone, chance**2)).sort("zone")
         covered += [*(rows["share_low"] <= pl.Series(truth)) & (rows["share_high"] >= pl.Series(truth))]
     assert 0.92 <= np.mean(covered) <= 0.98

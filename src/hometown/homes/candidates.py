@@ -14,7 +14,7 @@ from hometown.homes.habits import count_habits
 from hometown.homes.points import find_shared_points, points_by_account
 from hometown.homes.visits import Visits, find_visits
 
-MOST_CANDIDATES = 6
+MOST_CANDIDATES = 8
 
 
 class Candidates(NamedTuple):

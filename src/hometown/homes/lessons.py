@@ -16,7 +16,7 @@ from hometown.homes.variations import RECIPES, Labelled, variations
 from hometown.posts.schema import LOCAL_TIME
 from hometown.simulate.taggers import simulate_taggers
 
-SIMULATED_WEIGHT = 0.3
+SIMULATED_WEIGHT = 0.45
 """The simulated accounts' weight beside all real ones."""
 
 MOST_POSTS_TO_VARY = 1_000_000

@@ -129,9 +129,9 @@ def on_holiday(corpus: Labelled, rng: Rng) -> Labelled:
 
 _scattered = partial(split, most_groups=20_000)
 RECIPES: tuple[tuple[float, tuple[Callable[[Labelled, Rng], Labelled], ...]], ...] = (
-    (0.33, (jittered,)),
+    (0.6, (jittered,)),
     (0.33, (packed,)),
-    (0.33, (packed, jittered)),
+    (0.6, (packed, jittered)),
     (0.33, (packed, split)),
     (0.5, (out_of_hours,)),
     (0.33, (split,)),

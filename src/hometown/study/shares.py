@@ -15,7 +15,7 @@ LEADING = ("zone", "accounts", "share", "share_low", "share_high")
 
 _SUMS = ("accounts", "others", "squares")
 # The standard error of the model's log odds in one zone, as simulations show it.
-_ODDS_ERROR = 0.25
+_ODDS_ERROR = 0.2
 # Many slight chances vary little, but do not prove that a zone is empty.
 _MOST_GAIN = 2
 
