@@ -5,6 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -31,24 +33,29 @@ def measure(command, *, runs=1, env=None):
 
 
 def _run_once(command, env):
-    with tempfile.TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=env)
-        while process.poll() is None:
-            peak = max(peak, _resident_bytes(process))
-            time.sleep(0.01 if time.perf_counter() - start < 1 else 0.03)
+    with tempfile.TemporaryFile("w+") as errors, ThreadPoolExecutor(1) as beside:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=env)
+        peak_bytes = beside.submit(_watch_memory, process)
+        process.wait()
         seconds = time.perf_counter() - start
         if process.returncode:
             errors.seek(0)
             raise SystemExit(f"{' '.join(command)} failed:\n{errors.read()}")
-    return Cost(seconds, peak / 1e6)
+    return Cost(seconds, peak_bytes.result() / 1e6)
 
 
-def _resident_bytes(process):
-    try:
-        return sum(member.memory_info().rss for member in [process, *process.children(recursive=True)])
-    except psutil.NoSuchProcess:
-        return 0
+def _watch_memory(process):
+    """Children are listed rarely, since that takes enough of a core to slow what is measured."""
+    peak, samples, family = 0, 0, [psutil.Process(process.pid)]
+    while process.returncode is None:
+        samples += 1
+        with suppress(psutil.NoSuchProcess):
+            if samples % 20 == 0:
+                family = [family[0], *family[0].children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.02)
+    return peak
 
 
 def print_table(header, rows):

@@ -59,10 +59,10 @@ class Store:
         return replace(self, folder=self.folder if size > SPILL_BYTES else None, table_bytes=size)
 
     def for_first(self, table_bytes: int) -> Self:
-        """The store for so many of the table's first bytes, which may take half of the memory allowed."""
+        """The store for so many of the table's first bytes, which may take most of the memory allowed."""
         if self.folder is None or self.table_bytes == math.inf:
             return self
-        return self.for_part(2 * table_bytes / self.table_bytes)
+        return self.for_part(1.4 * table_bytes / self.table_bytes)
 
     def scatter(self, table: pl.DataFrame, key: str | pl.Expr) -> dict[int, Piece]:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""
