@@ -26,6 +26,12 @@ def step(function: Function) -> Function:
     return cast(Function, numba.njit(function, error_model="numpy", **unwrapped))
 
 
+@step
+def natural(number: int) -> int:
+    """The same number, from 0 to 2³¹. Knowing that, the compiler drops its checks on indices and division."""
+    return number & 0x7FFFFFFF
+
+
 class _FirstCompile(event.Listener):
     announced = False
 

@@ -109,9 +109,9 @@ def load(kept: Value | Spilled) -> Value:
         return pickle.load(file)
 
 
-def gather(pieces: Sequence[Piece]) -> pl.DataFrame:
+def gather(pieces: Sequence[Piece], *, rechunk: bool = True) -> pl.DataFrame:
     """One partition's rows. A column that a piece lacks is null there."""
-    return pl.concat([load(piece) for piece in pieces], how="diagonal_relaxed", rechunk=True)
+    return pl.concat([load(piece) for piece in pieces], how="diagonal_relaxed", rechunk=rechunk)
 
 
 def by_partition(scattered: Iterable[dict[int, Piece]]) -> list[list[Piece]]:

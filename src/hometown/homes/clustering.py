@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.kernels import step
+from hometown.core.kernels import natural, step
 
 PLACE_RADIUS_M = 100.0
 CORE_RADIUS_M = 50.0
@@ -19,6 +19,7 @@ Ints = NDArray[np.int64]
 @step
 def within(xyz: Floats, row: int, x: float, y: float, z: float, radius_m: float) -> bool:
     """Whether a row of positions is within a radius of a point."""
+    row = natural(row)
     return (xyz[row, 0] - x) ** 2 + (xyz[row, 1] - y) ** 2 + (xyz[row, 2] - z) ** 2 <= radius_m**2
 
 
@@ -62,17 +63,17 @@ def pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
         size *= 2
     slots, keys = np.zeros(size, np.int64), np.empty(len(rows), np.int64)
     cube_of, sums, cubes = np.empty(len(rows), np.int64), np.zeros((len(rows), 4)), 0
-    for index, row in enumerate(rows):
-        key = 0
+    for index in range(len(rows)):
+        row, key = natural(rows[index]), 0
         for axis in range(3):
             key = key << 20 | int((xyz[row, axis] + 1e7) * (1 / _CUBE_M))
-        slot = (key * 0x2545F4914F6CDD1D >> 40) & (size - 1)
+        slot = natural((key * 0x2545F4914F6CDD1D >> 40) & (size - 1))
         while slots[slot] and keys[slots[slot] - 1] != key:
-            slot = (slot + 1) & (size - 1)
+            slot = natural((slot + 1) & (size - 1))
         if not slots[slot]:
             keys[cubes], slots[slot] = key, cubes + 1
             cubes += 1
-        cube = cube_of[index] = slots[slot] - 1
+        cube = cube_of[index] = natural(slots[slot] - 1)
         for axis in range(3):
             sums[cube, axis] += xyz[row, axis]
         sums[cube, 3] += 1
@@ -86,7 +87,7 @@ def pool(rows: Ints, xyz: Floats) -> tuple[Ints, Floats, Ints, Ints]:
             means[rank, axis] = sums[cube, axis]
         weights[rank], sweep[rank], slots[cube] = sums[cube, 3], keys[cube], rank
     for index in range(len(rows)):
-        cube_of[index] = slots[cube_of[index]]
+        cube_of[index] = slots[natural(cube_of[index])]
     return cube_of, means, weights, sweep
 
 
@@ -128,13 +129,13 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
         x, y, z = means[peak, 0], means[peak, 1], means[peak, 2]
         for _ in range(2 if -nearby[peak] > weights[peak] else 0):
             x, y, z = _core_mean(means, weights, low, high, x, y, z)
-        for cube in range(low, high):
+        for cube in range(natural(low), high):
             if (weights[cube] > 0) & within(means, cube, x, y, z, PLACE_RADIUS_M):
                 place_of[crowded[cube]], weights[cube] = places, 0
         centres[places, 0], centres[places, 1], centres[places, 2] = x, y, z
         places += 1
     for index in range(len(rows)):
-        cube_of[index] = place_of[cube_of[index]]
+        cube_of[index] = place_of[natural(cube_of[index])]
     return cube_of, centres[:places]
 
 
@@ -160,7 +161,7 @@ def _core_mean(
     means: Floats, weights: Ints, low: int, high: int, x: float, y: float, z: float
 ) -> tuple[float, float, float]:
     sum_x = sum_y = sum_z = total = 0.0
-    for cube in range(low, high):
+    for cube in range(natural(low), high):
         weight = weights[cube] * within(means, cube, x, y, z, CORE_RADIUS_M)
         sum_x += weight * means[cube, 0]
         sum_y += weight * means[cube, 1]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.geo import METRES_PER_DEGREE
-from hometown.core.kernels import kernel, step
+from hometown.core.kernels import kernel, natural, step
 from hometown.homes.clock import IS_NIGHT, IS_OFFICE_HOUR, WEEK_HOURS
 from hometown.homes.clustering import Floats, Ints
 from hometown.homes.visits import Visits
@@ -105,10 +105,13 @@ def _own_counts(visits: Visits) -> Counts:
 def _count_own(starts: Ints, hours: Counts, places: Counts, place_starts: Ints, counts: Counts) -> None:
     for account in range(len(starts) - 1):
         for visit in range(starts[account], starts[account + 1]):
-            place = place_starts[account] + places[visit]
+            place, of_week = (
+                natural(place_starts[account] + places[visit]),
+                natural(hours[visit]) % WEEK_HOURS,
+            )
             counts[place, _VISITS] += 1
-            counts[place, _OFFICE_VISITS] += IS_OFFICE_HOUR[hours[visit] % WEEK_HOURS]
-            counts[place, _NIGHT_VISITS] += IS_NIGHT[hours[visit] % WEEK_HOURS]
+            counts[place, _OFFICE_VISITS] += IS_OFFICE_HOUR[of_week]
+            counts[place, _NIGHT_VISITS] += IS_NIGHT[of_week]
         for place in range(place_starts[account], place_starts[account + 1]):
             visits = counts[place, _VISITS]
             counts[place, _ACCOUNTS] = 1
@@ -163,8 +166,9 @@ def _look_up(
             west = row << 20 | int(_column(row, lon[place]) - 4.5)
             index = np.searchsorted(cells, west)
             while index < len(cells) and cells[index] < west + 10:
+                square = natural(cells[index] - west) // 2
                 for kind in range(_KINDS):
-                    squares[(cells[index] - west) // 2, kind] += counts[index, kind]
+                    squares[square, kind] += counts[natural(index), kind]
                 index += 1
         for kind in range(_KINDS):
             here[kind, place] = squares[2, kind]

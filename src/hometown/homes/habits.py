@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.kernels import kernel, step
+from hometown.core.kernels import kernel, natural, step
 from hometown.homes.clock import IS_HOME_HOUR, IS_LATE, IS_NIGHT, IS_OFFICE_HOUR, IS_WEEKEND, WEEK_HOURS
 from hometown.homes.clustering import Ints
 from hometown.homes.visits import Visits
@@ -117,17 +117,20 @@ def _count_all(
 @step
 def is_move(hours: NDArray[np.int32], places: NDArray[np.int32], visit: int) -> bool:
     """Whether the visit before this one was on the same day, at another place."""
-    return (places[visit - 1] != places[visit]) & (hours[visit - 1] // 24 == hours[visit] // 24)
+    return (places[visit - 1] != places[visit]) & (
+        natural(hours[visit - 1]) // 24 == natural(hours[visit]) // 24
+    )
 
 
 @step
 def _choose_places(hours: NDArray[np.int32], places: NDArray[np.int32], count: int, chosen: Ints) -> None:
     """The places with most days, a late or early visit counting extra. Ties go to the one seen last."""
     merit, last_visit, filled = np.zeros(count, np.int64), np.zeros(count, np.int64), 0
-    for visit, place in enumerate(places):
-        is_new_day = (merit[place] == 0) | (hours[last_visit[place]] // 24 != hours[visit] // 24)
-        merit[place] += is_new_day * (2 + IS_HOME_HOUR[hours[visit] % WEEK_HOURS])
-        last_visit[place] = visit
+    last_day = np.full(count, -1)
+    for visit in range(len(places)):
+        place, hour = natural(places[visit]), natural(hours[visit])
+        merit[place] += (last_day[place] != hour // 24) * (2 + IS_HOME_HOUR[hour % WEEK_HOURS])
+        last_day[place], last_visit[place] = hour // 24, visit
     for place in range(count):
         merit[place] = merit[place] << 32 | last_visit[place]
         if count == len(chosen):
@@ -150,9 +153,14 @@ def _count_times(
     records: NDArray[Any],
 ) -> None:
     first_monday = hours[0] // WEEK_HOURS * 7
-    for visit, hour in enumerate(hours):
-        here, of_week, day = records[record_of[places[visit]]], hour % WEEK_HOURS, hour // 24 - first_monday
-        is_first, last_day = here.visits == 0, here.last_day
+    for visit in range(len(hours)):
+        hour = natural(hours[visit])
+        here, of_week, day = (
+            records[natural(record_of[natural(places[visit])])],
+            hour % WEEK_HOURS,
+            natural(hour // 24 - first_monday),
+        )
+        is_first, last_day = here.visits == 0, natural(here.last_day)
         is_new_day = is_first | (day != last_day)
         here.first_day += is_first * day
         here.first_visit += is_first * visit
@@ -186,12 +194,13 @@ def _count_days(
     """How each day opens and closes. Returns the account's active days and weeks."""
     days = weeks = first = 0
     moved = False
-    for visit, hour in enumerate(hours):
+    for visit in range(len(hours)):
+        hour = natural(hours[visit])
         following = min(visit + 1, len(hours) - 1)
-        days_to_next, of_week = hours[following] // 24 - hour // 24, hour % WEEK_HOURS
+        days_to_next, of_week = natural(hours[following]) // 24 - hour // 24, hour % WEEK_HOURS
         closes = (days_to_next > 0) | (following == visit)
         moved |= places[visit] != places[first]
-        here = records[record_of[places[visit]]]
+        here = records[natural(record_of[natural(places[visit])])]
         records[record_of[places[first]]].opens += closes & moved
         here.closes += closes & moved
         here.only_place += closes & (not moved)
@@ -200,6 +209,6 @@ def _count_days(
         here.mornings_after += days_to_next == 1
         here.overnights += (days_to_next == 1) & (places[following] == places[visit])
         days += closes
-        weeks += hours[following] // WEEK_HOURS != hour // WEEK_HOURS
+        weeks += natural(hours[following]) // WEEK_HOURS != hour // WEEK_HOURS
         first, moved = following if closes else first, moved & (not closes)
     return days, weeks + 1

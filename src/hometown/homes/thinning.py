@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.geo import EARTH_RADIUS_M
-from hometown.core.kernels import kernel, step
+from hometown.core.kernels import kernel, natural, step
 from hometown.homes.clock import HOUR_OF_1970
 from hometown.homes.clustering import PLACE_RADIUS_M, Floats, Ints, sort_order, within
 from hometown.homes.points import Points
@@ -42,7 +42,7 @@ def thin_points(points: Points, *, drop_tracks: bool) -> Thinned:
 @step
 def _sine_and_cosine(degrees: float) -> tuple[float, float]:
     """From the nearest whole degree and a short series: as exact as the library's, and five times as fast."""
-    whole = int(degrees + 180.5)
+    whole = natural(int(degrees + 180.5))
     rest = (degrees - (whole - 180)) * (np.pi / 180)
     square = rest * rest
     sine = rest * (1 - square * (1 / 6 - square * (1 / 120)))
@@ -54,7 +54,7 @@ def _sine_and_cosine(degrees: float) -> tuple[float, float]:
 def _in_time_order(starts: Ints, microseconds: Ints, lat: Floats, lon: Floats) -> tuple[Ints, Floats]:
     seconds, xyz = np.empty(len(lat), np.int64), np.empty((len(lat), 3))
     for account in range(len(starts) - 1):
-        first, end, in_order = starts[account], starts[account + 1], True
+        first, end, in_order = natural(starts[account]), natural(starts[account + 1]), True
         for row in range(first, end):
             seconds[row] = microseconds[row] // 1_000_000
             in_order &= row == first or seconds[row - 1] < seconds[row]
@@ -83,8 +83,8 @@ def _thin(
     kept_starts, rows, count = np.zeros(len(starts), np.int64), np.empty(len(seconds), np.int64), 0
     hours, posts = np.empty(len(seconds), np.int32), np.empty(len(seconds), np.int32)
     for account in range(len(starts) - 1):
-        row = run_start = run_end = starts[account]
-        end = starts[account + 1]
+        row = run_start = run_end = natural(starts[account])
+        end = natural(starts[account + 1])
         while row < end:
             if row >= run_end:
                 run_start, run_end = row, _end_of_run(seconds, row, end)
@@ -98,7 +98,7 @@ def _thin(
             inside_track &= seconds[run_end - 1] > seconds[run_start]
             if not (drop_tracks and inside_track and seconds[after] - seconds[row] <= 2 * TRACK_GAP_S):
                 rows[count], posts[count] = row, after - row
-                hours[count] = seconds[row] // 3_600 + HOUR_OF_1970
+                hours[count] = max(seconds[row] // 3_600 + HOUR_OF_1970, 0)
                 count += 1
             row = after
         kept_starts[account + 1] = count

@@ -79,7 +79,7 @@ def _settle(
     store: Store, fields: Sequence[str], pieces: Sequence[Piece]
 ) -> tuple[Sequence[Piece], Counter[str], Counter[str]]:
     """Do what needs all of an account's rows; store the partition again only if that changed it."""
-    raw = gather(pieces)
+    raw = gather(pieces, rechunk=False)
     posts, set_aside = each_post_once(raw)
     posts = fill_times(posts, fields, by_account=True)
     present = [name for name in fields if name in posts.columns]
