@@ -1,5 +1,6 @@
 """Runs independent tasks on local threads, local processes or a Dask cluster."""
 
+import gc
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -50,9 +51,10 @@ class Engine:
             results = _in_order(self._cluster, task, items, ahead=len(items))
         elif len(items) <= 1:
             results = map(task, items)
+        elif holds_gil:
+            results = self._on_processes(task, items)
         else:
-            pool = self._processes if holds_gil else self._threads
-            results = _in_order(pool, task, items, ahead=2 * self.workers)
+            results = _in_order(self._threads, task, items, ahead=2 * self.workers)
         return track(results, total=len(items), label=label)
 
     @cached_property
@@ -65,14 +67,18 @@ class Engine:
         self._pools.callback(pool.shutdown, cancel_futures=True)
         return pool
 
-    @cached_property
-    def _processes(self) -> Executor:
+    def _on_processes(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+        """The processes end with the last task, since idle ones would hold 200 MB each."""
         # Unlike multiprocessing, loky does not run the caller's script again in each worker.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        pool = ProcessPoolExecutor(self.workers, env={"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"})
+        one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        pool = ProcessPoolExecutor(
+            self.workers, initializer=gc.set_threshold, initargs=(200_000,), env=one_thread
+        )
         self._pools.callback(pool.shutdown, kill_workers=True)
-        return pool
+        yield from _in_order(pool, task, items, ahead=2 * self.workers)
+        pool.shutdown(kill_workers=True)
 
     @cached_property
     def _cluster(self) -> Executor:

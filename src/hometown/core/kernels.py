@@ -27,8 +27,8 @@ def step(function: Function) -> Function:
 
 
 @step
-def natural(number: int) -> int:
-    """The same number, from 0 to 2³¹. Knowing that, the compiler drops its checks on indices and division."""
+def natural(number: Any) -> int:
+    """An integer from 0 to 2³¹ as it is. Knowing that, the compiler drops checks on indices and division."""
     return number & 0x7FFFFFFF
 
 
