@@ -134,11 +134,9 @@ class Partitions:
     groups: Sequence[Sequence[Piece]]
     views: tuple[Step, ...] = ()
 
-    def map(
-        self, step: Callable[[pl.DataFrame], Result], *, label: str, holds_gil: bool = False
-    ) -> Iterator[Result]:
+    def map(self, step: Callable[[pl.DataFrame], Result], *, label: str) -> Iterator[Result]:
         """Each partition's result, which should be small beside the partition."""
-        return self.engine.map(partial(_run, self.views, step), self.groups, label=label, holds_gil=holds_gil)
+        return self.engine.map(partial(_run, self.views, step), self.groups, label=label)
 
     def view(self, step: Step) -> Self:
         """The same partitions as seen through a step, which runs on each later pass."""

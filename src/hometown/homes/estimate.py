@@ -33,7 +33,6 @@ class Homes:
     places: pl.DataFrame
     """`user`, `lat`, `lon` and the `probability` that this place is the home, unless that is negligible."""
     tally: Tally
-    share_with_a_home: float
 
 
 class _Ranked(NamedTuple):
@@ -69,7 +68,7 @@ def rank_places(surveyed: Survey, model: Model) -> Homes:
 
     accounts = with_probability([part.accounts for part in parts])
     places = with_probability([part.places for part in parts]).drop("posts_from_home")
-    return Homes(accounts, places, tally, share)
+    return Homes(accounts, places, tally)
 
 
 def _rank(model: Model, crowd: Crowd | Spilled, visits: Visits) -> _Ranked:

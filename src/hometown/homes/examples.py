@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from hometown.core.geo import distance_m
 from hometown.core.partitions import Spilled, in_memory
 from hometown.homes.candidates import Survey, find_candidates, survey
-from hometown.homes.clustering import PLACE_RADIUS_M
 from hometown.homes.crowd import Crowd
+from hometown.homes.labels import HIT_M
 from hometown.homes.variations import Labelled
 from hometown.homes.visits import Visits
 
@@ -70,7 +70,7 @@ def _labelled(known: pl.DataFrame, crowd: Crowd | Spilled, visits: Visits) -> Ex
         known.with_columns(known=True), on="user", how="left", maintain_order="left"
     )
     home_lat, home_lon = (np.repeat(homes[name].to_numpy(), sizes) for name in ("lat", "lon"))
-    is_home = distance_m(candidates.lat, candidates.lon, home_lat, home_lon) <= PLACE_RADIUS_M
+    is_home = distance_m(candidates.lat, candidates.lon, home_lat, home_lon) <= HIT_M
     inputs = np.column_stack(list(candidates.features.values()))
     examples = Examples(
         candidates.users, sizes, np.zeros_like(sizes), list(candidates.features), inputs, is_home

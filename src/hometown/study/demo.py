@@ -13,6 +13,7 @@ from hometown.core.options import FilePath, ReadOptions
 from hometown.core.output import write_table
 from hometown.homes.estimate import estimate_homes
 from hometown.homes.inputs import FIELDS
+from hometown.homes.labels import HIT_M
 from hometown.posts.api import read_posts
 from hometown.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags
@@ -26,7 +27,6 @@ from hometown.study.visits import Visit
 from hometown.study.zones import open_zones
 
 _PEOPLE = 3_000
-_HIT_M = 100
 _CONFIDENT = 0.8
 _FILES = {
     "posts.parquet": "the geotagged posts",
@@ -125,7 +125,7 @@ def _scored_guesses(posts: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     with open_corpus(posts, FIELDS, {}) as corpus:
         guesses = estimate_homes(corpus.posts).accounts.join(known, on="user", suffix="_true")
     misses_m = distance_m(*guesses.select("lat", "lon", "lat_true", "lon_true").to_numpy().T)
-    return guesses.with_columns(hit=misses_m <= _HIT_M)
+    return guesses.with_columns(hit=misses_m <= HIT_M)
 
 
 def _beside_truth(study: Study, homes: pl.DataFrame) -> pl.DataFrame:

@@ -4,10 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.kernels import kernel, step
-from hometown.homes.clustering import PLACE_RADIUS_M, pool, sort_order, window, within
-
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+from hometown.homes.clustering import PLACE_RADIUS_M, Floats, Ints, pool, sort_order, window, within
 
 
 @kernel
