@@ -1,4 +1,4 @@
-"""All accounts here are simulated, but for the research data of the last test."""
+"""All accounts here are simulated, but for the research data of the last two tests."""
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,7 @@ def person(name, **changes):
 RNG = np.random.default_rng(0)
 NUMBERS = np.arange(POSTS)
 HOURLY = START + HOUR * NUMBERS + RNG.integers(0, 40, POSTS)
+BY_DAY = START + HOUR * (24 * (NUMBERS // 6) + 14 + NUMBERS % 6)
 ANY_HOUR = START + RNG.integers(0, 20 * 24 * HOUR, POSTS)
 WEATHER = [f"Wind {n}.2 km/h. Barometer 10{n} hPa, rising. Temperature {n} °C" for n in NUMBERS]
 WORDINGS = ["Want to work here?", "Can you recommend anyone?", "See our latest opening"]
@@ -42,6 +43,7 @@ FEEDS = {
     "three wordings": {"text": [f"{WORDINGS[n]} https://t.co/a" for n in RNG.integers(0, 3, POSTS)]},
     "on the hour": {"time": START + HOUR * RNG.choice(900, POSTS, replace=False) + 7},
     "every 100 minutes": {"time": START + 6_000 * NUMBERS},
+    "a bell": {"time": START + 6_000 * NUMBERS, "text": "1", "lat": None, "lon": None},
     "a beacon": {"time": HOURLY, "lat": 40.7, "text": None},
     "earthquakes": {
         "time": ANY_HOUR[0] + RNG.integers(0, 30 * HOUR, POSTS),
@@ -51,6 +53,8 @@ FEEDS = {
 }
 PEOPLE = {
     "a phone's track": {"time": HOURLY, "text": None},
+    "a labelled track": {"time": BY_DAY, "text": RNG.choice(["still", "walking", "cycling"], POSTS).tolist()},
+    "a track with one text": {"time": BY_DAY, "text": "ping"},
     "check-ins": {"text": ["I'm at Corner Cafe in New York, NY https://t.co/a"] * POSTS, "time": ANY_HOUR},
     "a burst": {"time": START + NUMBERS},
     "a homebody": {"lat": 40.7},
@@ -121,6 +125,11 @@ def test_the_most_repetitive_of_a_repetitive_crowd_are_no_feeds():
 
 def test_an_advert_bot_alone_is_one():
     assert bots(person("a", text="We're hiring", time=ANY_HOUR, lat=40.7)) == {"a"}
+
+
+def test_a_constant_text_makes_no_real_account_a_feed(shared):
+    posts = pl.read_parquet(shared / "data/checkins/nyc.parquet")
+    assert not bots(posts.with_columns(text=pl.lit("check-in")))
 
 
 @pytest.mark.slow

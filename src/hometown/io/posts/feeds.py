@@ -40,8 +40,8 @@ _REFERENCE_USES = 3
 _SECOND_SIGN = pl.any_horizontal("is_sleepless", "is_still", "has_links")
 _COUNTED = {
     "templated": pl.col("templated") & _SECOND_SIGN,
-    # A phone's track is as regular, but it moves and says nothing.
-    **{sign: pl.col(sign) & pl.any_horizontal("has_text", "is_still") for sign in ("is_even", "is_on_tick")},
+    # A phone's track is as regular, but it moves, and any text is a label that it repeats.
+    **{sign: pl.col(sign) & pl.any_horizontal("speaks", "is_still") for sign in ("is_even", "is_on_tick")},
     "leaping": pl.col("leaping"),
 }
 # Apps write these for a person who is at the place.
@@ -131,13 +131,19 @@ def _busy_accounts(posts: pl.DataFrame, least: int = BUSY_POSTS) -> pl.DataFrame
         name: pl.col(name).max() - pl.col(name).min() if name in posts else pl.lit(0.0)
         for name in ("lat", "lon")
     }
-    accounts = posts.group_by("user").agg(
-        posts=pl.len(), points=filled("lat"), texts=filled("text"), **extents
+    # With text, nearly every busy account is judged, and listing its rows now saves finding them again.
+    rows = {"rows": pl.col("index")} if "text" in posts.columns else {}
+    accounts = (
+        (posts.with_row_index() if rows else posts)
+        .group_by("user")
+        .agg(posts=pl.len(), points=filled("lat"), texts=filled("text"), **extents, **rows)
     )
     extent, is_located = pl.max_horizontal("lat", "lon"), pl.col("points") >= least
     return accounts.filter(pl.col("posts") >= least).select(
         "user",
         "posts",
+        *rows,
+        is_located=is_located,
         has_text=pl.col("texts") >= BUSY_POSTS,
         is_still=is_located & (extent < _STILL_DEGREES),
         roams=is_located & (extent > _LEAP_M / METRES_PER_DEGREE / 2**0.5),
@@ -145,37 +151,59 @@ def _busy_accounts(posts: pl.DataFrame, least: int = BUSY_POSTS) -> pl.DataFrame
 
 
 def _judged(posts: pl.DataFrame, accounts: pl.DataFrame, *, as_reference: bool = False) -> pl.DataFrame:
-    """The accounts with a flag for each habit. Words are slow, so are compared only if they could decide."""
-    flags = ("is_even", "is_on_tick", "is_sleepless", "leaping", "has_links", "templated")
-    accounts = accounts.with_columns(**dict.fromkeys(flags, False)).with_row_index("account")
-    if 4 * accounts["posts"].sum() < posts.height:  # quicker than the join alone
-        posts = posts.filter(pl.col("user").is_in(accounts["user"].implode()))
-    columns = [
-        *(["lat", "lon"] if accounts["roams"].any() else []),
-        *(["text"] if accounts["has_text"].any() else []),
-    ]
-    # Only `user` goes through the join, which would move every other column too.
-    numbered = posts.select("user").join(
-        accounts.select("user", "account", "roams"), on="user", how="left", maintain_order="left"
-    )
-    posts = posts.select(
-        *columns, numbered["account"], numbered["roams"], second=known_instants(posts).dt.epoch("s")
-    )
-    posts = posts.drop_nulls("account")
-    accounts = accounts.update(_rhythms(posts), on="account")
-    if accounts["roams"].any():
-        accounts = accounts.update(_leaps(posts.filter("roams")), on="account")
-    if accounts["has_text"].any():
-        texts = _sample_of_texts(posts)
-        accounts = accounts.update(_share_with(texts, ["://"], 0.8, "has_links"), on="account")
-        texts = texts.join(
-            accounts.filter(as_reference | _SECOND_SIGN), on="account", how="semi", maintain_order="left"
+    """The accounts with a flag for each habit."""
+    if "rows" not in accounts.columns:
+        theirs = (
+            posts.select("user").with_row_index().filter(pl.col("user").is_in(accounts["user"].implode()))
         )
-        texts = texts if as_reference else _maybe_templated(texts)
-        check_ins = _share_with(texts, _CHECK_IN, 0.5, "checks_in")
-        texts = texts.join(check_ins.filter("checks_in"), on="account", how="anti", maintain_order="left")
-        accounts = accounts.update(_templates(texts, as_reference), on="account")
+        accounts = accounts.join(theirs.group_by("user").agg(rows="index"), on="user")
+    flags = ("is_even", "is_on_tick", "is_sleepless", "leaping", "has_links", "templated", "speaks")
+    accounts = accounts.with_columns(**dict.fromkeys(flags, False)).with_row_index("account")
+    posts = posts.select("^(lat|lon|text)$", second=known_instants(posts).dt.epoch("s")).rechunk()
+
+    def posts_of(some: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        rows = some.select("account", "rows").explode("rows")
+        return posts.select(columns)[rows["rows"]].with_columns(rows["account"])
+
+    accounts = accounts.update(_rhythms(posts_of(accounts, "second")), on="account")
+    if accounts["roams"].any():
+        tracks = posts_of(accounts.filter("roams"), "second", "lat", "lon")
+        accounts = accounts.update(_leaps(tracks), on="account")
+    if accounts["has_text"].any():
+        accounts = _with_wording(accounts, posts["text"], as_reference)
     return accounts
+
+
+def _with_wording(accounts: pl.DataFrame, text: pl.Series, as_reference: bool) -> pl.DataFrame:
+    """Set `speaks`, `has_links` and `templated`. Words are slow, so are compared only if need be."""
+    sample = _sample_of_rows(accounts, text)
+
+    def texts_of(chosen: pl.Expr, every: int = 1) -> pl.DataFrame:
+        numbers = accounts.filter(pl.col("has_text") & chosen)["account"].to_numpy()
+        rows = sample[numbers, ::every]
+        return pl.DataFrame({"account": numbers.repeat(rows.shape[1]), "text": text.gather(rows.ravel())})
+
+    def among(table: pl.DataFrame) -> pl.Expr:
+        return pl.col("account").is_in(table["account"].implode())
+
+    regular = texts_of(pl.col("is_even") | pl.col("is_on_tick"))
+    varied = (
+        regular.group_by("account").agg(pl.col("text").n_unique()).filter(pl.col("text") > BUSY_POSTS / 2)
+    )
+    # A quarter of the texts clears most people, of links and of templates alike.
+    may_link = _with_marks(texts_of(pl.lit(True), every=4), ["://"], least=1)
+    accounts = accounts.with_columns(
+        speaks=pl.col("has_text") & (among(varied) | ~pl.col("is_located")),
+        has_links=among(_with_marks(texts_of(among(may_link)), ["://"], least=0.8 * BUSY_POSTS)),
+    )
+    suspected = pl.lit(True)
+    if not as_reference:
+        shares = _stock_share(texts_of(_SECOND_SIGN, every=4), least_uses=2)
+        suspected = among(shares.filter(pl.col("share") >= _TEMPLATE_SHARE / 2))
+    check_ins = _with_marks(texts_of(suspected), _CHECK_IN, least=0.5 * BUSY_POSTS)
+    least_uses = _REFERENCE_USES if as_reference else _STOCK_USES
+    shares = _stock_share(texts_of(suspected & ~among(check_ins)), least_uses)
+    return accounts.with_columns(templated=among(shares.filter(pl.col("share") >= _TEMPLATE_SHARE)))
 
 
 def _rhythms(posts: pl.DataFrame) -> pl.DataFrame:
@@ -229,32 +257,20 @@ def _leaps(posts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _sample_of_texts(posts: pl.DataFrame) -> pl.DataFrame:
-    """`BUSY_POSTS` texts of each account that has so many, evenly spaced through its rows."""
-    posts = posts.select("account", "text").drop_nulls()
-    account = posts["account"].to_numpy()
-    counts = np.bincount(account)
+def _sample_of_rows(accounts: pl.DataFrame, text: pl.Series) -> NDArray[np.uint32]:
+    """For each account that has so many texts, `BUSY_POSTS` rows with one, evenly spaced."""
+    rows = accounts.select("account", "rows").explode("rows")
+    if text.has_nulls():
+        rows = rows.filter(text.is_not_null().gather(rows["rows"]))
+    counts = np.bincount(rows["account"].to_numpy(), minlength=accounts.height)
     places = (counts.cumsum() - counts)[:, None] + counts[:, None] * np.arange(BUSY_POSTS) // BUSY_POSTS
-    order = np.sort(account.astype(np.int64) << 32 | np.arange(len(account))) & (2**32 - 1)
-    return posts.rechunk()[order[places[counts >= BUSY_POSTS].ravel()]]
+    return rows["rows"].to_numpy().take(places, mode="clip")
 
 
-def _share_with(texts: pl.DataFrame, marks: Sequence[str], least: float, flag: str) -> pl.DataFrame:
-    """Whether at least this share of each account's texts hold one of the marks."""
+def _with_marks(texts: pl.DataFrame, marks: Sequence[str], *, least: float) -> pl.DataFrame:
+    """The accounts that have one of the marks in at least this many of their texts."""
     marked = texts.filter(pl.col("text").str.contains_any(list(marks)))
-    return marked.group_by("account").agg((pl.len() >= least * BUSY_POSTS).alias(flag))
-
-
-def _maybe_templated(texts: pl.DataFrame) -> pl.DataFrame:
-    """The texts of the accounts that a quarter of their texts does not clear, as it does most people."""
-    share = _stock_share(texts.gather_every(4), least_uses=2)
-    return texts.join(share.filter(pl.col("share") >= _TEMPLATE_SHARE / 2), on="account", how="semi")
-
-
-def _templates(texts: pl.DataFrame, as_reference: bool) -> pl.DataFrame:
-    """Whether stock words make up most of each account's texts."""
-    share = _stock_share(texts, _REFERENCE_USES if as_reference else _STOCK_USES)
-    return share.select("account", templated=pl.col("share") >= _TEMPLATE_SHARE)
+    return marked.group_by("account").len().filter(pl.col("len") >= least)
 
 
 def _stock_share(texts: pl.DataFrame, least_uses: int) -> pl.DataFrame:
