@@ -8,8 +8,10 @@ import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 from collect.stand_in import TOKEN, FakeClock, StandIn, simulated_posts
+from polars.testing import assert_frame_equal
 
 import hometown
 
@@ -25,6 +27,29 @@ def test_a_stored_model_answers_as_it_did(path):
     assert found["probability"].fill_null(0).head(len(expected)).to_list() == pytest.approx(
         expected, abs=0.01
     )
+
+
+RELEASE = HERE / "release-0.2.0"
+
+
+@pytest.mark.parametrize("path", sorted(RELEASE.glob("*.model")), ids=lambda path: path.stem)
+def test_a_model_of_0_2_0_answers_as_it_did(path):
+    kind = hometown.load_model(path).kind
+    if kind == "nationals":
+        found = hometown.find_nationals(RELEASE / "timelines.parquet", model=path)
+    elif kind == "areas":
+        found = hometown.find_areas(RELEASE / "texts.parquet", model=path, min_probability=0)
+    else:
+        work = {"work": True, "work_model": path, "model": RELEASE / "homes-default.model"}
+        models = work if kind == "work" else {"model": path}
+        found = hometown.find_homes(RELEASE / "geotags.parquet", min_probability=0, **models)
+    expected = pl.DataFrame(json.loads((RELEASE / "answers.json").read_text())[path.stem])
+    found = found.sort("user").head(expected.height).select(expected.columns)
+    probability = pl.selectors.ends_with("probability")
+    for columns, tolerance in ((probability, 0.01), (~probability, 0.0001)):
+        assert_frame_equal(
+            found.select(columns), expected.select(columns), check_dtypes=False, rel_tol=0, abs_tol=tolerance
+        )
 
 
 WEATHER = HERE / "format-1-weather"
