@@ -40,7 +40,7 @@ def test_the_command_writes_only_the_table(world, cli, tmp_path):
 
 
 def test_pandas_posts_and_geopandas_zones_give_pandas(world):
-    world.settle(1, 10)
+    world.settle(1, 20)
     zones = geopandas.read_file(world.zones(["a", "b"])).to_crs(3857)
     table = hometown.count(world.posts().to_pandas(), zones=zones)
     assert isinstance(table, pd.DataFrame)

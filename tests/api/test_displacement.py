@@ -52,12 +52,21 @@ def test_shares_come_from_rounded_counts_and_small_zones_are_withheld(world, sto
     assert figures(table, "(all)", EVENT) == pytest.approx((55, 10 / 55, 0))
 
 
+def test_three_of_six_away_is_not_published_as_all(world, storm):
+    for number, user in enumerate(world.settle(2, 6, BEFORE)):
+        world.stay(user, world.point(FAR if number < 3 else 2, number), AFTER)
+    table = hometown.displacement(world.posts(), zones=world.zones(["West", "East", "Hamlet"]), event=EVENT)
+    row = table.filter(zone="Hamlet", period=EVENT).row(0, named=True)
+    assert (row["accounts"], row["share"]) == (5, None)
+    assert row["share_low"] < 0.5 < row["share_high"]
+
+
 def test_later_posts_do_not_place_a_home(world, plain_homes):
-    for user in world.settle(0, 10, range(20, 28)):
+    for user in world.settle(0, 20, range(20, 28)):
         world.stay(user, world.point(FAR), range(28, 80))
     world.settle(0, 10, range(28, 80))
     table = hometown.displacement(world.posts(), zones=world.zones(["West"]), event=EVENT)
-    assert figures(table, "West", "2016-03-01") == (10, 1, 0)
+    assert figures(table, "West", "2016-03-01") == (20, 1, 0)
 
 
 def test_weekends_away_are_usual(world, plain_homes):

@@ -95,8 +95,8 @@ def test_visits_are_shares_of_the_origin_and_of_the_visitors(world, outings):
     table = hometown.flows(world.posts(), **outings)
     park = table.filter(destination="Park").select("origin", "accounts", "share", "visitor_share")
     assert sorted(park.rows()) == [
-        ("(outside)", 5, 1, 5 / 40),
-        ("(unplaced)", 10, 1, 10 / 40),
+        ("(outside)", 5, None, 5 / 40),
+        ("(unplaced)", 10, None, 10 / 40),
         ("East", 15, 0.75, 15 / 40),
         ("West", 10, 0.25, 10 / 40),
     ]

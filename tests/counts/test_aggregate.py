@@ -2,9 +2,11 @@ import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
+from scipy.stats import binomtest
 
-from hometown.counts.aggregate import aggregate, design_effects, with_shares
+from hometown.counts.aggregate import aggregate, design_effects, with_proportion, with_shares
 from hometown.counts.assign import assign, with_weights
+from hometown.counts.disclosure import rounded
 
 
 def shares_of(rows, by=("key",), within=()):
@@ -23,6 +25,21 @@ def test_certain_homes_are_a_plain_sample_within_each_origin_and_across_cities()
     cells = shares_of(rows, within=["origin"])
     assert cells["share"].to_list() == [0.75, 0.25, 0.25, 0.75]
     assert cells["design_effect"].to_list() == pytest.approx([1] * 4)
+
+
+def test_the_interval_of_rounded_counts_holds_every_share_that_they_may_hide():
+    exact = pl.DataFrame(
+        [(part, whole) for whole in range(3, 80) for part in range(whole + 1)],
+        ["part", "whole"],
+        orient="row",
+    )
+    counts = (rounded(pl.col(name), 5) for name in ("part", "whole"))
+    cells = with_proportion(exact, "share", *counts, pl.lit(1), rounded_to=5)
+    assert cells.select((pl.col("part") / pl.col("whole")).is_between("share_low", "share_high").all()).item()
+    assert cells.drop_nulls("share")["whole"].min() == 18
+    # 10 of 40 may be as little as 7.5 of 42.5, or about 7 of 40.
+    row = cells.filter(part=10, whole=40).row(0, named=True)
+    assert row["share_low"] == pytest.approx(binomtest(7, 40).proportion_ci(method="wilson").low, abs=0.002)
 
 
 def covered(places_of, truth, trials=150):

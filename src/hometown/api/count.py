@@ -121,7 +121,7 @@ def count(
         weather=weather,
         stations=stations,
     )
-    days = parse_day(visited_start, "--visited-from"), parse_day(visited_end, "--visited-to")
+    days = visit_days(visited_start, visited_end)
     opened = choose_zones(zones, zone_id, census_property(population), encoding=reading.get("encoding"))
     plan = CountPlan(
         opened,
@@ -265,6 +265,14 @@ def parse_day(day: str | date | None, option: str) -> date | None:
         return None if day is None else datetime.fromisoformat(str(day).strip()).date()
     except ValueError:
         raise InputError(f"{option} cannot be {day}: write the day as 2016-06-30.") from None
+
+
+def visit_days(start: str | date | None, end: str | date | None) -> tuple[date | None, date | None]:
+    """The first and last day on which a post counts as a visit."""
+    first, last = parse_day(start, "--visited-from"), parse_day(end, "--visited-to")
+    if first and last and first > last:
+        raise InputError("--visited-from is after --visited-to.")
+    return first, last
 
 
 def spare_inputs(

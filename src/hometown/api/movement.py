@@ -6,9 +6,9 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
-from hometown.api.count import choose_zones, parse_day, spare_inputs
+from hometown.api.count import choose_zones, parse_day, spare_inputs, visit_days
 from hometown.api.keywords import public
-from hometown.core.errors import InputError, OptionError
+from hometown.core.errors import OptionError
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource, load_model
 from hometown.core.notes import note, warn
@@ -121,9 +121,7 @@ def flows(
     )
     _check_kind(kind, dict(zip(_TAKEN_BY, given, strict=True)))
     check_min_count(min_count)
-    first_day, last_day = parse_day(visited_start, "--visited-from"), parse_day(visited_end, "--visited-to")
-    if first_day and last_day and first_day > last_day:
-        raise InputError("--visited-from is after --visited-to.")
+    first_day, last_day = visit_days(visited_start, visited_end)
     spare_inputs([output, report], source, [zones, destinations], None)
     estimator = choose_estimator(
         reading,

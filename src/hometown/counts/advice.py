@@ -1,10 +1,10 @@
-"""What to try when the zones are too fine for most accounts to be shown."""
+"""What to try when the zones are too fine, or the accounts too few, for most to be shown."""
 
 from collections.abc import Iterator
 
 import polars as pl
 
-from hometown.counts.aggregate import aggregate
+from hometown.counts.aggregate import FEWEST_STEPS, aggregate
 from hometown.counts.disclosure import can_show
 from hometown.io.zones import NOWHERE, Polygons, Zones
 from hometown.io.zones.hexagons import Hexagons
@@ -16,10 +16,13 @@ def advise_coarser_zones(
     places: pl.DataFrame, rows: pl.DataFrame, zones: Zones, min_count: float
 ) -> str | None:
     """A sentence, unless the `rows` show most of the accounts that own these places by zone."""
-    if (
-        rows.drop_nulls("key")["share"].sum() >= _TOO_LITTLE_SHOWN
-        or not 0 < min_count <= places["user"].n_unique()
-    ):
+    inside = rows.drop_nulls("share_low")
+    if inside.height and not inside["share"].count():
+        fewest = FEWEST_STEPS * min_count
+        return f"Fewer than {fewest:g} accounts are counted, so each share is given only as an interval."
+    shown = float(inside.drop_nulls("key")["accounts"].sum())
+    is_enough = shown > 0 and shown >= _TOO_LITTLE_SHOWN * float(inside["accounts"].sum())
+    if is_enough or not 0 < min_count <= places["user"].n_unique():
         return None
     places = places.filter(pl.col("key") != NOWHERE).select("user", "key", "probability")
     problem = f"The zones are too fine: most accounts are in those with fewer than {min_count:g}."

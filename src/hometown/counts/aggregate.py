@@ -11,6 +11,8 @@ from hometown.io.zones import NOWHERE
 
 LEAST_SUPPORT = 1 / 3
 """An account is evidence for a cell if its own posts put it there with this probability."""
+FEWEST_STEPS = 4
+"""Of a smaller multiple of the minimum count, rounding leaves only shares such as 0, a half and all."""
 
 # The standard error of the model's log odds in one zone, as simulations show it.
 _ODDS_ERROR = 0.3
@@ -133,17 +135,21 @@ def with_proportion(
 ) -> pl.DataFrame:
     """Add `name`, `name_low` and `name_high`: the part of the whole, and its 95% Wilson interval.
 
-    If the part was `rounded_to` a multiple of some number, the interval holds for all that it may have been.
+    If both were `rounded_to` a multiple of some number, the interval holds for all that they may have been,
+    and a whole of under `FEWEST_STEPS` such multiples gets only the interval.
     """
     columns = cells.with_columns(_part=part, _whole=pl.when(whole > 0).then(whole), _effect=design_effect)
     parts, wholes, effects = (
         columns.select(pl.col("_part", "_whole", "_effect").cast(pl.Float64)).to_numpy().T
     )
-    share, size = parts / wholes, wholes / np.nan_to_num(effects, nan=1)
-    slack = rounded_to / 2 / wholes
-    low, _ = wilson_interval((share - slack).clip(0) * size, size)
-    _, high = wilson_interval((share + slack).clip(max=1) * size, size)
-    bounds = {name: share, f"{name}_low": np.minimum(low, share), f"{name}_high": np.maximum(high, share)}
+    share, size, slack = parts / wholes, wholes / np.nan_to_num(effects, nan=1), rounded_to / 2
+    low, _ = wilson_interval(((parts - slack) / (wholes + slack)).clip(0) * size, size)
+    _, high = wilson_interval(((parts + slack) / (wholes - slack)).clip(max=1) * size, size)
+    figures = {
+        name: np.where(wholes >= FEWEST_STEPS * rounded_to, share, np.nan),
+        f"{name}_low": np.minimum(low, share),
+        f"{name}_high": np.maximum(high, share),
+    }
     return cells.with_columns(
-        pl.Series(column, values, nan_to_null=True) for column, values in bounds.items()
+        pl.Series(column, values, nan_to_null=True) for column, values in figures.items()
     )

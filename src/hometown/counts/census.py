@@ -23,7 +23,9 @@ class Weighted(NamedTuple):
     """The residents of the rows that have the figure."""
 
 
-def with_census(rows: pl.DataFrame, everyone: pl.DataFrame, listing: pl.DataFrame) -> pl.DataFrame:
+def with_census(
+    rows: pl.DataFrame, everyone: pl.DataFrame, listing: pl.DataFrame, *, rounded_to: float
+) -> pl.DataFrame:
     """Add the census columns to published rows, which have a `population`.
 
     Representation and weight come from the shares of `everyone`, also when the rows count a group.
@@ -44,13 +46,15 @@ def with_census(rows: pl.DataFrame, everyone: pl.DataFrame, listing: pl.DataFram
         rows.with_columns(census_share=population / census.sum()).with_columns(**ratios).drop("^share.*_all$")
     )
     ratio = pl.col("representation")
-    return _allowing_for_selection(rows, everyone, len(census)).with_columns(
+    return _allowing_for_selection(rows, everyone, len(census), rounded_to).with_columns(
         pl.when(is_peopled).then(pl.col("^rate$") * population).name.map(lambda _: "weighted_total"),
         weight=pl.when(ratio > 0).then(1 / ratio),
     )
 
 
-def _allowing_for_selection(rows: pl.DataFrame, everyone: pl.DataFrame, zones: int) -> pl.DataFrame:
+def _allowing_for_selection(
+    rows: pl.DataFrame, everyone: pl.DataFrame, zones: int, rounded_to: float
+) -> pl.DataFrame:
     """Widen the ratios' intervals so that 95% of those shown still hold (Benjamini and Yekutieli, 2005).
 
     That reaches far into the tails of a small count, so the bounds are Poisson's exact ones.
@@ -61,10 +65,13 @@ def _allowing_for_selection(rows: pl.DataFrame, everyone: pl.DataFrame, zones: i
     from scipy.special import gammaincinv
 
     sizes = everyone.join(shown, on="key", how="semi").filter(pl.col("accounts") > 0)
-    size = (sizes["accounts"] / sizes["design_effect"]).to_numpy()
+    size, least, most = (
+        ((sizes["accounts"] + slack) / sizes["design_effect"]).to_numpy()
+        for slack in (0, -rounded_to / 2, rounded_to / 2)
+    )
     tail = 0.025 * shown.height / zones
     factors = sizes.select(
-        "key", low=gammaincinv(size, tail) / size, high=gammaincinv(size + 1, 1 - tail) / size
+        "key", low=gammaincinv(least, tail) / size, high=gammaincinv(most + 1, 1 - tail) / size
     )
     ratio = pl.col("representation")
     return (
@@ -81,6 +88,8 @@ def weighted_to_census(rows: pl.DataFrame, measure: str) -> Weighted | None:
     """The rows' "rate" or "mean", each weighted by its population. It uses published figures only."""
     if not {measure, "population"} <= set(rows.columns):
         return None
+    if measure == "rate":  # small zones are shown for their high rates, and leaving them out would bias it
+        rows = rows.with_columns(pl.col("rate").fill_null(pl.col("accounts") / pl.col("all_accounts")))
     known = rows.drop_nulls([measure, "weight"]).select(
         measure, f"{measure}_low", f"{measure}_high", "population"
     )

@@ -176,5 +176,5 @@ def _count_period(
     if group is not None:
         heads["In the group"] = int(placed.is_in(group.implode()).sum())
     funnel = [Stage(label, head_count(count, plan.min_count)) for label, count in heads.items()]
-    funnel.append(Stage("Counted in the zones", float(rows.drop_nulls("share")["accounts"].sum())))
+    funnel.append(Stage("Counted in the zones", float(rows.drop_nulls("share_low")["accounts"].sum())))
     return PeriodCount(period.name if period else None, rows, funnel)

@@ -63,7 +63,7 @@ def publishable_rows(
     if "population" in rows.columns:
         if group is not None:
             everyone = _with_shares(_published(of_all.with_columns(pooled), min_count), min_count)
-        rows = with_census(rows, everyone.join(described, on="key"), listing)
+        rows = with_census(rows, everyone.join(described, on="key"), listing, rounded_to=min_count)
     is_zone = pl.col("key") >= 0
     rows = rows.sort(is_zone, _IS_INSIDE, "accounts", "key", descending=[True, True, True, False])
     return rows.with_columns(pl.when(is_zone).then("key")).select(_COLUMNS)

@@ -12,7 +12,6 @@ import polars as pl
 import shapely
 
 from hometown.core.checks import checked_box
-from hometown.core.errors import InputError
 from hometown.core.options import Source
 from hometown.core.partitions import Partitions
 from hometown.counts.periods import day_of
@@ -49,8 +48,6 @@ class Visit:
         cls, region: Source, first_day: date | None, last_day: date | None, *, encoding: str | None = None
     ) -> Self:
         """The region is a boundary file, a GeoDataFrame, or a box as text or four numbers."""
-        if first_day and last_day and first_day > last_day:
-            raise InputError("--visited-from is after --visited-to.")
         if isinstance(region, list | tuple | np.ndarray):
             region = ",".join(map(str, region))
         if isinstance(region, str) and _NUMBERS.fullmatch(region):

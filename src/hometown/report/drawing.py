@@ -17,7 +17,6 @@ from hometown.report.projection import Layout, lay_out
 from hometown.report.publication import Kind, Publication, is_zone, kind_of
 from hometown.report.wording import percent
 
-FEWEST_FOR_A_CURVE = 20
 _NO_NAMES = pl.DataFrame(schema={"key": pl.Int64, "zone": pl.String, "label": pl.String})
 
 
@@ -114,9 +113,9 @@ class Drawing:
         ].to_list()
 
     def worth_a_curve(self) -> list[str]:
-        """The zones, by size, in which so many are seen that rounding does not make the line."""
-        seen = dict(self.rows.group_by("zone").agg(pl.col("accounts").median()).rows())
-        return [zone for zone in self.by_size() if zone != "(all)" and seen[zone] >= FEWEST_FOR_A_CURVE]
+        """The zones, by size, in which most periods have a share."""
+        filled = dict(self.rows.group_by("zone").agg(pl.col("share").is_not_null().mean()).rows())
+        return [zone for zone in self.by_size() if zone != "(all)" and filled[zone] >= 0.5]
 
 
 def evenly(periods: list[str], most: int) -> list[str]:

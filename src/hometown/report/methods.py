@@ -4,6 +4,7 @@ import platform
 from importlib.metadata import version
 
 from hometown.core.options import ReadOptions
+from hometown.counts.aggregate import FEWEST_STEPS
 from hometown.counts.counting import CountResult
 from hometown.counts.estimators import ByAreas, ByHomes, Estimator, GivenHomes
 from hometown.counts.funnel import Stage
@@ -72,7 +73,8 @@ def disclosure_sentence(min_count: float) -> str:
     return (
         f"Counts were rounded to multiples of {min_count:g}, and shares and rates were worked out from the "
         f"rounded counts, with intervals widened to match. Cells for which fewer than {min_count:g} accounts "
-        "gave evidence were withheld."
+        f"gave evidence were withheld, and a share of fewer than {FEWEST_STEPS * min_count:g} accounts was "
+        "given only as an interval."
     )
 
 

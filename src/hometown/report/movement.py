@@ -103,7 +103,7 @@ def displacement_publication(result: DisplacementResult, title: str | None) -> P
         study.min_count,
         funnels={"Posts": result.funnel.posts, "Accounts": result.funnel.accounts},
         findings=_displacement_findings(result),
-        advice=advice if result.table.filter(is_zone()).is_empty() else None,
+        advice=advice if not result.table.filter(is_zone())["share"].count() else None,
         terms={
             "share": f"Of the accounts seen, the part with no post within {km} of home, at the usual "
             "amount of posting.",
@@ -168,7 +168,10 @@ def _flow_methods(plan: FlowsPlan) -> list[str]:
 
 
 def _with_interval(row: Mapping[str, Any], share: str = "share") -> str:
-    return f"{percent(row[share])} (95% interval {interval(row[f'{share}_low'], row[f'{share}_high'])})"
+    bounds = interval(row[f"{share}_low"], row[f"{share}_high"])
+    return (
+        f"{bounds} (95% interval)" if row[share] is None else f"{percent(row[share])} (95% interval {bounds})"
+    )
 
 
 def _destination(row: Mapping[str, Any]) -> str:
@@ -217,10 +220,13 @@ def _withheld_findings(result: FlowsResult) -> list[str]:
     if result.plan.kind == "visits" or not result.plan.study.min_count or result.cells.is_empty():
         return []
     named = result.cells.filter(pl.col("origin") != SMALL_ZONES, pl.col("destination") != SMALL_ZONES)
-    origins = result.margins.filter(pl.col("origin") != _ALL, destination=_ALL).select("origin", "accounts")
-    origins = origins.join(named.group_by("origin").agg(pl.col("share").sum()), on="origin", how="left")
-    accounts = pl.col("accounts")
-    withheld = origins.select(1 - accounts.dot(pl.col("share").fill_null(0)) / accounts.sum()).item()
+    # An origin too small for shares still has its counts.
+    part = pl.col("share").fill_null(pl.col("accounts") / pl.col("whole"))
+    origins = result.margins.filter(pl.col("origin") != _ALL, destination=_ALL).select(
+        "origin", whole="accounts"
+    )
+    shown = named.join(origins, on="origin").select(part.dot("whole")).item()
+    withheld = 1 - shown / float(origins["whole"].sum() or 1)
     if not withheld >= 0.005:
         return []
     return [f"Withheld pairs hold about {withheld:.0%} of the accounts: a missing pair is not zero."]

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from hometown.report import charts
 from hometown.report.canvas import inline_svg, styled
 from hometown.report.changes import change_sentence, tables_over_time
-from hometown.report.drawing import FEWEST_FOR_A_CURVE, Drawing, evenly
+from hometown.report.drawing import Drawing, evenly
 from hometown.report.maps import Choropleth
 from hometown.report.names import named_zones, with_labels
 from hometown.report.page import Section, page_html
@@ -106,7 +106,7 @@ def _against_census(drawing: Drawing, min_count: float) -> Section:
     if min_count and drawing.census_bias:
         return Section(title, [f"There is no map of representation. {drawing.census_bias}"])
     everyone = "all_accounts" if "all_accounts" in rows.columns else "accounts"
-    inside = rows.filter(pl.col("share").is_not_null())[everyone].sum()
+    inside = rows.filter(pl.col("share_low").is_not_null())[everyone].sum()
     is_judged = (pl.col("census_share") * inside >= min_count) | ~is_zone()
     rows = rows.with_columns(pl.when(is_judged).then(pl.col("^(representation.*|weight)$")))
     about = (
@@ -176,6 +176,7 @@ def _displacement(drawing: Drawing, publication: Publication) -> Iterator[Sectio
     zones, days = drawing.by_size(), charts.every_period(drawing.rows, publication.event)
     top = (
         drawing.rows.filter(pl.col("zone").is_in(drawing.worth_a_curve()))
+        .drop_nulls("share")
         .select(pl.col("share_high").max())
         .item()
     )
@@ -203,7 +204,7 @@ def _displacement(drawing: Drawing, publication: Publication) -> Iterator[Sectio
         drawn = drawing.worth_a_curve()[:_MOST_CURVES]
         which = (
             f"{len(drawn)} of the {len(others):,} zones are drawn: the largest of those in which "
-            f"{FEWEST_FOR_A_CURVE} accounts or more are usually seen."
+            "enough accounts are usually seen for a share."
         )
         by_zone = table(drawing.rows.filter(pl.col("zone") != "(all)"), "label", "period")
         panels = [curves(zone) for zone in drawn]
