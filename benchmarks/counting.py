@@ -1,6 +1,6 @@
 """`hometown count`: how near the census it comes, whether its intervals hold, and how fast it is.
 
-python benchmarks/counting.py boroughs|countries|months|coverage|speed|periods
+python benchmarks/counting.py boroughs|countries|months|movers|bursts|coverage|speed|periods
 """
 
 import argparse
@@ -8,13 +8,14 @@ import json
 import logging
 import tempfile
 import time
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import shapely
 from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+from movement import local_posts, run, unseen_model, weeks_shuffled
 
 import hometown
 from hometown.counts.assign import assign
@@ -22,6 +23,7 @@ from hometown.counts.rows import publishable_rows
 from hometown.homes.methods.ranker.bundled import train_on_corpora
 from hometown.io.zones import open_zones
 from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.movement import choose_accounts, with_moves
 from hometown.simulate.town import simulate_town
 
 NEIGHBOURHOODS = SHARED / "data/zones/nyc_nta_2010.geojson"
@@ -93,7 +95,7 @@ def months(folder):
     others = town.homes.filter(pl.col("district") != "University").head(movers.height)
     moved = town.homes.update(movers.with_columns(others["lat"] + 0.002, others["lon"]), on="user")
     late = pl.col("local_time") >= datetime(2016, 5, 1)
-    for median_posts in (60, 240):
+    for median_posts in (15, 60, 240):
         posts, new_lives = (
             simulate_geotags(homes, seed=11, median_posts=median_posts) for homes in (town.homes, moved)
         )
@@ -119,6 +121,37 @@ def months(folder):
                 ]
             )
     print_table(["From May", "Median posts", "True change, points", "Counted"], rows)
+
+
+def movers(folder):
+    """New York's check-ins, in which half of Brooklyn's labelled residents move at the middle of September.
+
+    Each account's weeks are shuffled, so that nobody else moves. The whole change is what `count` shows
+    if the same accounts have lived at their new homes all along.
+    """
+    zones, rows = open_zones(NEIGHBOURHOODS, zone_id="borough", population=None), []
+    labels = (pl.read_csv(SHARED / f"data/checkins/nyc_{kind}.csv") for kind in ("homes", "flats"))
+    homes = pl.concat(labels).with_columns(pl.col("user").cast(pl.String))
+    brooklyn = zones.table.filter(zone="Brooklyn")["key"].item()
+    residents = homes.filter(zones.locate(*homes.select("lat", "lon").to_numpy().T) == brooklyn)["user"]
+
+    def shares(posts, **per):
+        options = {"zones": NEIGHBOURHOODS, "zone_id": "borough", "model": unseen_model("nyc"), **per}
+        return run(hometown.count, posts, **options).filter(zone="Brooklyn")["share"]
+
+    for seed in range(10):
+        posts = weeks_shuffled(local_posts("checkins/nyc"), seed)
+        chosen = choose_accounts(residents, 0.5, seed=seed)
+        moved, always = (
+            with_moves(posts, homes, chosen, day, seed=seed) for day in (date(2012, 9, 15), date.min)
+        )
+        changes = [
+            monthly[6:].mean() - monthly[:5].mean()
+            for monthly in (shares(one, per="month") for one in (posts, moved))
+        ]
+        rows.append([*changes, shares(always).item() - shares(posts).item()])
+    figures = [f"{100 * change:z.1f}" for change in np.mean(rows, axis=0)]
+    print_table(["Nobody moves, points", "They move", "The whole change"], [figures])
 
 
 def bursts(folder):
@@ -239,7 +272,7 @@ def _new_yorkers(accounts):
 if __name__ == "__main__":
     questions = {
         question.__name__: question
-        for question in (boroughs, countries, months, bursts, coverage, speed, periods)
+        for question in (boroughs, countries, months, movers, bursts, coverage, speed, periods)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)

@@ -198,14 +198,14 @@ def moves(folder):
         posts, options = local_posts(name), {"model": unseen_model(name)}
         homes = run(hometown.find_homes, posts, min_probability=0, **options).drop_nulls("lat")
         cases = [
-            (_weeks_shuffled(posts, seed), homes, posts["local_time"].median().date(), seed, options)
+            (weeks_shuffled(posts, seed), homes, posts["local_time"].median().date(), seed, options)
             for seed in range(10)
         ]
         rows.append(row(f"{name}, weeks shuffled", cases))
     print_table(["Posts", "Nobody moves", "A tenth move", "The interval covers it"], rows)
 
 
-def _weeks_shuffled(posts, seed):
+def weeks_shuffled(posts, seed):
     """Real people do move. With each one's weeks in a random order, nobody does."""
     posts = posts.with_columns(week=pl.col("local_time").dt.truncate("1w"))
     weeks = posts.select("user", "week").unique().sort("user", "week")

@@ -46,7 +46,7 @@ def test_a_district_whose_residents_move_loses_its_share(town):
     is_mover = pl.col("user").is_in(movers["user"].implode())
     shares = shares_of(pl.concat([posts.filter(~(is_mover & LATE)), new_lives.filter(is_mover & LATE)]))
     fall = shares[:4].mean() - shares[5:].mean()
-    assert 0.45 < fall / (movers.height / homes.height) < 1.15
+    assert 0.75 < fall / (movers.height / homes.height) < 1.15
 
 
 def test_a_long_stay_elsewhere_counts_while_it_lasts_and_a_holiday_does_not(world):
@@ -58,6 +58,32 @@ def test_a_long_stay_elsewhere_counts_while_it_lasts_and_a_holiday_does_not(worl
     table = hometown.count(world.posts(), zones=world.zones("ab"), per="month", method="night", min_count=1)
     assert table.filter(zone="b").select("period", "accounts").rows() == [("2016-03", 8), ("2016-04", 8)]
     assert table.filter(zone="a")["accounts"].to_list() == [14, 14, 6, 6, 14, 14]
+
+
+@pytest.fixture
+def half_seen(world):
+    """A quarter of zone a's 80 accounts move to b in April. Half of the accounts post too rarely to show it.
+
+    Of the 10 movers among those, 5 are taken to live in each zone all along. Movers have a score of 2.
+    """
+    movers = world.settle(0, 10, days=range(91))
+    for number, user in enumerate(movers):
+        world.stay(user, world.point(1, number), range(91, 182))
+    movers += world.settle(0, 5, days=[0, 181]) + world.settle(1, 5, days=[0, 181])
+    world.settle(0, 30, days=range(182))
+    world.settle(0, 30, days=[0, 181])
+    posts = world.posts().with_columns(text=pl.lit("hello"), score=2.0 * pl.col("user").is_in(movers))
+    options = {"zones": world.zones("ab"), "per": "quarter", "method": "night", "min_count": 0}
+    return lambda **more: hometown.count(posts, **options, **more).filter(zone="a")
+
+
+def test_the_moves_of_those_who_post_too_rarely_are_made_up_for(half_seen):
+    assert half_seen()["accounts"].to_list() == pytest.approx([80, 60])
+
+
+def test_groups_and_means_follow_the_same_moves(half_seen):
+    assert half_seen(matching="hello")["all_accounts"].to_list() == pytest.approx([80, 60])
+    assert half_seen(mean="score")["mean"].to_list() == pytest.approx([0.5, 0])
 
 
 def test_summing_only_the_movers_again_gives_each_periods_whole_sums():

@@ -1,13 +1,12 @@
 """A whole count, from posts to what may be published. Nothing about one account outlives it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.notes import note, warn
+from hometown.core.notes import warn
 from hometown.core.options import Source
 from hometown.core.partitions import Partitions
 from hometown.counts import visited
@@ -104,8 +103,10 @@ def run_count(source: Source, plan: CountPlan) -> CountResult:
     tell_losses(unused, accounts, located, plan.min_count, by_city=estimator.by_city)
     check_group(plan, activity, located)
     cohort = Cohort.of(*residences, by_city=estimator.by_city)
-    every_period: Sequence[CalendarPeriod | None] = periods or [None]
-    counts = [_count_period(plan, activity, cohort, period, accounts) for period in every_period]
+    counts = [
+        _count_period(plan, activity, cohort, accounts, period, unseen)
+        for period, unseen in zip(periods, cohort.unseen_moves(periods), strict=True)
+    ] or [_count_period(plan, activity, cohort, accounts)]
     if selected := is_selected_by_topic(plan, activity):
         counts = [replace(count, rows=count.rows.drop("^weighted_total$")) for count in counts]
     members = located.places
@@ -150,12 +151,16 @@ def _locate(plan: CountPlan, corpus: Corpus) -> tuple[Located, Residences]:
     def estimate(posts: Partitions) -> pl.DataFrame:
         return estimator.locate(replace(corpus, posts=posts), plan.zones).places
 
-    note("An account changes zone only if its geotags show a move. Light posters' moves are missed.")
     return located, follow_moves(corpus.posts, located.places, estimate, radius_m=estimator.radius_m)
 
 
 def _count_period(
-    plan: CountPlan, activity: pl.DataFrame, cohort: Cohort, period: CalendarPeriod | None, accounts: int
+    plan: CountPlan,
+    activity: pl.DataFrame,
+    cohort: Cohort,
+    accounts: int,
+    period: CalendarPeriod | None = None,
+    unseen: pl.DataFrame | None = None,
 ) -> PeriodCount:
     in_period = activity.filter(first=period.first) if period and (plan.grouped or plan.mean) else activity
     assignment, placed = cohort.assignment(period), cohort.users
@@ -163,13 +168,14 @@ def _count_period(
     if period and (plan.topic or (plan.visit and not plan.visit.dated)):
         assignment = assignment.filter(pl.col("user").is_in(in_period["user"].implode()))
         cells, accounts, placed = zone_cells(assignment), in_period.height, assignment["user"].unique()
+        unseen = None if unseen is None else unseen.filter(pl.col("user").is_in(placed.implode()))
     else:
         cells = cohort.cells(period)
     group = group_members(plan, activity, in_period) if plan.grouped else None
     values = in_period.select("user", "value") if plan.mean else None
     listing = plan.listing(cells["key"])
     rows = publishable_rows(
-        assignment, listing, min_count=plan.min_count, group=group, values=values, cells=cells
+        assignment, listing, min_count=plan.min_count, group=group, values=values, cells=cells, unseen=unseen
     )
 
     heads = {"Accounts": accounts, "Placed": len(placed)}

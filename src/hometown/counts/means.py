@@ -45,12 +45,15 @@ class _Probabilities(NamedTuple):
         return (self.spread.T @ inner @ self.spread).toarray()
 
 
-def zone_means(assignment: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
+def zone_means(
+    assignment: pl.DataFrame, values: pl.DataFrame, unseen: pl.DataFrame | None = None
+) -> pl.DataFrame:
     """For each zone `key`: its expected `accounts`, their `mean`, and the `variance` of that estimate.
 
     Args:
         assignment: As `assign` gives it. The values must have played no part in it.
         values: `user` and `value`. Accounts without a value are left out.
+        unseen: The `shift` and `variance` of moves that were not found, by `user` and `key`.
     """
     from scipy.sparse import csr_array
 
@@ -67,7 +70,31 @@ def zone_means(assignment: pl.DataFrame, values: pl.DataFrame) -> pl.DataFrame:
         column = np.where((zones >= first) & (zones < first + size), zones - first, size)
         merged = probabilities.spread @ csr_array((np.ones(len(keys)), (zones, column)))
         blocks.append(_solve(probabilities._replace(spread=merged), value).head(size))
-    return pl.concat(blocks).with_columns(keys)
+    means = pl.concat(blocks).with_columns(keys)
+    return (
+        means if unseen is None else _with_unseen(means, unseen.join(values.drop_nulls("value"), on="user"))
+    )
+
+
+def _with_unseen(means: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
+    """Those who moved unseen are taken to have the values of those who were seen to."""
+    gap = pl.col("value").cast(pl.Float64) - pl.col("mean")
+    sums = (
+        unseen.join(means.select("key", "mean"), on="key")
+        .group_by("key")
+        .agg(pl.col("shift").sum(), pull=pl.col("shift").dot(gap), doubt=pl.col("variance").dot(gap**2))
+    )
+    accounts = (pl.col("accounts") + pl.col("shift")).clip(_TINY)
+    return (
+        means.join(sums, on="key", how="left", maintain_order="left")
+        .with_columns(pl.col("shift", "pull", "doubt").fill_null(0))
+        .select(
+            accounts,
+            pl.col("mean") + pl.col("pull") / accounts.clip(1),
+            pl.col("variance") + pl.col("doubt") / accounts.clip(1) ** 2,
+            "key",
+        )
+    )
 
 
 def _factored(rows: pl.DataFrame, keys: pl.Series) -> tuple[_Probabilities, Floats]:

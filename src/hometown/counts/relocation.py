@@ -2,6 +2,9 @@
 
 An account keeps the home that all of its posts point to, also while it is silent. It lives elsewhere only if
 it goes on posting but no longer from that home, and a place that it did not use before looks like its home.
+
+Most accounts post from home too rarely for that. So how often people move is measured among the accounts that
+would show it, and the moves that were found are scaled up to that rate.
 """
 
 from collections.abc import Callable
@@ -21,6 +24,10 @@ _LEAST_IMPROBABILITY = 3
 _LEAST_PROBABILITY = 0.15
 # A new home is used on at least this many times as large a share of days as it was before.
 LEAST_RISE = 5
+# Planted moves are found in nine of ten accounts that post from home on this many days.
+_TELLING_HOME_DAYS = 16
+# Beyond this, a few moves would make the curves.
+_MOST_SCALE = 5
 _PLACE = ("user", "lat", "lon")
 _ALWAYS = 10**7
 
@@ -31,6 +38,8 @@ class Residences(NamedTuple):
     usual: pl.DataFrame
     stays: pl.DataFrame | None = None
     """The same columns, with the `first` and `last` day of the stay, counted from 1970."""
+    scale: float = 1
+    """How many moves each one that was found stands for."""
 
 
 def follow_moves(
@@ -48,8 +57,10 @@ def follow_moves(
         estimate: What gave `places`. It runs once more, on the posts that accounts made while absent.
         radius_m: A post this near a place was made there.
     """
-    homes = whole_places(places).sort("probability", "lat", "lon").unique("user", keep="last")
-    absences = pl.concat(posts.map(partial(_absences, homes.select(_PLACE), radius_m), label="Finding moves"))
+    candidates = whole_places(places)
+    homes = candidates.sort("probability", "lat", "lon").unique("user", keep="last")
+    parts = posts.map(partial(_absences, homes.select(_PLACE), radius_m), label="Finding moves")
+    absences, histories = map(pl.concat, zip(*parts, strict=True))
     if absences.is_empty():
         return Residences(places)
     elsewhere = estimate(posts.view(partial(_while_absent, absences))).join(absences, on="user", how="semi")
@@ -59,16 +70,38 @@ def follow_moves(
     # All posts together split a mover between its homes. Each gets the whole probability in its own time.
     probability = pl.col("probability")
     movers = places.join(stays, on="user", how="semi").with_columns(placed=probability.sum().over("user"))
-    stay_rows = elsewhere.join(stays, on=_PLACE).join(
+    stay_rows = elsewhere.join(stays.drop("home_days"), on=_PLACE).join(
         movers.select("user", "placed").unique("user"), on="user"
     )
-    at_stay = movers.join(stays, on="user", suffix="_place").filter(is_near(radius_m))
-    before = movers.join(at_stay, on=_PLACE, how="anti")
+    before = movers.join(homes, on=_PLACE, how="semi")
     before = before.with_columns(probability * pl.col("placed") / probability.sum().over("user"))
     return Residences(
         pl.concat([places.join(before, on="user", how="anti"), before.select(places.columns)]),
         stay_rows.with_columns(probability * (pl.col("placed") / probability.sum().over(_PLACE)).clip(1)),
+        _scale_of_moves(candidates, histories, stays),
     )
+
+
+def _scale_of_moves(places: pl.DataFrame, histories: pl.DataFrame, stays: pl.DataFrame) -> float:
+    """The rate of moving among the accounts that would show a move, over the rate that was found in all."""
+    probability, first, last = pl.col("probability"), pl.col("first"), pl.col("last")
+    accounts = (
+        places.group_by("user")
+        .agg(placed=probability.sum(), likeliest=probability.max())
+        .join(histories, on="user", how="left")
+        .join(stays.group_by("user").agg(new_home_days=pl.col("home_days").sum()), on="user", how="left")
+    )
+    moved = pl.col("new_home_days").is_not_null()
+    is_telling = pl.sum_horizontal("home_days", "new_home_days") >= _TELLING_HOME_DAYS
+    # Whoever keeps to a place has shown that they stayed only if that place is their home.
+    known = pl.when(moved).then("placed").otherwise("likeliest")
+    # A move shows only while its account posts. Quantiles, as a stray post may lie years from the rest.
+    margins = 2 * _SHORTEST_STAY_DAYS
+    whole_span = last.quantile(0.98) - first.quantile(0.02) - margins
+    watched = ((last - first - margins) / whole_span.clip(1)).clip(0, 1)
+    rate = (moved & is_telling).sum() / (known * watched * is_telling).sum()
+    found = (moved * pl.col("placed")).sum() / pl.col("placed").sum()
+    return float(accounts.select((rate / found).fill_nan(1).clip(1, _MOST_SCALE).round(3)).item())
 
 
 def whole_places(places: pl.DataFrame) -> pl.DataFrame:
@@ -88,20 +121,27 @@ def dated_points(posts: pl.DataFrame) -> pl.DataFrame:
     return posts.filter(~pl.col("bot")).select(*_PLACE, day=day_of(posts).to_physical()).drop_nulls()
 
 
-def _absences(homes: pl.DataFrame, radius_m: float, posts: pl.DataFrame) -> pl.DataFrame:
-    """`user`, `first`, `last`: each run of days with posts but none from home that is too long for chance."""
+def _absences(homes: pl.DataFrame, radius_m: float, posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Two tables of `user`, `first` and `last` day.
+
+    One has each run of days with posts but none from home that is too long for chance. The other has each
+    account's whole history, with its `home_days`.
+    """
     at_home, day = pl.col("at_home"), pl.col("day")
     points = dated_points(posts).join(homes, on="user", suffix="_place")
     days = points.with_columns(at_home=is_near(radius_m)).group_by("user", "day").agg(at_home.any())
-    totals = days.group_by("user").agg(all_days=pl.len(), home_days=at_home.sum())
+    totals = days.group_by("user").agg(
+        all_days=pl.len(), home_days=at_home.sum(), first=day.min(), last=day.max()
+    )
     days = days.sort(pl.col("user").hash(), "day").with_columns(run=at_home.cum_sum()).filter(~at_home)
     runs = days.group_by("user", "run").agg(first=day.min(), last=day.max(), days=pl.len())
-    runs = runs.join(totals.filter(pl.col("home_days") >= _FEWEST_DAYS), on="user")
+    runs = runs.join(totals.filter(pl.col("home_days") >= _FEWEST_DAYS).drop("first", "last"), on="user")
     usual_rate = (pl.col("home_days") - 1) / (pl.col("all_days") - pl.col("days"))
-    return runs.filter(
+    runs = runs.filter(
         pl.col("last") - pl.col("first") >= _SHORTEST_STAY_DAYS,
         -(1 - usual_rate).log() * pl.col("days") >= _LEAST_IMPROBABILITY,
-    ).select("user", "first", "last")
+    )
+    return runs.select("user", "first", "last"), totals
 
 
 def _is_absent(posts: pl.DataFrame, day: pl.Expr, absences: pl.DataFrame) -> pl.Series:
@@ -138,6 +178,7 @@ def _stays(
     usual_gap = (last - first) / (absent - 1)
     return stays.select(
         *_PLACE,
+        home_days=absent,
         first=pl.when(first - 4 * usual_gap <= pl.col("start"))
         .then(-_ALWAYS)
         .otherwise(first - usual_gap / 2),

@@ -30,6 +30,7 @@ def publishable_rows(
     group: pl.Series | None = None,
     values: pl.DataFrame | None = None,
     cells: pl.DataFrame | None = None,
+    unseen: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The largest zone first, then the rows that are not zones, whose `key` is null.
 
@@ -40,12 +41,17 @@ def publishable_rows(
         group: The accounts to count, if not all.
         values: `user` and the `value` to average over the counted accounts.
         cells: The `zone_cells` of the assignment, if they are at hand.
+        unseen: What moves that were not found add to the zones, from `Cohort.unseen_moves`.
     """
     members = assignment if group is None else assignment.filter(pl.col("user").is_in(group.implode()))
-    of_all = zone_cells(assignment) if cells is None else cells
-    of_members = of_all if group is None else zone_cells(members)
+    of_all = _shifted(zone_cells(assignment) if cells is None else cells, unseen)
+    of_members = of_all
+    if group is not None:
+        theirs = None if unseen is None else unseen.filter(pl.col("user").is_in(group.implode()))
+        of_members = _shifted(zone_cells(members), theirs)
     shown = of_members.filter(can_show(min_count))["key"] if min_count else listing["key"]
     pooled = pl.when(pl.col("key").is_in(shown.implode()) | ~_IS_INSIDE).then("key").otherwise(POOLED)
+    unseen = None if unseen is None else unseen.with_columns(pooled)
     described = _with_other_rows(listing, shown, of_all)
 
     cells = _published(of_members.with_columns(pooled), min_count)
@@ -55,10 +61,12 @@ def publishable_rows(
         )
         cells = cells.with_columns(pl.col("accounts").fill_null(0))
     if group is not None:
-        cells = _with_rates(cells, assignment.with_columns(pooled), group, min_count)
+        cells = _with_rates(cells, assignment.with_columns(pooled), group, unseen, min_count)
     cells = everyone = _with_shares(cells, min_count)
     if values is not None:
-        cells = cells.join(_means(members.with_columns(pooled), values, min_count), on="key", how="left")
+        cells = cells.join(
+            _means(members.with_columns(pooled), values, unseen, min_count), on="key", how="left"
+        )
     rows = cells.join(described, on="key")
     if "population" in rows.columns:
         if group is not None:
@@ -67,6 +75,19 @@ def publishable_rows(
     is_zone = pl.col("key") >= 0
     rows = rows.sort(is_zone, _IS_INSIDE, "accounts", "key", descending=[True, True, True, False])
     return rows.with_columns(pl.when(is_zone).then("key")).select(_COLUMNS)
+
+
+def _shifted(cells: pl.DataFrame, unseen: pl.DataFrame | None) -> pl.DataFrame:
+    """The cells with the unseen moves, which add to their accounts and their doubt but are no evidence."""
+    if unseen is None:
+        return cells
+    accounts, sums = pl.col("accounts"), unseen.group_by("key").agg(pl.col("shift", "variance").sum())
+    cells = cells.join(sums, on="key", how="left").with_columns(pl.col("shift", "variance").fill_null(0))
+    return (
+        cells.with_columns((accounts + pl.col("shift")).clip(0).round(3))
+        .with_columns(pl.col("design_effect") + pl.col("variance") / accounts.clip(1))
+        .drop("shift", "variance")
+    )
 
 
 def _published(cells: pl.DataFrame, min_count: float) -> pl.DataFrame:
@@ -88,13 +109,17 @@ def _with_shares(cells: pl.DataFrame, min_count: float) -> pl.DataFrame:
 
 
 def _with_rates(
-    cells: pl.DataFrame, assignment: pl.DataFrame, group: pl.Series, min_count: float
+    cells: pl.DataFrame,
+    assignment: pl.DataFrame,
+    group: pl.Series,
+    unseen: pl.DataFrame | None,
+    min_count: float,
 ) -> pl.DataFrame:
     """The group's cells with their `rate` and `all_accounts`, and the `accounts` that the rate implies."""
     values = assignment.select(pl.col("user").unique()).with_columns(
         value=pl.col("user").is_in(group.implode())
     )
-    rates = _proportions(zone_means(assignment, values), "rate", min_count)
+    rates = _proportions(zone_means(assignment, values, unseen), "rate", min_count)
     cells = cells.select("key", own_effect="design_effect").join(rates, on="key", how="left")
     return cells.with_columns(
         pl.col("accounts", "all_accounts").fill_null(0),
@@ -118,13 +143,15 @@ def _proportions(means: pl.DataFrame, name: str, min_count: float) -> pl.DataFra
     )
 
 
-def _means(members: pl.DataFrame, values: pl.DataFrame, min_count: float) -> pl.DataFrame:
+def _means(
+    members: pl.DataFrame, values: pl.DataFrame, unseen: pl.DataFrame | None, min_count: float
+) -> pl.DataFrame:
     """`key`, `mean`, `mean_low` and `mean_high`, for the cells in which enough accounts have a value."""
-    values = values.drop_nulls("value")
+    values = values.drop_nulls("value").join(members, on="user", how="semi")
     cells = aggregate(with_weights(members.join(values, on="user", how="semi")), ["key"])
     is_large = rounded(pl.col("accounts"), min_count) >= _LEAST_POOL_FOR_A_MEAN * min_count
     cells = cells.filter(can_show(min_count), (pl.col("key") != POOLED) | is_large)
-    means = zone_means(members, values).join(cells, on="key", how="semi")
+    means = zone_means(members, values, unseen).join(cells, on="key", how="semi")
     if values["value"].is_in([0.0, 1.0]).all():  # a count in disguise
         return _proportions(means, "mean", min_count).select("key", "^mean.*$")
     from scipy.special import stdtrit

@@ -135,7 +135,8 @@ def _accounts(result: CountResult) -> str:
     return (
         f"Of {size(accounts)} accounts in {count.period}, {size(placed)} could be placed. "
         f"An account changed zone from one {plan.per} to the next only if its geotags showed a move. "
-        "The moves of light posters are missed, so changes in shares are understated."
+        "As light posters' moves are missed, the moves found were scaled up to their rate among the accounts "
+        "that often posted from home."
     )
 
 

@@ -76,7 +76,9 @@ def find_signs(posts: pl.DataFrame, corpus_posts: int) -> Signs | None:
         posts = posts.with_columns(pl.when(is_own, pl.col("text") != "").then("text"))
     # Where bare points are many, a pass over them all would be a tenth of the time to find homes.
     is_screened = "text" not in posts.columns and corpus_posts > SCREENED_FROM_POSTS
-    accounts = _busy_accounts(_screened(posts) if is_screened else posts)
+    if (screened := _screened(posts) if is_screened else posts).is_empty():
+        return None
+    accounts = _busy_accounts(screened)
     candidates = accounts.filter(pl.any_horizontal("has_text", "is_still", "roams"))
     if candidates.is_empty():
         return None
@@ -114,9 +116,8 @@ def choose_feeds(parts: Sequence[Signs]) -> pl.DataFrame:
 
 def _screened(posts: pl.DataFrame) -> pl.DataFrame:
     """The posts of the accounts that stay still or roam in an eighth of their posts, chosen by time."""
-    sample = posts.select("user", "lat", "lon", known_instants(posts).to_physical()).filter(
-        pl.col("instant").hash() < 2**61
-    )
+    is_sampled = posts.select(known_instants(posts).to_physical().hash() < 2**61).to_series()
+    sample = posts["user", "lat", "lon"].filter(is_sampled)
     users = _busy_accounts(sample, least=4).filter(pl.col("is_still") | pl.col("roams"))["user"]
     return posts.filter(pl.col("user").is_in(users.implode())) if len(users) else posts.clear()
 
