@@ -6,7 +6,6 @@ import polars as pl
 
 from hometown.api.keywords import public
 from hometown.core.checks import check_share
-from hometown.core.engine import importing
 from hometown.core.frames import like_source
 from hometown.core.geo import distance_m
 from hometown.core.models import ModelSource
@@ -15,7 +14,9 @@ from hometown.core.options import ReadOptions, Source, reading_in
 from hometown.homes.inputs import FEW_EXACT_POINTS, FIELDS, require_exact_points
 from hometown.homes.labels import HIT_M
 from hometown.homes.method import HomeData, HomeMethod
+from hometown.homes.methods.ranker.method import Ranker
 from hometown.homes.task import HomesTask, WorkTask
+from hometown.homes.work_methods.ranker import WorkRanker
 from hometown.io.posts.corpus import open_corpus
 
 
@@ -62,10 +63,8 @@ def find_homes(
     choice = HomesTask.choose_ready(method, model, options)
     work_choice = WorkTask.choose_ready(None, work_model, {}) if work or work_model is not None else None
     check_share("minimum probability", min_probability)
-    with (
-        importing(cast(type[HomeMethod], choice.method).kernels),
-        open_corpus(source, FIELDS, reading_in(options), integer_users=True) as corpus,
-    ):
+    kernels = cast(type[HomeMethod], choice.method).kernels
+    with open_corpus(source, FIELDS, reading_in(options), integer_users=True, kernels=kernels) as corpus:
         require_exact_points(corpus)
         if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.statistics.kept:
             warn(
@@ -74,9 +73,9 @@ def find_homes(
             )
         data = HomeData(corpus.posts)
         finder = cast(HomeMethod, choice.load(data))
-        estimate = finder.estimate(data)
-        work_finder = work_choice and cast(HomeMethod, work_choice.load(data))
-        work_places = work_finder.estimate(data).accounts if work_finder else None
+        both = work_choice and cast(WorkRanker, work_choice.load(data)).estimate_with_homes(data)
+        is_bundled = choice.method is Ranker and model is None
+        estimate = both[0] if both and is_bundled else finder.estimate(data)
     for reason, rows in estimate.statistics.set_aside.most_common():
         warn(f"  {rows:,} set aside: {reason}")
     table = _answers(
@@ -85,8 +84,8 @@ def find_homes(
     note(f"{table.height:,} accounts:")
     for status, count in table["status"].value_counts(sort=True).iter_rows():
         note(f"  {count:,} {status}")
-    if work_places is not None:
-        table = _with_work(table, work_places, min_probability)
+    if both:
+        table = _with_work(table, both[1].accounts, min_probability)
         note(f"{table['work_lat'].count():,} have a work place.")
     if estimate.grid_m:
         warn(

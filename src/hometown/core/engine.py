@@ -114,8 +114,9 @@ def _in_order(
 
 
 @contextmanager
-def importing(module: str) -> Iterator[None]:
+def importing(module: str | None) -> Iterator[None]:
     """Do a slow import on a thread while Polars reads. A plain import within the block waits for it."""
     with ThreadPoolExecutor(1) as beside:
-        beside.submit(import_module, module)  # a failure is raised again by the plain import
+        if module:
+            beside.submit(import_module, module)  # a failure is raised again by the plain import
         yield

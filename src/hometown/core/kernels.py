@@ -1,10 +1,8 @@
 """The one way to compile a kernel: cached, without the interpreter lock, and announced."""
 
 import hashlib
-import sys
 from collections.abc import Callable, Iterator
 from functools import cache
-from importlib import import_module
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, TypeVar, cast
 
@@ -13,8 +11,8 @@ import numpy as np
 from numba.core.caching import FunctionCache, NullCache
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
+from numba.core.runtime.nrt import rtsys
 
-from hometown.core import process
 from hometown.core.notes import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -56,10 +54,12 @@ class _KernelCache(FunctionCache):
         return (*super()._index_key(sig, codegen), hashlib.sha256(repr(inputs).encode()).hexdigest())
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        compiled = super().load_overload(sig, target_context)
-        if compiled is None:
-            _say_once("Compiling for this machine. This takes some seconds, on the first run only.")
-        return compiled
+        """Numba would first load its whole compiler. Code that is compiled needs only the runtime."""
+        with self._guard_against_spurious_io_errors():
+            if compiled := self._load_overload(sig, target_context):
+                return compiled
+        _say_once("Compiling for this machine. This takes some seconds, on the first run only.")
+        return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         try:
@@ -118,21 +118,6 @@ def _names_in(code: CodeType) -> Iterator[str]:
             yield from _names_in(inner)
 
 
-def _load_numba() -> None:
-    """Do now the loading that the first kernel call would, so that it can run beside the reading.
-
-    Numba imports SciPy's linear algebra only to speed up `np.convolve`, and it would be a quarter of a
-    small job's time. A host program may want it, so only the command line leaves it out.
-    """
-    blas = "scipy.linalg.cython_blas"
-    if process.is_ours() and blas not in sys.modules:
-        sys.modules[blas] = None  # type: ignore[assignment]
-        try:
-            import_module("numba.np.arraymath")
-        finally:
-            del sys.modules[blas]
-    with global_compiler_lock:
-        cpu_target.target_context.refresh()
-
-
-_load_numba()
+# Now, and not at the first call, so that it can run beside the reading.
+with global_compiler_lock:
+    rtsys.initialize(cpu_target.target_context)

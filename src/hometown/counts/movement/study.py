@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hometown.core.engine import importing
 from hometown.core.errors import InputError
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
@@ -61,8 +60,8 @@ class Study:
         """The posts, with these fields and the estimator's."""
         fields = {*fields, *self.estimator.fields, self.estimator.clock}
         integer_users = isinstance(self.estimator, ByHomes) and self.members is None  # listed ids are text
-        kernels = importing(Ranker.kernels) if isinstance(self.estimator, ByHomes) else nullcontext()
-        with kernels, open_corpus(source, fields, self.reading, integer_users=integer_users) as read:
+        kernels = Ranker.kernels if isinstance(self.estimator, ByHomes) else None
+        with open_corpus(source, fields, self.reading, integer_users=integer_users, kernels=kernels) as read:
             corpus = read if self.all_authors else whole_timelines(read, source, self.min_count)
             self.estimator.check(corpus)
             yield corpus

@@ -20,7 +20,10 @@ class WorkRanker(homes.Ranker):
     place = "work place"
 
     def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
-        """The bundled model of homes says which places are the home, and so not the work place."""
+        return self.estimate_with_homes(data)[1]
+
+    def estimate_with_homes(self, data: HomeData) -> tuple[Estimate, Estimate]:
+        """Homes by the bundled model, and work places. A place that is the home is not the work place."""
         from hometown.homes.methods.ranker.estimate import rank_homes_and_work
 
-        return rank_homes_and_work(data.shared(homes.extracted_places), None, self.model)[1]
+        return rank_homes_and_work(data.shared(homes.extracted_places), None, self.model)

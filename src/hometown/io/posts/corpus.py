@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hometown.core.engine import Engine
+from hometown.core.engine import Engine, importing
 from hometown.core.errors import InputError
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
@@ -44,6 +44,7 @@ def open_corpus(
     integer_users: bool = False,
     shrink: Step | None = None,
     strict: bool = False,
+    kernels: str | None = None,
 ) -> Iterator[Corpus]:
     """Read the given fields, and `user`, from files or tables. Temporary files last as long as the block.
 
@@ -53,6 +54,7 @@ def open_corpus(
     With `integer_users`, `user` stays an integer if every table holds it so, which is quicker to move.
     `shrink` runs on each batch before it is stored, and may give fields smaller types.
     With `strict`, a `--column` that fits no table of posts is an error, as no other table could be meant.
+    `kernels` names a module of compiled code that the caller will need. It is imported during the reading.
     """
     if unknown := options.keys() - ReadOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -64,7 +66,7 @@ def open_corpus(
     chunks = plan_chunks(source, fields, options, extra=extra, strict=strict)
     if integer_users and all(chunk.has_integer_users for chunk in chunks):
         chunks = [chunk.with_integer_users() for chunk in chunks]
-    with Engine(options.get("scheduler")) as engine:
+    with Engine(options.get("scheduler")) as engine, importing(kernels):
         store = Store.sized_for(sum(chunk.table_bytes for chunk in chunks), engine)
         chunks, read = _read_all(engine, store, chunks, partial(_read, fields, shrink))
         statistics = total_statistics(chunks, [part.statistics for part in read])
