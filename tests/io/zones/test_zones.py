@@ -119,6 +119,27 @@ def test_reach_follows_how_coarse_the_outlines_are(shared):
     assert zones_at(boroughs, times_square, hoboken) == ["Manhattan", None]
 
 
+@pytest.mark.parametrize(
+    ("centre", "resolution"),
+    [((41.9, -87.7), 6), ((-17, 180), 5), ((89.9, 0), 2), (h3.cell_to_latlng(h3.get_pentagons(3)[3]), 3)],
+)
+def test_crowded_hexagons_agree_with_h3_up_to_their_corners(centre, resolution, monkeypatch):
+    rng = np.random.default_rng(0)
+    cells = h3.grid_disk(h3.latlng_to_cell(*centre, resolution), 2)
+    corners = np.array([corner for cell in cells for corner in h3.cell_to_boundary(cell)])
+    spread = h3.average_hexagon_edge_length(resolution) / 111
+    points = np.vstack(
+        [centre + rng.normal(0, spread, (30_000, 2)), corners + rng.normal(0, 1e-7, corners.shape)]
+    )
+    lat, lon = points[:, 0].clip(max=90), (points[:, 1] + 180) % 360 - 180
+    expected = [h3.latlng_to_cell(*point, resolution) for point in zip(lat, lon, strict=True)]
+
+    asked, ask = [], h3.api.basic_int.latlng_to_cell
+    monkeypatch.setattr(h3.api.basic_int, "latlng_to_cell", lambda *point: asked.append(point) or ask(*point))
+    assert list(map(h3.int_to_str, opened(f"h3:{resolution}").locate(lat, lon).tolist())) == expected
+    assert len(asked) < len(expected)
+
+
 def test_hexagons_agree_with_h3_also_at_180():
     zones = opened("h3:4")
     keys = zones.locate(np.array([-17.0, 25.7]), np.array([180.0, -80.3]))

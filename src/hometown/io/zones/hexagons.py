@@ -15,6 +15,7 @@ from hometown.core.errors import InputError
 from hometown.io.zones.outlines import Shapes, joined, polygon_parts
 
 _BATCH = 500_000
+_FEW_POINTS, _SAMPLE_STEP = 20_000, 64
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,23 @@ class Hexagons:
         return h3.average_hexagon_area(self.resolution, "m^2") ** 0.5
 
     def locate(self, lat: Floats, lon: Floats) -> NDArray[np.int64]:
-        """Each point's cell."""
+        """Each point's cell. Where many share cells, the library is asked only about a few of them."""
+        cells, rows = np.zeros(len(lat), np.int64), np.arange(len(lat))
+        while len(rows) > _FEW_POINTS:
+            sample = np.arange(0, len(rows), _SAMPLE_STEP)
+            sample_cells = self._locate_each(lat[rows[sample]], lon[rows[sample]])
+            if 2 * len(set(sample_cells.tolist())) > len(sample):
+                break
+            from hometown.io.zones.busy_cells import cells_like_sample
+
+            cells[rows] = found = cells_like_sample(lat[rows], lon[rows], sample, sample_cells, self.width_m)
+            rows = rows[found == 0]
+            if len(rows) > 0.8 * len(found):
+                break
+        cells[rows] = self._locate_each(lat[rows], lon[rows])
+        return cells
+
+    def _locate_each(self, lat: Floats, lon: Floats) -> NDArray[np.int64]:
         cells = np.empty(len(lat), np.int64)
         for start in range(0, len(lat), _BATCH):
             batch = slice(start, start + _BATCH)
