@@ -9,11 +9,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hometown.core.geo import distance_m, moved, to_xyz_m
+from hometown.places.features import PlaceCounts
 from hometown.places.points import points_by_account
 from hometown.places.thinning import thin_points
-from hometown.places.visit_counts import count_visits
 from hometown.places.visitor_grid import count_visitors, find_visitors, merge_grids
 from hometown.places.visits import find_visits
+from hometown.places.work_features import quick_moves
 
 MONDAY = datetime(2015, 3, 2)
 A, B, C = (41.90, -87.70), (41.88, -87.63), (41.95, -87.66)
@@ -113,8 +114,11 @@ def test_a_trip_is_set_aside_and_the_other_accounts_keep_their_places():
 
 def counts_at(rows, point):
     visits = visits_of(rows)
-    counts = count_visits(visits, most_places=100)
-    return counts.at_place[distance_m(visits.lat[counts.places], visits.lon[counts.places], *point).argmin()]
+    counts = PlaceCounts(visits, most_places=100)
+    row = distance_m(visits.lat[counts.raw.places], visits.lon[counts.raw.places], *point).argmin()
+    steps, (departures, arrivals) = visits.steps(), quick_moves(counts)
+    tallies = {"stays": counts.tally(np.flatnonzero(steps.is_stay)), "left": departures, "reached": arrivals}
+    return {name: values[..., row] for name, values in (counts.raw.at_place | tallies).items()}
 
 
 def test_counts_of_a_hand_worked_week():
@@ -125,20 +129,31 @@ def test_counts_of_a_hand_worked_week():
         "visits": 5,
         "days": 3,
         "weeks": 1,
-        "night_posts": 2,
         "nights": 1,
         "weekend_visits": 1,
         "office_visits": 0,
     }
     expected |= {"opens": 2, "closes": 1, "only_place": 1, "day_ends": 2, "weekend_day_ends": 1}
-    expected |= {"overnights": 1, "returns": 1, "stays": 1, "quick_arrivals": 0, "mornings_after": 1}
+    expected |= {"overnights": 1, "stays": 1, "left": 0, "reached": 0, "mornings_after": 1}
     assert {name: at_a[name] for name in expected} == expected
 
 
 def test_one_accounts_last_post_does_not_lead_to_the_next_accounts_first():
-    counts = count_visits(visits_of([("a", 10, A), ("b", 10.1, B)]), most_places=5).at_place
-    assert not counts["quick_arrivals"].any()
-    assert not counts["silence_after"].any()
+    steps = visits_of([("a", 10, A), ("b", 10.1, B), ("b", 11, C), ("c", 11.1, C)]).steps()
+    assert steps.in_account.tolist() == steps.is_move.tolist() == [False, True, False]
+    assert not steps.is_stay.any()
+
+
+def test_a_quick_move_counts_at_both_its_ends():
+    rows = [("a", 9, A), ("a", 10.5, B), ("a", 18, C), ("a", 19, A)]
+    ends = [(counts_at(rows, point)["left"], counts_at(rows, point)["reached"]) for point in (A, B, C)]
+    assert ends == [(1, 1), (0, 1), (1, 0)]
+
+
+def test_an_accounts_totals_include_the_places_that_are_no_candidates():
+    rows = [("a", 24 * day + 12, A) for day in range(3)] + [("a", 18, B), ("a", 42, C), ("b", 5, B)]
+    counts = PlaceCounts(visits_of(rows), most_places=1)
+    assert (counts.here("visits").tolist(), counts.total("visits").tolist()) == ([3, 1], [5, 1])
 
 
 @pytest.mark.parametrize("centre", EVERYWHERE[:4])

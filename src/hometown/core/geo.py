@@ -17,7 +17,7 @@ def to_xyz_m(lat: ArrayLike, lon: ArrayLike) -> NDArray[np.float64]:
 def to_lat_lon(xyz: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """The point on the surface above each Earth-centred position."""
     x, y, z = np.moveaxis(xyz, -1, 0)
-    return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
+    return np.degrees(np.arctan2(z, np.sqrt(x * x + y * y))), np.degrees(np.arctan2(y, x))
 
 
 def distance_m(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> NDArray[np.float64]:

@@ -133,7 +133,7 @@ class Partitions:
 
     engine: Engine
     store: Store
-    groups: Sequence[Sequence[Piece]]
+    groups: list[list[Piece]]
     views: tuple[Step, ...] = ()
 
     def map(self, step: Callable[[pl.DataFrame], Result], *, label: str) -> Iterator[Result]:
@@ -162,9 +162,10 @@ class Partitions:
         )
 
     def discard(self) -> None:
-        """Free the temporary files of what `regroup` or `rewrite` made, before the job ends."""
+        """Free the rows' memory and temporary files before the job ends. No pass may follow, on any view."""
         for path in {piece.path for pieces in self.groups for piece in pieces if isinstance(piece, Spilled)}:
             Path(path).unlink()
+        self.groups.clear()
 
     def table(self) -> pl.DataFrame:
         """All rows in this process's memory."""

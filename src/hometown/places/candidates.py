@@ -15,7 +15,6 @@ from hometown.places.features import PlaceCounts, describe
 from hometown.places.place_tags import find_place_tags, without_place_tags
 from hometown.places.points import points_by_account
 from hometown.places.resolution import Resolution, find_resolution
-from hometown.places.visit_counts import count_visits
 from hometown.places.visitor_grid import VisitorGrid, count_visitors, find_visitors, merge_grids
 from hometown.places.visits import Visits, find_visits
 
@@ -78,13 +77,12 @@ def _on_candidates(
     visits: Visits,
 ) -> Result:
     visitor_grid, visits = load(visitor_grid), without_place_tags(visits, tags)
-    raw = count_visits(visits, most_places=MOST_CANDIDATES)
-    counts, grids_m = PlaceCounts(raw), resolution.of_accounts(visits)
-    on_grid = counts.of_account(grids_m > 0)
-    visitors = find_visitors(visitor_grid, visits, raw.places)
+    counts, grids_m = PlaceCounts(visits, most_places=MOST_CANDIDATES), resolution.of_accounts(visits)
+    places, on_grid = counts.raw.places, counts.of_account(grids_m > 0)
+    visitors = find_visitors(visitor_grid, visits, places)
     if grids_m.any():  # those who share a cell of the grid tell nothing of a building
         for values in (*visitors.here.values(), *visitors.beside.values()):
             values *= 1 - on_grid
     features = describe(counts, visitors, visitor_grid) | {"on_grid": on_grid}
-    lat, lon = visits.lat[raw.places], visits.lon[raw.places]
+    lat, lon = visits.lat[places], visits.lon[places]
     return step(CandidatePlaces(visits, lat, lon, features, counts, grids_m))

@@ -3,14 +3,17 @@
 Stored models name their features, so a feature whose meaning changes needs a new name beside the old.
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Singles
-from hometown.places.visit_counts import VisitCounts
+from hometown.core.arrays import Ints, Singles
+from hometown.core.kernels import kernel, natural
+from hometown.places.visit_counts import count_visits
 from hometown.places.visitor_grid import VisitorGrid, Visitors
+from hometown.places.visits import Visits
 
 Features = dict[str, Singles]
 
@@ -26,36 +29,62 @@ _USUAL_NIGHT_RATE, _FEW_NIGHTS_RATE = 0.2, 0.04
 class PlaceCounts:
     """Visit counts by name, for each candidate place (`here`) and for its whole account (`total`)."""
 
-    def __init__(self, raw: VisitCounts) -> None:
-        self.raw = raw
-        self.sizes = np.diff(raw.starts)
-        self._firsts = raw.starts[:-1][self.sizes > 0]
-        self._here: dict[str, Singles] = {}
-        self._totals: dict[str, Singles] = {}
+    def __init__(self, visits: Visits, *, most_places: int) -> None:
+        self.visits, self.raw = visits, count_visits(visits, most_places=most_places)
+        self.sizes = np.diff(self.raw.starts)
 
     def here(self, name: str) -> Singles:
-        if name not in self._here:
-            self._here[name] = self.raw.at_place[name].T.astype(np.float32, order="C")
-        return self._here[name]
+        return self.raw.at_place[name]
 
     def total(self, name: str) -> Singles:
-        if name not in self._totals:
-            sums = self.raw.elsewhere[name].T.astype(np.float32)
-            sums[..., self.sizes > 0] += np.add.reduceat(self.here(name), self._firsts, axis=-1)
-            self._totals[name] = self.of_account(sums)
-        return self._totals[name]
+        return self.of_account(self.raw.totals[name])
 
     def share(self, name: str) -> Singles:
         """The place's part of the account's count; 0 if that is 0."""
-        return np.divide(self.here(name), np.maximum(self.total(name), 1), dtype=np.float32)
+        return self.here(name) / self.of_account(np.maximum(self.raw.totals[name], 1))
 
     def of_account(self, values: NDArray[Any]) -> Singles:
-        return np.repeat(values.astype(np.float32), self.sizes, axis=-1)
+        """Repeat each account's value for its candidates."""
+        return values.astype(np.float32, copy=False).take(self.accounts, axis=-1)
 
-    def over_account(self, operation: np.ufunc, values: Singles) -> Singles:
-        return np.repeat(
-            operation.reduceat(values, self._firsts, axis=-1), self.sizes[self.sizes > 0], axis=-1
-        )
+    def best(self, values: Singles) -> Singles:
+        """For each candidate, the highest value among its account's."""
+        return _over_accounts(values, self.raw.starts, True)
+
+    def sum(self, values: Singles) -> Singles:
+        """For each candidate, the sum over its account's."""
+        return _over_accounts(values, self.raw.starts, False)
+
+    def tally(self, visits: Ints | slice, weights: NDArray[Any] | None = None) -> Singles:
+        """How many of some visits each candidate has, or the sum of their weights."""
+        sums = np.bincount(self._visited[visits], weights, len(self.visits.lat))
+        return sums[self.raw.places].astype(np.float32)
+
+    def account_tally(self, weights: NDArray[Any]) -> Singles:
+        """For each candidate, the sum of a weight over all its account's visits."""
+        return self.of_account(np.diff(np.append(0, weights.cumsum())[self.visits.starts]))
+
+    @cached_property
+    def accounts(self) -> Ints:
+        """The account of each candidate."""
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def _visited(self) -> Ints:
+        return self.visits.place_indices
+
+
+@kernel
+def _over_accounts(values: Singles, starts: Ints, takes_best: bool) -> Singles:
+    result = np.empty(len(values), np.float32)
+    for account in range(len(starts) - 1):
+        first, end = natural(starts[account]), natural(starts[account + 1])
+        summary = np.float32(-np.inf if takes_best else 0)
+        for row in range(first, end):
+            summary = max(summary, values[row]) if takes_best else summary + values[row]
+        for row in range(first, end):
+            result[row] = summary
+    return result
 
 
 def describe(counts: PlaceCounts, visitors: Visitors, visitor_grid: VisitorGrid) -> Features:
@@ -79,7 +108,7 @@ def describe(counts: PlaceCounts, visitors: Visitors, visitor_grid: VisitorGrid)
         "own_nights",
         "own_days",
     ):
-        features[f"{name}_behind_best"] = counts.over_account(np.maximum, features[name]) - features[name]
+        features[f"{name}_behind_best"] = counts.best(features[name]) - features[name]
     return features
 
 
@@ -113,34 +142,41 @@ def _persistence(counts: PlaceCounts) -> Features:
     }
 
 
+def _sum_of_products(rows: Singles, others: Singles) -> Singles:
+    return np.einsum("ij,ij->j", rows, others)
+
+
 def _entropy(counts: Singles) -> Singles:
-    shares = counts / counts.sum(axis=0)
-    return -(shares * np.log(shares + np.float32(1e-9))).sum(axis=0)
+    """Of each column of whole numbers."""
+    total, logs = counts.sum(axis=0), np.maximum(counts, 1)
+    return np.log(total) - _sum_of_products(counts, np.log(logs, out=logs)) / total
 
 
 def _clock(counts: PlaceCounts) -> Features:
     """People post from home at all hours and on all days, and elsewhere at set ones."""
-    visits, by_hour, account_by_hour = counts.here("visits"), counts.here("by_hour"), counts.total("by_hour")
+    visits, by_hour = counts.here("visits"), counts.here("by_hour")
+    account_by_hour, account_visits = counts.raw.totals["by_hour"], counts.raw.totals["visits"]
     by_part = by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
     account_by_part = account_by_hour.reshape(len(_DAY_PARTS), 3, -1).sum(axis=1)
     at_weekends = counts.here("by_weekend_part")
     on_weekdays = by_part - at_weekends
-    usual = (account_by_part + 0.25) / (account_by_part.sum(axis=0) + 2)
+    usual = counts.of_account((account_by_part + 0.25) / (account_visits + 2))
     profile = (by_part + 2 * usual) / (visits + 2)
-    hour_surprisal = -np.log((account_by_hour + 0.5) / (account_by_hour.sum(axis=0) + 12))
+    hour_surprisal = counts.of_account(-np.log((account_by_hour + 0.5) / (account_visits + 12)))
+    log_ratio = np.log(profile / usual)
     thirds = [by_part[:3].sum(axis=0), by_part[3:5].sum(axis=0), by_part[5:].sum(axis=0)]
-    rates, shares = np.sqrt(by_part / (visits + 1)), by_part / (account_by_part + 1)
+    rates, shares = np.sqrt(by_part / (visits + 1)), by_part / counts.of_account(account_by_part + 1)
     return {
         "hour_entropy": _entropy(by_hour),
         "part_entropy": _entropy(by_part),
         "week_entropy": _entropy(np.vstack([on_weekdays, at_weekends])),
-        "rare_hours": (by_hour * hour_surprisal).sum(axis=0) / visits,
+        "rare_hours": _sum_of_products(by_hour, hour_surprisal) / visits,
         "weeknights": np.log1p(on_weekdays[0] + on_weekdays[-1]),
         "weekend_mornings": np.log1p(at_weekends[1] + at_weekends[2]),
         "round_the_clock": np.log1p(np.minimum.reduce(thirds)),
         "weekday_entropy": _entropy(counts.here("by_weekday")),
-        "unlike_account": (profile * np.log(profile / usual)).sum(axis=0),
-        "misses_account": (usual * np.log(usual / profile)).sum(axis=0),
+        "unlike_account": _sum_of_products(profile, log_ratio),
+        "misses_account": -_sum_of_products(usual, log_ratio),
         "weekend_rate": (counts.here("weekend_visits") + 0.6) / (visits + 2),
         "weekend_share": counts.share("weekend_visits"),
         "office_rate": (counts.here("office_visits") + 0.6) / (visits + 2),
@@ -186,7 +222,7 @@ def _visitors(counts: PlaceCounts, visitors: Visitors) -> Features:
     square, district = np.log1p(here["accounts"]), np.log1p(beside["accounts"])
 
     def usual(values: Singles) -> Singles:
-        return counts.over_account(np.add, values) / counts.of_account(counts.sizes)
+        return counts.sum(values) / counts.of_account(counts.sizes)
 
     return {
         "others": others,

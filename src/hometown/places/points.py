@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Floats, Ints
-from hometown.core.kernels import kernel
+from hometown.core.arrays import Bools, Floats, Ints
+from hometown.core.kernels import kernel, natural
 from hometown.io.posts.schema import LOCAL_TIME
 
 _HAS_POINT = pl.col("lat").is_not_null()
@@ -20,10 +20,11 @@ _UNUSABLE = {
 
 
 class Points(NamedTuple):
-    """Account `a` owns rows `starts[a]:starts[a + 1]` of the other arrays, in no particular order."""
+    """Account `a` made the posts `rows[starts[a]:starts[a + 1]]` of the other arrays, in any order."""
 
     users: pl.Series
     starts: Ints
+    rows: NDArray[np.uint32]
     microseconds: Ints
     """On the poster's clock."""
     lat: Floats
@@ -39,38 +40,42 @@ def points_by_account(posts: pl.DataFrame) -> Points:
             set_aside[fault.name] = int(np.count_nonzero(fault.to_numpy() & usable))
             usable &= ~fault.to_numpy()
     keys = posts["user"].hash().to_numpy().view(np.int64)
-    first_rows, starts, moves_to = _group(keys, usable, np.zeros(2 << posts.height.bit_length(), np.int32))
+    first_rows, starts, rows = _group(keys, usable, np.zeros(2 << posts.height.bit_length(), np.uint32))
     columns = (posts[LOCAL_TIME].to_physical().fill_null(0), posts["lat"], posts["lon"])
-    microseconds, lat, lon = (_moved(column.to_numpy(), moves_to, starts[-1]) for column in columns)
-    return Points(posts["user"].gather(first_rows), starts, microseconds, lat, lon, set_aside)
+    microseconds, lat, lon = (_read_only(column.to_numpy()) for column in columns)
+    return Points(posts["user"].gather(first_rows), starts, rows, microseconds, lat, lon, set_aside)
 
 
-def _moved(values: NDArray[Any], moves_to: Ints, count: int) -> NDArray[Any]:
-    moved = np.empty(count + 1, values.dtype)
-    moved[moves_to] = values
-    return moved[:count]
+def _read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """As Polars lends them. A copy is writable, and Numba would compile a kernel again for it."""
+    values.flags.writeable = False
+    return values
 
 
 @kernel
-def _group(keys: Ints, usable: NDArray[np.bool_], slots: NDArray[np.int32]) -> tuple[Ints, Ints, Ints]:
+def _group(keys: Ints, usable: Bools, slots: NDArray[np.uint32]) -> tuple[Ints, Ints, NDArray[np.uint32]]:
     """A counting sort by key, in a fifth of `group_by`'s time.
 
-    Returns each key's first row, where its rows will start, and where each row goes: -1 if it is unusable.
+    Returns each key's first row, and where its rows start in a list of the usable rows.
     """
     first_rows, distinct = np.empty(len(keys), np.int64), np.empty(len(keys), np.int64)
-    moves_to, starts, accounts = np.empty(len(keys), np.int64), np.zeros(len(keys) + 2, np.int64), 0
+    numbers, starts, accounts = np.empty(len(keys), np.uint32), np.empty(len(keys) + 1, np.int64), 0
     for row, key in enumerate(keys):
-        slot = (key >> 24) & (len(slots) - 1)
-        while slots[slot] and distinct[slots[slot] - 1] != key:
-            slot = (slot + 1) & (len(slots) - 1)
+        slot = natural((key >> 24) & (len(slots) - 1))
+        while slots[slot] and distinct[natural(slots[slot] - 1)] != key:
+            slot = natural((slot + 1) & (len(slots) - 1))
         if not slots[slot]:
             first_rows[accounts], distinct[accounts], slots[slot] = row, key, accounts + 1
             accounts += 1
-        moves_to[row] = slots[slot]
-        starts[slots[slot] + 1] += usable[row]
-    for account in range(accounts):
-        starts[account + 2] += starts[account + 1]
-    for row, number in enumerate(moves_to):
-        moves_to[row] = starts[number] if usable[row] else -1
-        starts[number] += usable[row]
-    return first_rows[:accounts], starts[: accounts + 1].copy(), moves_to
+            starts[accounts] = 0
+        numbers[row] = slots[slot]
+        starts[slots[slot]] += usable[row]
+    starts[0] = total = 0
+    for number in range(1, accounts + 1):  # each moves on from its start to its end as the rows are listed
+        starts[number], total = total, total + starts[number]
+    rows = np.empty(total, np.uint32)
+    for row in range(len(keys)):
+        if usable[row]:
+            rows[natural(starts[numbers[row]])] = row
+            starts[numbers[row]] += 1
+    return first_rows[:accounts], starts[: accounts + 1].copy(), rows

@@ -38,7 +38,7 @@ def thin_points(points: Points, *, drop_tracks: bool) -> Thinned:
     As in Kavak et al. (2018), a post under an hour and 100 m from the last kept one joins it.
     With `drop_tracks`, the points that a GPS track only passes through are left out as well.
     """
-    seconds, xyz = _in_time_order(points.starts, points.microseconds, points.lat, points.lon)
+    seconds, xyz = _in_time_order(points.starts, points.rows, points.microseconds, points.lat, points.lon)
     return Thinned(*_thin(points.starts, seconds, xyz, drop_tracks), xyz, seconds)
 
 
@@ -54,29 +54,38 @@ def _sine_and_cosine(degrees: float) -> tuple[float, float]:
 
 
 @kernel
-def _in_time_order(starts: Ints, microseconds: Ints, lat: Floats, lon: Floats) -> tuple[Ints, Floats]:
-    seconds, xyz = np.empty(len(lat), np.int64), np.empty((len(lat), 3))
+def _in_time_order(
+    starts: Ints, rows: NDArray[np.uint32], microseconds: Ints, lat: Floats, lon: Floats
+) -> tuple[Ints, Floats]:
+    seconds, xyz = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
+    for point, row in enumerate(rows):  # nothing but loads, so that the processor waits for many at once
+        seconds[point], xyz[point, 0], xyz[point, 1] = microseconds[row] // 1_000_000, lat[row], lon[row]
     for account in range(len(starts) - 1):
         first, end, in_order = natural(starts[account]), natural(starts[account + 1]), True
-        for row in range(first, end):
-            seconds[row] = microseconds[row] // 1_000_000
-            in_order &= row == first or seconds[row - 1] < seconds[row]
-        order = starts if in_order else _by_time(seconds[first:end], lat[first:end], lon[first:end])
-        for row in range(first, end):
-            source = row if in_order else first + order[row - first]
-            (north, ring), (east, forward) = _sine_and_cosine(lat[source]), _sine_and_cosine(lon[source])
-            xyz[row, 0], xyz[row, 1] = EARTH_RADIUS_M * ring * forward, EARTH_RADIUS_M * ring * east
-            xyz[row, 2], seconds[row] = EARTH_RADIUS_M * north, microseconds[source] // 1_000_000
+        for point in range(first + 1, end):
+            in_order &= seconds[point - 1] < seconds[point]
+        if not in_order:
+            _sort_by_time(seconds[first:end], xyz[first:end])
+    for point in range(len(rows)):
+        (north, ring), (east, forward) = _sine_and_cosine(xyz[point, 0]), _sine_and_cosine(xyz[point, 1])
+        xyz[point, 0], xyz[point, 1] = EARTH_RADIUS_M * ring * forward, EARTH_RADIUS_M * ring * east
+        xyz[point, 2] = EARTH_RADIUS_M * north
     return seconds, xyz
 
 
 @step
-def _by_time(seconds: Ints, lat: Floats, lon: Floats) -> Ints:
+def _sort_by_time(seconds: Ints, degrees: Floats) -> None:
     """Posts of one second are ordered by a scramble of their position, never by their row."""
-    keys = np.empty(len(seconds), np.int64)
+    keys, unsorted = np.empty(len(seconds), np.int64), degrees.copy()
     for row in range(len(keys)):
-        keys[row] = seconds[row] << 24 | int(lat[row] * 7_919_191_717 + lon[row] * 3_571_357_303) & 0xFFFFFF
-    return sort_order(keys)
+        scramble = int(degrees[row, 0] * 7_919_191_717 + degrees[row, 1] * 3_571_357_303)
+        keys[row] = seconds[row] << 24 | scramble & 0xFFFFFF
+    for rank, row in enumerate(sort_order(keys)):
+        seconds[rank], degrees[rank, 0], degrees[rank, 1] = (
+            keys[row] >> 24,
+            unsorted[row, 0],
+            unsorted[row, 1],
+        )
 
 
 @kernel

@@ -5,14 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Ints
+from hometown.core.arrays import Ints, Singles
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clock import IS_HOME_HOUR, IS_LATE, IS_NIGHT, IS_OFFICE_HOUR, IS_WEEKEND, WEEK_HOURS
 from hometown.places.visits import Visits
 
 _COUNTS = (
-    "posts",  # before thinning
-    "night_posts",  # 22:00 to 06:59, before thinning
     "visits",
     "nights",  # with a visit from 22:00 to 06:59
     "last_night",
@@ -23,7 +21,6 @@ _COUNTS = (
     "last_day",
     "first_visit",  # counted from the account's first visit
     "last_visit",
-    "weekend_visits",
     "office_visits",  # weekdays, 09:00 to 16:59
     "day_ends",  # the day's last post, if at 17:00 or later
     "weekend_day_ends",
@@ -32,24 +29,17 @@ _COUNTS = (
     "only_place",  # days with no other place
     "overnights",  # one day's last post and the next day's first
     "mornings_after",  # days with a post, following a day that ended here
-    "returns",  # coming back on the same day
-    "stays",  # the next visit on the same day is here too
-    "quick_arrivals",  # within two clock hours of a post elsewhere
-    "quick_departures",
-    "silence_before",  # the sum of log(1 + hours since the last visit anywhere), in `SILENCE_UNIT`s
-    "silence_after",
+    "weekend_visits",
 )
 _PROFILES = {
     "by_hour": 24,  # visits, from 03:00 on
     "by_weekend_part": 8,  # weekend visits in each three hours, from 03:00 on
     "by_weekday": 7,  # days, from Monday on
 }
-RECORD = np.dtype(
+_RECORD = np.dtype(
     [*((name, "i4") for name in _COUNTS), *((name, "i4", size) for name, size in _PROFILES.items())]
 )
-
-SILENCE_UNIT = 1 / 32
-_LOG_HOURS = (np.log1p(np.arange(1_000)) / SILENCE_UNIT).round().astype(np.int32)
+_WIDTH = _RECORD.itemsize // 4
 
 
 class VisitCounts(NamedTuple):
@@ -58,70 +48,77 @@ class VisitCounts(NamedTuple):
     starts: Ints
     places: Ints
     """Each candidate's index among all places of the visits."""
-    at_place: NDArray[Any]
-    elsewhere: NDArray[Any]
-    """For each account, its other places as if they were one."""
-    active_days: NDArray[np.float32]
-    active_weeks: NDArray[np.float32]
-    days_spanned: NDArray[np.float32]
+    at_place: dict[str, Singles]
+    """The last axis runs over the candidates."""
+    totals: dict[str, Singles]
+    """For each account, the sum over its candidates and its other places, taken as one place."""
+    active_days: Singles
+    active_weeks: Singles
+    days_spanned: Singles
 
 
 def count_visits(visits: Visits, *, most_places: int) -> VisitCounts:
     """Counts for up to `most_places` of each account's places, those with the most days and nights."""
     sizes = np.minimum(np.diff(visits.place_starts), most_places)
     starts = np.append(0, sizes.cumsum())
-    records = np.zeros(starts[-1] + len(sizes), RECORD)
-    places, of_accounts = _count_all(
+    records = np.zeros(sizes.max(initial=0) + 1, _RECORD)
+    places, at_place, totals, of_accounts = _count_all(
         visits.starts,
         visits.hours,
-        visits.posts,
         visits.places,
         visits.place_starts,
         starts,
         records,
+        records.view(np.int32).reshape(-1, _WIDTH),
     )
-    return VisitCounts(starts, places, records[: starts[-1]], records[starts[-1] :], *of_accounts)
+    return VisitCounts(starts, places, _by_name(at_place), _by_name(totals), *of_accounts)
+
+
+def _by_name(rows: Singles) -> dict[str, Singles]:
+    profiles = np.split(rows[len(_COUNTS) :], np.cumsum(list(_PROFILES.values()))[:-1])
+    return dict(zip((*_COUNTS, *_PROFILES), (*rows[: len(_COUNTS)], *profiles), strict=True))
 
 
 @kernel
 def _count_all(
     visit_starts: Ints,
     all_hours: NDArray[np.int32],
-    all_posts: NDArray[np.int32],
     all_places: NDArray[np.int32],
     place_starts: Ints,
     starts: Ints,
     records: NDArray[Any],
-) -> tuple[Ints, NDArray[np.float32]]:
+    numbers: NDArray[np.int32],
+) -> tuple[Ints, Singles, Singles, Singles]:
+    """One account at a time is counted in `records`, of which `numbers` is a plain view."""
     accounts = len(starts) - 1
-    candidates = np.empty(starts[-1], np.int64)
-    of_accounts = np.zeros((3, accounts), np.float32)
+    candidates, at_place = np.empty(starts[-1], np.int64), np.empty((_WIDTH, starts[-1]), np.float32)
+    totals, of_accounts = np.zeros((_WIDTH, accounts), np.float32), np.zeros((3, accounts), np.float32)
     active_days, active_weeks, days_spanned = of_accounts[0], of_accounts[1], of_accounts[2]
     for account in range(accounts):
         first, end = visit_starts[account], visit_starts[account + 1]
         if first == end:
             continue
-        hours, posts, places = all_hours[first:end], all_posts[first:end], all_places[first:end]
+        hours, places = all_hours[first:end], all_places[first:end]
         chosen = candidates[starts[account] : starts[account + 1]]
-        record_of = np.full(place_starts[account + 1] - place_starts[account], starts[-1] + account)
+        record_of = np.full(place_starts[account + 1] - place_starts[account], len(chosen))
         _choose_places(hours, places, len(record_of), chosen)
         for rank, place in enumerate(chosen):
-            record_of[place], chosen[rank] = starts[account] + rank, place_starts[account] + place
-        _count_times(hours, posts, places, record_of, records)
+            record_of[place], chosen[rank] = rank, place_starts[account] + place
+        _count_times(hours, places, record_of, records)
         active_days[account], active_weeks[account] = _count_days(hours, places, record_of, records)
         days_spanned[account] = hours[-1] // 24 - hours[0] // 24 + 1
-    return candidates, of_accounts
+        column = natural(starts[account])
+        for count in range(_WIDTH):
+            total = numbers[len(chosen), count]
+            for rank in range(len(chosen)):
+                at_place[count, column + rank] = numbers[rank, count]
+                total += numbers[rank, count]
+            totals[count, account] = total
+        numbers[: len(chosen) + 1] = 0
+    return candidates, at_place, totals, of_accounts
 
 
 # The processor cannot foresee where an account goes next, so these steps use | and & instead of branches.
-
-
-@step
-def is_move(hours: NDArray[np.int32], places: NDArray[np.int32], visit: int) -> bool:
-    """Whether the visit before this one was on the same day, at another place."""
-    return (places[visit - 1] != places[visit]) & (
-        natural(hours[visit - 1]) // 24 == natural(hours[visit]) // 24
-    )
 
 
 @step
@@ -148,11 +145,7 @@ def _choose_places(hours: NDArray[np.int32], places: NDArray[np.int32], count: i
 
 @step
 def _count_times(
-    hours: NDArray[np.int32],
-    posts: NDArray[np.int32],
-    places: NDArray[np.int32],
-    record_of: Ints,
-    records: NDArray[Any],
+    hours: NDArray[np.int32], places: NDArray[np.int32], record_of: Ints, records: NDArray[Any]
 ) -> None:
     first_monday = hours[0] // WEEK_HOURS * 7
     for visit in range(len(hours)):
@@ -175,22 +168,11 @@ def _count_times(
         here.nights += is_new_night
         here.last_night += is_new_night * (night - here.last_night)
         here.visits += 1
-        here.posts += posts[visit]
-        here.night_posts += posts[visit] * IS_NIGHT[of_week]
         here.weekend_visits += IS_WEEKEND[of_week]
         here.office_visits += IS_OFFICE_HOUR[of_week]
         here.by_hour[of_week % 24] += 1
         here.by_weekend_part[of_week % 24 // 3] += IS_WEEKEND[of_week]
         here.by_weekday[of_week // 24] += is_new_day
-        if visit:
-            before, waited = records[record_of[places[visit - 1]]], hour - hours[visit - 1]
-            moved, silence = is_move(hours, places, visit), _LOG_HOURS[min(waited, len(_LOG_HOURS) - 1)]
-            here.returns += moved & (not is_new_day)
-            here.stays += not (moved | is_new_day)
-            here.silence_before += silence
-            before.silence_after += silence
-            here.quick_arrivals += moved & (waited <= 2)
-            before.quick_departures += moved & (waited <= 2)
 
 
 @step

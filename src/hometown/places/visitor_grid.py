@@ -14,7 +14,7 @@ from hometown.places.clock import IS_NIGHT, IS_OFFICE_HOUR, WEEK_HOURS
 from hometown.places.visits import Visits
 
 CELL_M = 50.0
-_MERGE_CELLS = 3_000_000
+_MERGE_CELLS = 1_000_000
 _BAND_CELLS, _MARK_CELLS = 32_000, 500
 
 KINDS = (
@@ -96,7 +96,7 @@ def find_visitors(grid: VisitorGrid, visits: Visits, places: Ints) -> Visitors:
     """The visitors at some of a partition's places."""
     lat, lon = visits.lat[places], visits.lon[places]
     here, beside = _look_up(grid.cells, grid.counts, lat, lon, np.argsort(_cells(lat, lon)))
-    here -= own_counts(visits)[places].T
+    here, beside = (here - own_counts(visits)[places].astype(np.float32)).T.copy(), beside.T.copy()
     return Visitors(dict(zip(KINDS, here, strict=True)), dict(zip(KINDS, beside, strict=True)))
 
 
@@ -169,23 +169,34 @@ def _look_up(
     cells: Ints, counts: Int32s, lat: Floats, lon: Floats, order: Ints
 ) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """Sum five squares of 2 × 2 cells from west to east; the place is in the middle one."""
-    here, beside = np.empty((_KINDS, len(lat)), np.float32), np.empty((_KINDS, len(lat)), np.float32)
+    here, beside = np.empty((len(lat), _KINDS), np.float32), np.empty((len(lat), _KINDS), np.float32)
     squares = np.zeros((5, _KINDS), np.int32)
-    for place in order:  # the cells' order, which keeps the search in the processor's cache
+    for rank in range(len(order)):  # the cells' order, which keeps the search in the processor's cache
+        place = natural(order[rank])
         south = int(_row(lat[place]) - 0.5)
         for row in range(south, south + 2):
             west = row << 20 | int(_column(row, lon[place]) - 4.5)
-            index = np.searchsorted(cells, west)
+            index = _first_from(cells, west)
             while index < len(cells) and cells[index] < west + 10:
                 square = natural(cells[index] - west) // 2
                 for kind in range(_KINDS):
-                    squares[square, kind] += counts[natural(index), kind]
-                index += 1
+                    squares[square, kind] += counts[index, kind]
+                index = natural(index + 1)
         for kind in range(_KINDS):
-            here[kind, place] = squares[2, kind]
+            here[place, kind] = squares[2, kind]
             # The lesser of each side, so that one busy neighbour does not pass for a busy district.
             sides = min(squares[0, kind], squares[1, kind]) + min(squares[3, kind], squares[4, kind])
-            beside[kind, place] = sides / 2
+            beside[place, kind] = sides / 2
             for square in range(5):
                 squares[square, kind] = 0
     return here, beside
+
+
+@step
+def _first_from(cells: Ints, cell: int) -> int:
+    low, size = 0, len(cells)
+    while size > 1:
+        half = size >> 1
+        low += half * (cells[natural(low + half - 1)] < cell)
+        size -= half
+    return natural(low + (cells[natural(low)] < cell))

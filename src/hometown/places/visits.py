@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Floats, Ints
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_lat_lon
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clustering import density_peaks, within
@@ -19,6 +19,18 @@ STAY_S = 9_000
 """An unbroken stay counts as one visit for each span of this length, however many posts it has."""
 
 PINNED_SHARE = 0.6
+
+
+class Steps(NamedTuple):
+    """Row `i` is the step from visit `i` to visit `i + 1`."""
+
+    in_account: Bools
+    """Whether one account made both."""
+    hours: NDArray[np.int32]
+    is_move: Bools
+    """To another place on the same day."""
+    is_stay: Bools
+    """To the same place on the same day."""
 
 
 class Visits(NamedTuple):
@@ -43,6 +55,19 @@ class Visits(NamedTuple):
     def place_accounts(self) -> Ints:
         """The account of each place."""
         return np.repeat(np.arange(len(self.users)), np.diff(self.place_starts))
+
+    @property
+    def place_indices(self) -> Ints:
+        """Each visit's place, as an index among all accounts' places."""
+        return np.repeat(self.place_starts[:-1], np.diff(self.starts)) + self.places
+
+    def steps(self) -> "Steps":
+        """How each visit follows the one before it."""
+        days, has_previous = self.hours // 24, np.ones(len(self.hours) + 1, bool)
+        has_previous[self.starts] = False
+        has_previous = has_previous[1:-1]
+        same_day, same_place = (days[1:] == days[:-1]) & has_previous, self.places[1:] == self.places[:-1]
+        return Steps(has_previous, np.diff(self.hours), same_day & ~same_place, same_day & same_place)
 
     def without(self, is_dropped: NDArray[np.bool_], reason: str) -> "Visits":
         """The same with some places left out, and their posts counted under a reason."""
@@ -80,7 +105,7 @@ def as_visits(
     points: Points, thinned: Thinned, places: NDArray[np.int32], place_starts: Ints, centres: Floats
 ) -> Visits:
     """Join thinned points to the places that some clustering found for them."""
-    passing = len(points.lat) - int(thinned.posts.sum())
+    passing = len(points.rows) - int(thinned.posts.sum())
     set_aside = points.set_aside + Counter({"in passing on a GPS track": passing})
     per_place = (*to_lat_lon(centres), np.zeros(len(centres), np.int32))
     return Visits(

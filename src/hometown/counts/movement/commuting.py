@@ -34,7 +34,11 @@ def locate_both(study: Study, corpus: Corpus, work_model: Model | None) -> Candi
     estimator = study.estimator
     is_ranked = isinstance(estimator, ByHomes) and estimator.choice.method is Ranker
     home_model = estimator.model if isinstance(estimator, ByHomes) and is_ranked else None
-    homes, work = rank_homes_and_work(extract_places(corpus.posts), home_model, work_model)
+    extracted = extract_places(corpus.posts)
+    if is_ranked:
+        corpus.posts.discard()
+    homes, work = rank_homes_and_work(extracted, home_model, work_model)
+    del extracted
     located = located_homes(homes, study.zones) if is_ranked else estimator.locate(corpus, study.zones)
     offices = work.places.select("user", "lat", "lon", pl.col("probability").cast(pl.Float64))
     if is_ranked and not work.grid_m:  # the same places in the same order

@@ -11,11 +11,10 @@ from hometown.homes.published.dbscan import dbscan
 from hometown.homes.published.method import best_rows
 from hometown.homes.published.pagerank import pageranks
 from hometown.io.posts.statistics import ReadStatistics
-from hometown.places.clock import DAY_STARTS_AT
+from hometown.places.clock import DAY_STARTS_AT, IS_NIGHT, WEEK_HOURS
 from hometown.places.features import PlaceCounts
 from hometown.places.points import points_by_account
 from hometown.places.thinning import thin_points
-from hometown.places.visit_counts import count_visits
 from hometown.places.visits import as_visits
 
 _MIDNIGHT_TO_SEVEN = [(clock - DAY_STARTS_AT) % 24 for clock in range(7)]
@@ -36,20 +35,20 @@ def describe_places(posts: pl.DataFrame) -> Described:
     points = points_by_account(posts)
     thinned = thin_points(points, drop_tracks=False)
     visits = as_visits(points, thinned, *dbscan(thinned.starts, thinned.rows, thinned.xyz))
-    raw = count_visits(visits, most_places=len(visits.lat))
-    counts = PlaceCounts(raw)
-    ranks = pageranks(visits.starts, visits.hours, visits.places, visits.place_starts)
+    counts = PlaceCounts(visits, most_places=len(visits.lat))
+    raw, night_posts = counts.raw, visits.posts * IS_NIGHT[visits.hours % WEEK_HOURS]
+    ranks = pageranks(visits.starts, visits.steps().is_move, visits.places, visits.place_starts)
     ranks = ranks[:, raw.places].astype(np.float32)
     places = pl.DataFrame(
         {
-            "user": visits.users.gather(np.repeat(np.arange(len(counts.sizes)), counts.sizes)),
+            "user": visits.users.gather(counts.accounts),
             "lat": visits.lat[raw.places],
             "lon": visits.lon[raw.places],
             **_counted_features(counts),
             "pagerank": ranks[0],
             "reverse_pagerank": ranks[1],
-            "post_share": counts.share("posts"),
-            "night_post_share": counts.share("night_posts"),
+            "post_share": _share_of(visits.posts, counts),
+            "night_post_share": _share_of(night_posts, counts),
             "office_share": counts.share("office_visits"),
             "day_share": counts.share("days"),
         }
@@ -63,6 +62,11 @@ def describe_places(posts: pl.DataFrame) -> Described:
     )
 
 
+def _share_of(posts: NDArray[np.int32], counts: PlaceCounts) -> NDArray[np.float32]:
+    here = counts.tally(slice(None), posts)
+    return np.divide(here, np.maximum(counts.sum(here), 1), dtype=np.float32)
+
+
 def _counted_features(counts: PlaceCounts) -> dict[str, NDArray[np.float32]]:
     after_midnight = counts.here("by_hour")[_MIDNIGHT_TO_SEVEN].sum(axis=0)
     return {
@@ -70,7 +74,7 @@ def _counted_features(counts: PlaceCounts) -> dict[str, NDArray[np.float32]]:
         "daily_check_in_rate": counts.total("visits") / counts.of_account(counts.raw.days_spanned),
         "end_of_day_ratio": counts.share("day_ends"),
         "end_of_inactive_day_ratio": counts.share("weekend_day_ends"),
-        "midnight_ratio": after_midnight / np.maximum(counts.over_account(np.add, after_midnight), 1),
+        "midnight_ratio": after_midnight / np.maximum(counts.sum(after_midnight), 1),
         "check_ins": counts.here("visits"),
         "account_check_ins": counts.total("visits"),
     }

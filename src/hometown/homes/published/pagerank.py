@@ -3,25 +3,22 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Floats, Ints
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.kernels import kernel, step
-from hometown.places.visit_counts import is_move
 
 DAMPING = 0.85
 _TOLERANCE = 1e-7
 
 
 @kernel
-def pageranks(
-    starts: Ints, hours: NDArray[np.int32], places: NDArray[np.int32], place_starts: Ints
-) -> Floats:
+def pageranks(starts: Ints, is_move: Bools, places: NDArray[np.int32], place_starts: Ints) -> Floats:
     """Two rows: each place's PageRank, and its PageRank with the moves reversed."""
     ranks = np.zeros((2, place_starts[-1]))
-    sources, targets = np.empty(len(hours), np.int64), np.empty(len(hours), np.int64)
+    sources, targets = np.empty(len(places), np.int64), np.empty(len(places), np.int64)
     for account in range(len(starts) - 1):
         moves, first, end = 0, place_starts[account], place_starts[account + 1]
         for visit in range(starts[account] + 1, starts[account + 1]):
-            if is_move(hours, places, visit):
+            if is_move[visit - 1]:
                 sources[moves], targets[moves] = places[visit - 1], places[visit]
                 moves += 1
         _solve(sources[:moves], targets[:moves], ranks[0, first:end])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Bools
+from hometown.core.arrays import Arrays, Bools
 from hometown.core.models import Model, load_model
 from hometown.core.notes import warn
 from hometown.core.partitions import Partitions
@@ -29,7 +29,7 @@ class _Ranked(NamedTuple):
 
     accounts: pl.DataFrame
     """With `home_odds`, the log odds that one of its places is the home; `home_plain`, the score of its plain
-    home if it has one; and any `work_odds` and `work_plain`."""
+    home, or NaN; and any `work_odds` and `work_plain`."""
     places: pl.DataFrame
     """The row of the `account`, `lat`, `lon`, and the probability of being its `home` or `work` if any is."""
     has_one_clock_time: Bools
@@ -133,10 +133,9 @@ def _joined(parts: Sequence[_Ranked]) -> _Ranked:
         places.append(part.places.with_columns(pl.col("account") + first_row))
         first_row += part.accounts.height
         statistics.add(part.statistics)
-    accounts = pl.concat(part.accounts for part in parts)
-    return _Ranked(
-        accounts, pl.concat(places), np.concatenate([part.has_one_clock_time for part in parts]), statistics
-    )
+    accounts = pl.concat((part.accounts for part in parts), rechunk=True)
+    has_one_clock_time = np.concatenate([part.has_one_clock_time for part in parts])
+    return _Ranked(accounts, pl.concat(places, rechunk=True), has_one_clock_time, statistics)
 
 
 def _rank_partition(home_model: Model, work_model: Model | None, candidates: CandidatePlaces) -> _Ranked:
@@ -151,29 +150,24 @@ def _rank_partition(home_model: Model, work_model: Model | None, candidates: Can
         scores = network.score(work_model, features | describe_work(counts))
         targets["work"] = (scores, safeguards.is_plain_work(counts), np.zeros_like(scores))
 
-    account, sizes = np.repeat(np.arange(len(counts.sizes)), counts.sizes), counts.sizes
-    accounts = pl.DataFrame(
-        {
-            "user": visits.users,
-            "visits": np.diff(visits.starts),
-            "days_spanned": counts.raw.days_spanned,
-            "grid_m": candidates.grid_m,
-        }
-    )
-    places = pl.DataFrame({"account": account, "lat": candidates.lat, "lon": candidates.lon})
+    account, sizes = counts.accounts, counts.sizes
+    accounts = {
+        "visits": np.diff(visits.starts),
+        "days_spanned": counts.raw.days_spanned,
+        "grid_m": candidates.grid_m,
+    }
+    places: Arrays = {"account": account.astype(np.uint32), "lat": candidates.lat, "lon": candidates.lon}
     for target, (scores, is_plain, penalty) in targets.items():
         least = np.where(is_plain, safeguards.LEAST_PLAIN_SCORE, -np.inf).astype(np.float32)
         log_odds, plain_score = np.full((2, len(sizes)), np.nan)
         log_odds[sizes > 0] = network.split_odds(np.maximum(scores, least), sizes).log_odds
         plain_score[account[is_plain]] = scores[is_plain]
-        accounts = accounts.with_columns(
-            pl.Series(f"{target}_odds", log_odds), pl.Series(f"{target}_plain", plain_score, nan_to_null=True)
-        )
-        of_place = network.split_odds(np.maximum(scores - penalty, least), sizes).of_place
-        places = places.with_columns(pl.Series(target, of_place))
+        accounts |= {f"{target}_odds": log_odds, f"{target}_plain": plain_score}
+        places[target] = network.split_odds(np.maximum(scores - penalty, least), sizes).of_place
+    rows = np.flatnonzero(np.maximum.reduce([places[target] for target in targets]) > _NEGLIGIBLE)
     return _Ranked(
-        accounts,
-        places.filter(pl.max_horizontal(list(targets)) > _NEGLIGIBLE),
+        pl.DataFrame({"user": visits.users, **accounts}),
+        pl.DataFrame({name: values[rows] for name, values in places.items()}),
         safeguards.has_one_clock_time(counts),
         ReadStatistics(int(visits.posts.sum()) + visits.set_aside.total(), Counter(visits.set_aside)),
     )

@@ -49,8 +49,8 @@ def is_plain_work(counts: PlaceCounts) -> Bools:
         & (counts.here("by_weekday")[:5].min(axis=0) > 0)
     )
     merit = is_office * office
-    is_most = merit == counts.over_account(np.maximum, merit)
-    return is_office & is_most & (counts.over_account(np.add, is_most * np.float32(1)) == 1)
+    is_most = merit == counts.best(merit)
+    return is_office & is_most & (counts.sum(is_most * np.float32(1)) == 1)
 
 
 def score_shortfall(plain_scores: Floats, accounts: int) -> float:
@@ -81,8 +81,7 @@ def with_short_stays(accounts: pl.DataFrame) -> pl.DataFrame:
 
 def has_one_clock_time(counts: PlaceCounts) -> Bools:
     """For each account seen often and in many places, whether it is always at one hour, summer time aside."""
-    firsts = counts.raw.starts[:-1][counts.sizes >= 4]
-    by_hour = counts.total("by_hour")[:, firsts]
+    by_hour = counts.raw.totals["by_hour"][:, counts.sizes >= 4]
     visits = by_hour.sum(axis=0)
     return ((by_hour + np.roll(by_hour, 1, axis=0)).max(axis=0) == visits)[visits >= 2 * FEW_VISITS]
 
