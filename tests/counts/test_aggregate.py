@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 from scipy.stats import binomtest
 
-from hometown.counts.aggregate import aggregate, design_effects, with_proportion, with_shares
+from hometown.counts.aggregate import aggregate, by_account, design_effects, with_proportion, with_shares
 from hometown.counts.assign import assign, with_weights
 from hometown.counts.disclosure import rounded
 
@@ -16,7 +16,7 @@ def shares_of(rows, by=("key",), within=()):
 
 def test_an_account_counts_by_its_probability_and_is_evidence_only_if_that_is_high():
     rows = pl.DataFrame({"user": [*"uuuv"], "key": [0, 0, 1, 1], "probability": [0.25, 0.25, 0.125, 0.25]})
-    assert aggregate(rows, ["key"]).sort("key").rows() == [(0, 0.5, 1), (1, 0.375, 0)]
+    assert aggregate(by_account(rows, ["key"]), ["key"]).sort("key").rows() == [(0, 0.5, 1), (1, 0.375, 0)]
 
 
 def test_certain_homes_are_a_plain_sample_within_each_origin_and_across_cities():

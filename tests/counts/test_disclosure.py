@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import hometown
+from hometown.counts.aggregate import aggregate
 from hometown.counts.disclosure import POOLED, head_count, in_words, pool_small, rounded_mean
 
 SAN_JUAN, PUERTO_RICO = (18.45, -66.07), "-67.3,17.9,-65.2,18.6"
@@ -30,7 +31,7 @@ def test_head_counts(count, shown, words):
 def test_many_slight_probabilities_do_not_show_a_cell():
     slight = pl.DataFrame({"user": range(1_000), "key": 7, "probability": 0.028})
     rows = pl.concat([slight, slight.with_columns(key=8, probability=0.9)])
-    assert set(pool_small(rows, "key", min_count=5)["key"]) == {POOLED, 8}
+    assert set(pool_small(rows, "key", aggregate(rows, ["key"]), min_count=5)["key"]) == {POOLED, 8}
 
 
 def test_a_mean_near_zero_is_published_without_a_sign():

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from hometown.counts.aggregate import FEWEST_STEPS, aggregate
+from hometown.counts.aggregate import FEWEST_STEPS, aggregate, by_account
 from hometown.counts.disclosure import can_show
 from hometown.io.zones import NOWHERE, Polygons, Zones
 from hometown.io.zones.hexagons import Hexagons
@@ -28,7 +28,7 @@ def advise_coarser_zones(
     problem = f"The zones are too fine: most accounts are in those with fewer than {min_count:g}."
     accounts = pl.col("accounts")
     for option, merged in _coarser(zones, places["key"].unique()):
-        cells = aggregate(places.join(merged, on="key"), ["merged"])
+        cells = aggregate(by_account(places.join(merged, on="key"), ["merged"]), ["merged"])
         if cells.select(accounts.filter(can_show(min_count)).sum() > _ENOUGH_SHOWN * accounts.sum()).item():
             return f"{problem} Try `{option}`."
     return f"{problem} Use larger zones, or more posts."

@@ -25,25 +25,32 @@ def aggregate(rows: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
     """For each cell, its expected `accounts`, and how many accounts give real `evidence` for it.
 
     Args:
-        rows: `user`, the keys and `probability`. An account may have several rows in a cell. `weight`, `city`
-            and `support` are used if they are there, as `assign` and `with_weights` give them.
+        rows: `user`, the keys and `probability`, with one row for an account in a cell. `weight`, `city` and
+            `support` are used if they are there, as `assign` and `with_weights` give them.
         by: The keys that name a cell.
     """
     evidence = (pl.col("support") >= LEAST_SUPPORT).sum().cast(pl.Int64)
     # Rounded, so that the order of addition cannot tip a cell over the minimum.
-    cells = _by_account(rows, by).group_by(by).agg(pl.col("accounts").sum().round(3), evidence=evidence)
+    cells = completed(rows).lazy().group_by(by).agg(pl.col("accounts").sum().round(3), evidence=evidence)
     return cells.collect()
 
 
-def _by_account(rows: pl.DataFrame, keys: Sequence[str]) -> pl.LazyFrame:
+def completed(rows: pl.DataFrame) -> pl.DataFrame:
+    """Rows for `aggregate` with all its optional columns, and with `accounts` in place of `weight`."""
+    if "accounts" in rows.columns:
+        return rows
     absent = {name: default for name, default in _DEFAULTS.items() if name not in rows.columns}
     return (
-        rows.lazy()
-        .with_columns(pl.col("user").hash(), **absent)
+        rows.with_columns(**absent)
         .with_columns(accounts=pl.col("probability") * pl.col("weight"))
-        .group_by("user", *keys)
-        .agg(pl.col("probability", "accounts", "support").sum(), pl.col("city").first())
+        .drop("weight")
     )
+
+
+def by_account(rows: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """Rows for `aggregate`, from ones in which an account may have several for the same keys."""
+    sums = pl.col("probability", "accounts", "support").sum()
+    return completed(rows).group_by("user", *keys).agg(sums, pl.col("city").first())
 
 
 def design_effects(rows: pl.DataFrame, by: Sequence[str], *, within: Sequence[str] = ()) -> pl.DataFrame:
@@ -59,15 +66,17 @@ def design_effects(rows: pl.DataFrame, by: Sequence[str], *, within: Sequence[st
     """
     whole, keys = ["whole", *within], ["whole", *within, *by]
     accounts, probability = pl.col("accounts"), pl.col("probability")
-    members = _by_account(rows.with_columns(whole=0), keys).with_columns(
-        own_total=accounts.sum().over("user", *within)
-    )
-    parts = members.group_by(*keys, "city").agg(
-        accounts.sum(),
-        probability.sum(),
-        squares=(accounts**2).sum(),
-        products=(accounts * pl.col("own_total")).sum(),
-        odds_variance=(_ODDS_ERROR * (accounts * (1 - probability).clip(0)).sum()) ** 2,
+    members = completed(rows).with_columns(own_total=accounts.sum().over("user", *within))
+    parts = (
+        members.lazy()
+        .group_by(*within, *by, "city")
+        .agg(
+            accounts.sum(),
+            probability.sum(),
+            squares=(accounts**2).sum(),
+            products=(accounts * pl.col("own_total")).sum(),
+            odds_variance=(_ODDS_ERROR * (accounts * (1 - probability).clip(0)).sum()) ** 2,
+        )
     )
 
     def in_city(name: str) -> pl.Expr:
@@ -77,7 +86,7 @@ def design_effects(rows: pl.DataFrame, by: Sequence[str], *, within: Sequence[st
     local = accounts / in_city("accounts")
     sampling = pl.col("squares") - 2 * local * pl.col("products") + local**2 * in_city("products")
     odds = (1 - 2 * local) * pl.col("odds_variance") + local**2 * in_city("odds_variance")
-    parts = parts.with_columns(
+    parts = parts.with_columns(whole=0).with_columns(
         variance=sampling + odds + accounts * local,
         total=accounts.sum().over(whole),
         placed=probability.sum().over(whole),

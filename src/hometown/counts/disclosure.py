@@ -5,12 +5,10 @@ cells are withheld. All else is worked out from the rounded counts, so no differ
 """
 
 import math
-from collections.abc import Sequence
 
 import polars as pl
 
 from hometown.core.errors import OptionError
-from hometown.counts.aggregate import aggregate
 
 POOLED = -2
 """The key of the cell that pools the withheld ones."""
@@ -59,12 +57,12 @@ def coarse(design_effect: pl.Expr, min_count: float) -> pl.Expr:
     return 2 ** (steps / _STEPS_A_DOUBLING) if min_count else design_effect
 
 
-def pool_small(rows: pl.DataFrame, key: str, *, within: Sequence[str] = (), min_count: float) -> pl.DataFrame:
-    """The rows of `aggregate`, with `POOLED` as the `key` of each cell that cannot be shown."""
+def pool_small(rows: pl.DataFrame, key: str, cells: pl.DataFrame, *, min_count: float) -> pl.DataFrame:
+    """The rows, with `POOLED` as the `key` of those in the `cells` of `aggregate` that cannot be shown."""
     if not min_count:
         return rows
-    shown = aggregate(rows, [*within, key]).filter(can_show(min_count)).select(*within, key, is_shown=True)
-    marked = rows.join(shown, on=[*within, key], how="left")
+    keys = cells.drop("accounts", "evidence").columns
+    marked = rows.join(cells.filter(can_show(min_count)).select(*keys, is_shown=True), on=keys, how="left")
     pooled = pl.when("is_shown").then(key).otherwise(POOLED).alias(key)
     return marked.with_columns(pooled).drop("is_shown")
 

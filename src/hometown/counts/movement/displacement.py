@@ -8,7 +8,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.options import Source
-from hometown.counts.aggregate import with_proportion
+from hometown.counts.aggregate import aggregate, with_proportion
 from hometown.counts.disclosure import POOLED, can_show, coarse, pool_small, rounded, rounded_mean
 from hometown.counts.estimators import GivenHomes, require_residents
 from hometown.counts.movement.away import HALF_LIFE_DAYS, hours_by_period, shares_away, sum_by_zone
@@ -54,7 +54,8 @@ def run_displacement(source: Source, study: Study, *, event: date, per: str, km:
             )
         located = study.locate(corpus, before)
         require_residents(located)
-        cohort = pool_small(settled_homes(located.places, 1_000 * km), "key", min_count=min_count)
+        homes = settled_homes(located.places, 1_000 * km)
+        cohort = pool_small(homes, "key", aggregate(homes, ["key"]), min_count=min_count)
         step = partial(_sums, cohort, event, days, 1_000 * km)
         sums = pl.concat(corpus.posts.map(step, label="Following the cohort"))
     size = int(sums["cohort"].sum())

@@ -2,7 +2,14 @@
 
 import polars as pl
 
-from hometown.counts.aggregate import aggregate, design_effects, with_proportion, with_shares
+from hometown.counts.aggregate import (
+    aggregate,
+    by_account,
+    completed,
+    design_effects,
+    with_proportion,
+    with_shares,
+)
 from hometown.counts.assign import with_weights
 from hometown.counts.disclosure import POOLED, can_show, coarse, pool_small, rounded
 from hometown.counts.means import zone_means
@@ -14,14 +21,17 @@ _SHARES = ("share", "share_low", "share_high")
 
 def one_destination_each(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
     """The cells and margins where an account has one destination, so that each origin's shares sum to 1."""
-    rows = pool_small(rows, "origin", min_count=min_count)
+    homes = by_account(rows, ["origin"])
+    origins = aggregate(homes, ["origin"])
+    rows, homes = (pool_small(part, "origin", origins, min_count=min_count) for part in (rows, homes))
+    wholes = _origins(homes)
     parts = [
-        _shares(rows, "destination", "origin", min_count),
-        _shares(rows.with_columns(origin=_key(ALL)), "destination", "origin", min_count),
-        _totals(rows, min_count),
+        _shares(_merged(rows, "origin", "destination"), "destination", "origin", wholes, min_count),
+        _shares(_from_all(rows, "destination"), "destination", "origin", wholes, min_count),
+        _counts(wholes, min_count).with_columns(destination=_key(ALL)),
     ]
     if "moved" in rows.columns:
-        parts.append(_movers(_with_all(rows), min_count))
+        parts.append(_movers(wholes, _origins(by_account(rows.filter("moved"), ["origin"])), min_count))
     return pl.concat(parts, how="diagonal").drop("design_effect")
 
 
@@ -42,11 +52,13 @@ def many_destinations_each(
     )
     assignment = pl.concat([assignment, nowhere], how="diagonal_relaxed")
     rows = (_by_homes if by_city else _by_areas)(assignment, visits)
-    wholes = _totals(with_weights(assignment).rename({"key": "origin"}), min_count)
-    cells = _shares(rows, "origin", "destination", min_count).rename(
+    wholes = _counts(_origins(with_weights(assignment).rename({"key": "origin"})), min_count)
+    wholes = wholes.with_columns(destination=_key(ALL))
+    visitors = aggregate(_from_all(rows, "destination"), _ENDS)
+    cells = _shares(rows, "origin", "destination", visitors, min_count).rename(
         {name: f"visitor_{name}" for name in _SHARES}
     )
-    cells = pl.concat([cells, _counts(rows.with_columns(origin=_key(ALL)), min_count)], how="diagonal")
+    cells = pl.concat([cells, _counts(visitors, min_count)], how="diagonal")
     effects = rows.group_by(_ENDS).agg(effect=coarse(pl.col("effect").mean(), min_count))
     cells = cells.join(effects, on=_ENDS, how="left")
     cells = cells.join(wholes.select("origin", whole="accounts"), on="origin", how="left")
@@ -88,15 +100,29 @@ def _key(value: int) -> pl.Expr:
     return pl.lit(value, pl.Int64)
 
 
-def _with_all(rows: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([rows, rows.with_columns(origin=_key(ALL))])
+def _merged(rows: pl.DataFrame, pooled: str, *others: str) -> pl.DataFrame:
+    """Rows for `aggregate`, from ones in which only the pool may hold an account more than once."""
+    rows, is_pooled = completed(rows), pl.col(pooled) == POOLED
+    pool = by_account(rows.filter(is_pooled), others).with_columns(_key(POOLED).alias(pooled))
+    return pl.concat([rows.filter(~is_pooled).select(pool.columns), pool], how="vertical_relaxed")
 
 
-def _shares(rows: pl.DataFrame, key: str, within: str, min_count: float) -> pl.DataFrame:
-    """The cells that may be shown, with their shares of each value of `within`."""
+def _from_all(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    return by_account(rows, keys).with_columns(origin=_key(ALL))
+
+
+def _origins(homes: pl.DataFrame) -> pl.DataFrame:
+    """The cells of each origin, and of all."""
+    return pl.concat(aggregate(rows, ["origin"]) for rows in (_merged(homes, "origin"), _from_all(homes)))
+
+
+def _shares(
+    rows: pl.DataFrame, key: str, within: str, wholes: pl.DataFrame, min_count: float
+) -> pl.DataFrame:
+    """The cells that may be shown, with their shares of each value of `within`, whose cells are `wholes`."""
     ends, accounts = [within, key], pl.col("accounts")
-    rows = pool_small(rows, key, within=[within], min_count=min_count)
-    wholes = aggregate(rows, [within]).select(within, whole_evidence="evidence")
+    rows = _merged(pool_small(rows, key, aggregate(rows, ends), min_count=min_count), key, within)
+    wholes = wholes.select(within, whole_evidence="evidence")
     cells = aggregate(rows, ends).join(design_effects(rows, [key], within=[within]), on=ends)
     # A pool is no place, so all its accounts are evidence. One too small to show is still part of the whole.
     of_pool = pl.min_horizontal(accounts, "whole_evidence")
@@ -114,23 +140,16 @@ def _shares(rows: pl.DataFrame, key: str, within: str, min_count: float) -> pl.D
     return with_shares(cells, within=[within], rounded_to=min_count).filter("is_shown").drop("is_shown")
 
 
-def _counts(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
-    cells = aggregate(rows, _ENDS).filter(can_show(min_count), pl.col("accounts") > 0)
-    return cells.select(*_ENDS, rounded(pl.col("accounts"), min_count))
+def _counts(cells: pl.DataFrame, min_count: float) -> pl.DataFrame:
+    shown = cells.filter(can_show(min_count), pl.col("accounts") > 0)
+    return shown.with_columns(rounded(pl.col("accounts"), min_count)).drop("evidence")
 
 
-def _totals(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
-    """The accounts of each origin, and of all."""
-    return _counts(_with_all(rows).with_columns(destination=_key(ALL)), min_count)
-
-
-def _movers(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
+def _movers(origins: pl.DataFrame, movers: pl.DataFrame, min_count: float) -> pl.DataFrame:
     """The share of each origin that moved house, within its zone or not. A count may round to 0."""
     accounts = pl.col("accounts")
-    movers = aggregate(rows.filter("moved"), ["origin"]).select("origin", moved=rounded(accounts, min_count))
-    cells = _counts(rows.with_columns(destination=_key(MOVED)), min_count).join(
-        movers, on="origin", how="left"
-    )
+    cells = _counts(origins, min_count).with_columns(destination=_key(MOVED))
+    cells = cells.join(movers.select("origin", moved=rounded(accounts, min_count)), on="origin", how="left")
     moved = pl.col("moved").fill_null(0)
     cells = with_proportion(cells, "share", moved, accounts, pl.lit(1), rounded_to=min_count)
     return cells.with_columns(accounts=moved).drop("moved")
