@@ -233,7 +233,9 @@ def periods(folder):
     posts = simulate_geotags(homes, median_posts=40, days=1_515).select(
         "user", "lat", "lon", time="local_time"
     )
-    posts.write_parquet(folder / "posts.parquet")
+    rng = np.random.default_rng(0)
+    text = np.where(rng.random(posts.height) < 0.3, "flu", "fine")
+    posts.with_columns(score=rng.normal(size=posts.height), text=text).write_parquet(folder / "posts.parquet")
     west, south = np.meshgrid(-46.12 + 0.0024 * np.arange(100), 30.91 + 0.0036 * np.arange(50))
     squares = shapely.box(west, south, west + 0.0024, south + 0.0036).ravel()
     features = [
@@ -250,11 +252,14 @@ def periods(folder):
         "--zones",
         folder / "zones.geojson",
     ]
-    once, monthly = (
-        measure([*command, *per, "-o", folder / "counts.csv"], runs=2) for per in ([], ["--per", "month"])
-    )
-    figures = [f"{once.seconds:.1f}", f"{monthly.seconds:.1f}", f"{monthly.seconds / once.seconds:.1f}"]
-    print_table(["Posts", "One period, s", "50 months, s", "Ratio"], [[f"{posts.height:,}", *figures]])
+    rows = []
+    for options in ([], ["--matching", "flu"], ["--mean", "score"]):
+        once, monthly = (
+            measure([*command, *options, *per, "-o", folder / "counts.csv"], runs=2).seconds
+            for per in ([], ["--per", "month"])
+        )
+        rows.append([" ".join(["count", *options]), f"{once:.1f}", f"{monthly:.1f}", f"{monthly / once:.1f}"])
+    print_table([f"{posts.height:,} posts", "One period, s", "50 months, s", "Ratio"], rows)
 
 
 def _new_yorkers(accounts):

@@ -22,6 +22,7 @@ def uncertain_homes(rng, people, zones=4):
 
 @pytest.mark.parametrize("block", [500, 2])
 def test_certain_homes_give_the_plain_means(monkeypatch, block):
+    monkeypatch.setattr(means, "_MOST_TOGETHER", block)
     monkeypatch.setattr(means, "_BLOCK", block)
     rng = np.random.default_rng(0)
     people = pl.DataFrame(
@@ -33,6 +34,20 @@ def test_certain_homes_give_the_plain_means(monkeypatch, block):
     )
     found = zone_means(assignment, people.select("user", "value")).select(expected.columns)
     assert found.to_numpy() == pytest.approx(expected.sort("key").to_numpy())
+
+
+def test_a_blocks_products_are_those_of_the_dense_table_with_the_other_zones_merged():
+    rng = np.random.default_rng(0)
+    key = rng.integers(7, size=90)
+    columns = {"lat": 5.0 * (key % 2), "lon": 0.0, "key": key, "probability": rng.random(90) / 3}
+    assignment = assign(
+        pl.DataFrame({"user": np.arange(90) // 3, **columns, "is_evidence": True}), by_city=True
+    )
+    probabilities, _ = means._factored(assignment.with_columns(value=0.0))
+    dense = np.column_stack([probabilities.expected(zone) for zone in np.eye(7)])
+    merged, weights = np.column_stack([dense[:, :3], dense[:, 3:].sum(axis=1)]), rng.random(30)
+    first, _ = probabilities.products(weights, [slice(0, 3), slice(3, 7)])
+    assert first == pytest.approx(merged.T @ (weights[:, None] * merged))
 
 
 @pytest.mark.parametrize("truth", [[0.8, 0.2, 0.6, 0.4], [0.3] * 4, [0.02, 0.1, 0.05, 0.05]])

@@ -16,7 +16,7 @@ from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Writ
 from hometown.counts.assign import assign, whole_distributions
 from hometown.counts.counting import run_count
 from hometown.counts.disclosure import check_min_count
-from hometown.counts.estimators import GivenHomes, choose_estimator
+from hometown.counts.estimators import ByHomes, GivenHomes, choose_estimator
 from hometown.counts.filters import read_members
 from hometown.counts.periods import SPANS
 from hometown.counts.plan import CountPlan
@@ -174,7 +174,7 @@ def find_places(
         True
     """
     choice = HomesTask.choose_ready(method, model, {})
-    with open_corpus(source, FIELDS, reading, integer_users=True) as corpus:
+    with open_corpus(source, FIELDS, reading, integer_users=True, kernels=ByHomes(choice).kernels) as corpus:
         require_exact_points(corpus)
         data = HomeData(corpus.posts)
         places = cast(HomeMethod, choice.load(data)).estimate(data).places

@@ -55,6 +55,10 @@ class Cohort:
         sums = pl.concat([self._settled_sums, zone_sums(self._movers_in(period))])
         return zone_counts(sums).join(self._effects, on="key", how="left")
 
+    def cells_of(self, assignment: pl.DataFrame) -> pl.DataFrame:
+        """The same for only some accounts of a period."""
+        return zone_counts(zone_sums(assignment)).join(self._effects, on="key", how="left")
+
     def unseen_moves(self, periods: Sequence[CalendarPeriod]) -> list[pl.DataFrame | None]:
         """For each period, what the moves that were not found add to the zones.
 

@@ -1,17 +1,18 @@
 """A whole count, from posts to what may be published. Nothing about one account outlives it."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import polars as pl
 
+from hometown.core.engine import Engine
 from hometown.core.errors import InputError
 from hometown.core.notes import warn
 from hometown.core.options import Source
 from hometown.core.partitions import Partitions
 from hometown.counts import visited
 from hometown.counts.advice import advise_coarser_zones
-from hometown.counts.aggregate import zone_cells
 from hometown.counts.cohort import Cohort
 from hometown.counts.disclosure import head_count
 from hometown.counts.estimators import ByAreas, ByHomes, Located, require_residents
@@ -91,7 +92,10 @@ def run_count(source: Source, plan: CountPlan) -> CountResult:
     if (plan.per or plan.visit) and not isinstance(estimator, ByHomes):  # posts without a point have no clock
         fields |= {"time", LOCAL_TIME}
     integer_users = isinstance(estimator, ByHomes) and plan.members is None  # listed ids are text
-    with open_corpus(source, fields, plan.reading, numbers=numbers, integer_users=integer_users) as read:
+    kernels = estimator.kernels if isinstance(estimator, ByHomes) else None
+    with open_corpus(
+        source, fields, plan.reading, numbers=numbers, integer_users=integer_users, kernels=kernels
+    ) as read:
         corpus = read if plan.all_authors else whole_timelines(read, source, plan.min_count)
         _check_corpus(plan, corpus)
         posts = plan.visit.mark(corpus.posts) if plan.visit else corpus.posts
@@ -99,14 +103,9 @@ def run_count(source: Source, plan: CountPlan) -> CountResult:
         activity = account_activity(plan, posts)
         located, residences = _locate(plan, replace(corpus, posts=_evidence(plan, posts)))
     unused = located.set_aside + trip_posts(plan, activity)
-    accounts = activity["user"].n_unique()
-    tell_losses(unused, accounts, located, plan.min_count, by_city=estimator.by_city)
+    tell_losses(unused, activity["user"].n_unique(), located, plan.min_count, by_city=estimator.by_city)
     check_group(plan, activity, located)
-    cohort = Cohort.of(*residences, by_city=estimator.by_city)
-    counts = [
-        _count_period(plan, activity, cohort, accounts, period, unseen)
-        for period, unseen in zip(periods, cohort.unseen_moves(periods), strict=True)
-    ] or [_count_period(plan, activity, cohort, accounts)]
+    counts = _count_periods(plan, activity, residences, periods)
     if selected := is_selected_by_topic(plan, activity):
         counts = [replace(count, rows=count.rows.drop("^weighted_total$")) for count in counts]
     members = located.places
@@ -154,6 +153,25 @@ def _locate(plan: CountPlan, corpus: Corpus) -> tuple[Located, Residences]:
     return located, follow_moves(corpus.posts, located.places, estimate, radius_m=estimator.radius_m)
 
 
+def _count_periods(
+    plan: CountPlan, activity: pl.DataFrame, residences: Residences, periods: list[CalendarPeriod]
+) -> list[PeriodCount]:
+    """A count for each period, or one for all posts."""
+    # Accounts are matched many times from here on, which is much quicker by number than by name.
+    number = pl.col("user").hash()
+    usual, stays, scale = residences
+    stays = None if stays is None else stays.with_columns(number)
+    cohort = Cohort.of(usual.with_columns(number), stays, scale, by_city=plan.estimator.by_city)
+    plan = replace(plan, members=None if plan.members is None else plan.members.hash())
+    activity = activity.with_columns(number)
+    count = partial(_count_period, plan, activity, cohort, activity["user"].n_unique())
+    if not periods:
+        return [count()]
+    with Engine() as engine:
+        tasks = list(zip(periods, cohort.unseen_moves(periods), strict=True))
+        return list(engine.map(lambda task: count(*task), tasks, label="Counting periods"))
+
+
 def _count_period(
     plan: CountPlan,
     activity: pl.DataFrame,
@@ -167,7 +185,7 @@ def _count_period(
     # An account that was silent in a period had no chance to join a group by what it posted then.
     if period and (plan.topic or (plan.visit and not plan.visit.dated)):
         assignment = assignment.filter(pl.col("user").is_in(in_period["user"].implode()))
-        cells, accounts, placed = zone_cells(assignment), in_period.height, assignment["user"].unique()
+        cells, accounts, placed = cohort.cells_of(assignment), in_period.height, assignment["user"].unique()
         unseen = None if unseen is None else unseen.filter(pl.col("user").is_in(placed.implode()))
     else:
         cells = cohort.cells(period)

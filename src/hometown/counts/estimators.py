@@ -54,6 +54,11 @@ class ByHomes:
     def model(self) -> Model | None:
         return self.choice.model
 
+    @property
+    def kernels(self) -> str | None:
+        """The compiled code to load while the posts are read."""
+        return cast(type[HomeMethod], self.choice.method).kernels
+
     def check(self, corpus: Corpus) -> None:
         if corpus.statistics.kept and not corpus.filled["lat"]:
             raise InputError(

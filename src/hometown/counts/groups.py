@@ -1,7 +1,7 @@
 """Who is in the group that a count is of, and each account's value to average."""
 
 from collections import Counter
-from functools import partial
+from functools import partial, reduce
 
 import polars as pl
 
@@ -57,15 +57,12 @@ def trip_posts(plan: CountPlan, activity: pl.DataFrame) -> Counter[str]:
 
 def group_members(plan: CountPlan, activity: pl.DataFrame, in_period: pl.DataFrame) -> pl.Series:
     """The accounts that pass every filter. A visit with dates counts in all periods."""
-    group = activity["user"].unique()
     passing = [] if plan.members is None else [plan.members]
     if plan.visit:
         passing.append((activity if plan.visit.dated else in_period).filter("visited")["user"])
     if plan.topic:
         passing.append(in_period.filter(pl.col("matches") > 0)["user"])
-    for users in passing:
-        group = group.filter(group.is_in(users.implode()))
-    return group
+    return reduce(lambda group, users: group.filter(group.is_in(users.implode())), passing).unique()
 
 
 def check_group(plan: CountPlan, activity: pl.DataFrame, located: Located) -> None:

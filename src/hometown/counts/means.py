@@ -6,6 +6,7 @@ the values are regressed on the probabilities, with a ridge that the data choose
 back is then given to the zones by plain weights. Where homes are certain, that is exactly the plain mean.
 """
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,8 +18,8 @@ from hometown.counts.assign import city_shares
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-# Zones are solved for this many at a time, against all the others as one.
-_BLOCK = 500
+# Up to this many zones are solved for together. More are taken a block at a time, against all others as one.
+_MOST_TOGETHER, _BLOCK = 500, 125
 # Zones' means are taken to differ by at least this many standard deviations of the accounts' values.
 _LEAST_SPREAD = 0.2
 # How far the correction for uncertain homes may be off, as their probabilities are not perfectly calibrated.
@@ -27,22 +28,36 @@ _TINY = 1e-12
 
 
 class _Probabilities(NamedTuple):
-    """The table of accounts by zones, as a product, since one dense table would not fit in memory."""
+    """The table of zones by accounts, as `own + cities @ unplaced`. A dense one would not fit in memory."""
 
     own: "csr_array"
-    """Each account's probability for each zone by its own places, then its unplaced one for each city."""
-    spread: "csr_array"
-    """How each of those columns is spread over the zones."""
+    """For each zone, each account's probability by its own places."""
+    unplaced: "csr_array"
+    """For each city, the rest of each account's probability."""
+    cities: "csr_array"
+    """For each zone, its share of each city's homes."""
 
     def sums(self, values: Floats) -> Floats:
-        return self.spread.T @ (self.own.T @ values)
+        return self.own @ values + self.cities @ (self.unplaced @ values)
 
     def expected(self, means: Floats) -> Floats:
-        return self.own @ (self.spread @ means)
+        return means @ self.own + (means @ self.cities) @ self.unplaced
 
-    def products(self, weights: Floats) -> Floats:
-        inner = self.own.T @ self.own.multiply(weights[:, None])
-        return (self.spread.T @ inner @ self.spread).toarray()
+    def products(self, weights: Floats, blocks: list[slice]) -> Iterator[Floats]:
+        """The table's weighted product with itself, for each block's zones and then all others as one."""
+        weighted, unplaced = self.own.copy(), self.unplaced.multiply(weights).T.tocsr()
+        weighted.data *= weights[weighted.indices]
+        across = self.own @ unplaced + self.cities @ (self.unplaced @ unplaced) / 2
+        totals = self.sums(weights * self.expected(np.ones(self.own.shape[0])))
+        for block in blocks:
+            half = across[block] @ self.cities[block].toarray().T
+            inside = (self.own[block] @ weighted[block].T).toarray() + half + half.T
+            if len(blocks) == 1:
+                yield inside
+                continue
+            rest = totals[block] - inside.sum(axis=1)
+            corner = totals.sum() - totals[block].sum() - rest.sum()
+            yield np.block([[inside, rest[:, None]], [rest, corner]])
 
 
 def zone_means(
@@ -55,25 +70,15 @@ def zone_means(
         values: `user` and `value`. Accounts without a value are left out.
         unseen: The `shift` and `variance` of moves that were not found, by `user` and `key`.
     """
-    from scipy.sparse import csr_array
-
-    rows = assignment.join(values.drop_nulls("value"), on="user")
+    values = values.drop_nulls("value")
+    rows = assignment.join(values, on="user")
     keys = rows["key"].unique().sort()
     if keys.is_empty():
         return keys.to_frame().with_columns(
             pl.Series(name, [], pl.Float64) for name in ("accounts", "mean", "variance")
         )
-    probabilities, value = _factored(rows, keys)
-    blocks = []
-    for first in range(0, len(keys), _BLOCK):
-        size, zones = min(_BLOCK, len(keys) - first), np.arange(len(keys))
-        column = np.where((zones >= first) & (zones < first + size), zones - first, size)
-        merged = probabilities.spread @ csr_array((np.ones(len(keys)), (zones, column)))
-        blocks.append(_solve(probabilities._replace(spread=merged), value).head(size))
-    means = pl.concat(blocks).with_columns(keys)
-    return (
-        means if unseen is None else _with_unseen(means, unseen.join(values.drop_nulls("value"), on="user"))
-    )
+    means = _solve(*_factored(rows)).with_columns(keys)
+    return means if unseen is None else _with_unseen(means, unseen.join(values, on="user"))
 
 
 def _with_unseen(means: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
@@ -97,19 +102,21 @@ def _with_unseen(means: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _factored(rows: pl.DataFrame, keys: pl.Series) -> tuple[_Probabilities, Floats]:
-    from scipy.sparse import csr_array, eye_array, vstack
+def _factored(rows: pl.DataFrame) -> tuple[_Probabilities, Floats]:
+    from scipy.sparse import csr_array
 
-    rows = rows.with_columns(
-        (pl.col("user").hash().rank("dense") - 1), pl.col("key", "city").rank("dense") - 1
+    def table(rows: pl.DataFrame, values: str, row: str, column: str) -> csr_array:
+        places = tuple(rows[name].cast(pl.Int32).to_numpy() for name in (row, column))
+        return csr_array((rows[values].to_numpy(), places))
+
+    rows = rows.with_columns(pl.col("user", "key", "city").rank("dense") - 1)
+    accounts = rows.unique("user").sort("user")
+    probabilities = _Probabilities(
+        table(rows, "probability", "key", "user"),
+        table(accounts, "unplaced", "city", "user"),
+        table(city_shares(rows), "share", "key", "city"),
     )
-    accounts, shares, zones = rows.unique("user").sort("user"), city_shares(rows), len(keys)
-    unplaced = accounts.select("user", key=pl.col("city") + zones, probability="unplaced")
-    cells = pl.concat([rows.select(unplaced.columns), unplaced], how="vertical_relaxed")
-    own = csr_array((cells["probability"].to_numpy(), (cells["user"].to_numpy(), cells["key"].to_numpy())))
-    cities = csr_array((shares["share"].to_numpy(), (shares["city"].to_numpy(), shares["key"].to_numpy())))
-    spread = vstack([eye_array(zones), cities], format="csr")
-    return _Probabilities(own, spread), accounts["value"].cast(pl.Float64).to_numpy()
+    return probabilities, accounts["value"].cast(pl.Float64).to_numpy()
 
 
 def _solve(probabilities: _Probabilities, values: Floats) -> pl.DataFrame:
@@ -117,21 +124,41 @@ def _solve(probabilities: _Probabilities, values: Floats) -> pl.DataFrame:
     accounts = probabilities.sums(ones).clip(_TINY)
     # An account that may live in no zone at all is taken to live in one, and weighs less.
     placed = probabilities.expected(np.ones(len(accounts))).clip(_TINY)
-    products = probabilities.products(1 / placed)
     overall = probabilities.sums(values).sum() / accounts.sum()
     sums, noise = probabilities.sums(values - overall), max(values.var(), _TINY**2)
+    size = len(accounts) if len(accounts) <= _MOST_TOGETHER else _BLOCK
+    blocks = [slice(first, min(first + size, len(accounts))) for first in range(0, len(accounts), size)]
 
-    # The variance of the zones' true means, by the method of moments.
-    excess = ((sums**2 - noise * products.diagonal()) / accounts).sum()
-    between = max(excess / ((products**2).sum(axis=1) / accounts).sum(), _LEAST_SPREAD**2 * noise)
-    ridge, identity = noise / between, np.eye(len(accounts))
-    solver = (1 + ridge / accounts)[:, None] * np.linalg.inv(products + ridge * identity)
-    means = solver @ sums
+    means, still_mixed, sampling = np.zeros((3, len(accounts)))
+    solvers = []
+    for block, products in zip(blocks, probabilities.products(1 / placed, blocks), strict=True):
+        own_accounts, own_sums = (
+            np.append(part[block], part.sum() - part[block].sum())[: len(products)]
+            for part in (accounts, sums)
+        )
+        solver, mixed = (
+            part[: block.stop - block.start] for part in _ridge(products, own_accounts, own_sums, noise)
+        )
+        means[block], still_mixed[block] = solver @ own_sums, mixed
+        solvers.append(solver)
 
     residuals = values - overall - probabilities.expected(means) / placed
-    sampling = (solver @ probabilities.products(residuals**2) * solver).sum(axis=1)
-    still_mixed = between * ((solver @ products - identity) ** 2).sum(axis=1)
+    for block, solver, spread in zip(
+        blocks, solvers, probabilities.products(residuals**2, blocks), strict=True
+    ):
+        sampling[block] = (solver @ spread * solver).sum(axis=1)
     miscalibration = (_CORRECTION_ERROR * (means - sums / accounts)) ** 2
     strangers = ((1 - probabilities.sums(placed) / accounts) * means / 2) ** 2
     variance = sampling.clip(0) + still_mixed + miscalibration + strangers
     return pl.DataFrame({"accounts": accounts, "mean": overall + means, "variance": variance})
+
+
+def _ridge(products: Floats, accounts: Floats, sums: Floats, noise: float) -> tuple[Floats, Floats]:
+    """The matrix that turns the zones' sums into their means, and the variance of the mixing that remains."""
+    # The variance of the zones' true means, by the method of moments.
+    excess = ((sums**2 - noise * products.diagonal()) / accounts).sum()
+    between = max(excess / ((products**2).sum(axis=1) / accounts).sum(), _LEAST_SPREAD**2 * noise)
+    ridge, identity = noise / between, np.eye(len(accounts))
+    inverse, restored = np.linalg.inv(products + ridge * identity), (1 + ridge / accounts)[:, None]
+    mixing = restored * (identity - ridge * inverse) - identity
+    return restored * inverse, between * (mixing**2).sum(axis=1)

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hometown.counts.aggregate import aggregate, by_account, with_proportion, with_shares, zone_cells
+from hometown.counts.aggregate import aggregate, with_proportion, with_shares, zone_cells
 from hometown.counts.assign import with_weights
 from hometown.counts.census import with_census
 from hometown.counts.disclosure import POOLED, can_show, coarse, rounded, rounded_mean
@@ -148,7 +148,8 @@ def _means(
 ) -> pl.DataFrame:
     """`key`, `mean`, `mean_low` and `mean_high`, for the cells in which enough accounts have a value."""
     values = values.drop_nulls("value").join(members, on="user", how="semi")
-    cells = aggregate(by_account(with_weights(members.join(values, on="user", how="semi")), ["key"]), ["key"])
+    # Only in the pool may an account have several rows, and the pool is judged by its size.
+    cells = aggregate(with_weights(members.join(values, on="user", how="semi")), ["key"])
     is_large = rounded(pl.col("accounts"), min_count) >= _LEAST_POOL_FOR_A_MEAN * min_count
     cells = cells.filter(can_show(min_count), (pl.col("key") != POOLED) | is_large)
     means = zone_means(members, values, unseen).join(cells, on="key", how="semi")

@@ -19,7 +19,6 @@ from hometown.counts.filters import NOT_COLLECTED, whole_timelines
 from hometown.counts.funnel import Stage, post_stages
 from hometown.counts.periods import CalendarPeriod, day_of
 from hometown.counts.rows import OUTSIDE, SMALL_ZONES
-from hometown.homes.methods.ranker.method import Ranker
 from hometown.io.posts.corpus import Corpus, open_corpus
 from hometown.io.zones import NOWHERE, Zones
 
@@ -60,7 +59,7 @@ class Study:
         """The posts, with these fields and the estimator's."""
         fields = {*fields, *self.estimator.fields, self.estimator.clock}
         integer_users = isinstance(self.estimator, ByHomes) and self.members is None  # listed ids are text
-        kernels = Ranker.kernels if isinstance(self.estimator, ByHomes) else None
+        kernels = self.estimator.kernels if isinstance(self.estimator, ByHomes) else None
         with open_corpus(source, fields, self.reading, integer_users=integer_users, kernels=kernels) as read:
             corpus = read if self.all_authors else whole_timelines(read, source, self.min_count)
             self.estimator.check(corpus)
@@ -83,10 +82,11 @@ class Study:
             raise InputError("No account that --only lists is in the posts. Check that the ids match.")
 
     def calendar(self, corpus: Corpus) -> Calendar:
-        accounts = pl.concat(corpus.posts.map(_days_of_accounts, label="Listing accounts"))
+        parts = corpus.posts.map(_accounts_and_days, label="Listing accounts")
+        accounts, days = map(pl.concat, zip(*parts, strict=True))
         users = self.of_members(accounts)["user"]
         self.require_members(len(users))
-        return Calendar(users, *accounts.select(pl.col("first").min(), pl.col("last").max()).row(0))
+        return Calendar(users, *days.select(pl.col("first").min(), pl.col("last").max()).row(0))
 
     def funnel(self, corpus: Corpus, set_aside: Counter[str], heads: Mapping[str, float]) -> Funnel:
         """Tell what was set aside, and how many accounts reached each stage."""
@@ -104,8 +104,9 @@ def _during(period: CalendarPeriod, posts: pl.DataFrame) -> pl.DataFrame:
     return posts.filter(day_of(posts).is_between(period.first, period.after, closed="left"))
 
 
-def _days_of_accounts(posts: pl.DataFrame) -> pl.DataFrame:
-    return posts.group_by("user").agg(first=day_of(posts).min(), last=day_of(posts).max())
+def _accounts_and_days(posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    day = day_of(posts)
+    return posts.select(pl.col("user").unique()), posts.select(first=day.min(), last=day.max())
 
 
 def around(event: date, calendar: Calendar, *, least_days: int) -> tuple[CalendarPeriod, CalendarPeriod]:
