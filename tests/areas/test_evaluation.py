@@ -46,7 +46,14 @@ def test_no_fit_sees_where_a_scored_account_is(monkeypatch, own_geotags):
     world, seen = make_world(users=40), []
 
     def spy(fit, context, labelled, *options):
-        seen.append({*labelled["user"], *context.posts.table().drop_nulls("lat")["user"]})
+        in_batches = context.accounts.map(lambda batch: batch.users[batch.spots["row"]], label="")
+        tables = (
+            labelled,
+            context.posts.table().drop_nulls("lat"),
+            context.accounts.tags,
+            context.accounts.points.table(),
+        )
+        seen.append({*pl.concat(in_batches), *(user for table in tables for user in table["user"])})
         return fit(context, labelled, *options)
 
     for kind in (Weather, WeatherMatch):

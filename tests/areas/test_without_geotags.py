@@ -76,6 +76,22 @@ def test_clear_profiles_train_the_words_and_mentions(untagged):
     assert by_profiles["probability"].mean() == pytest.approx(by_profiles["hit"].mean(), abs=0.1)
 
 
+def test_untrue_profiles_do_not_deflate_the_probabilities():
+    region = simulate_region(2_000, posts_each=80, seed=5)
+    rng, said = (
+        np.random.default_rng(0),
+        region.homes.join(TOWNS.select("station", "name", "region"), on="station"),
+    )
+    location = (said["name"] + ", " + said["region"])[
+        np.where(rng.random(2_000) < 0.7, np.arange(2_000), rng.permutation(2_000))
+    ]
+    stated = said.select("user", profile_location=location)[::2]
+    posts = region.posts.drop("profile_location").join(stated, on="user", how="left")
+    others = region.homes.filter(~pl.col("geotags")).join(stated, on="user", how="anti")
+    rows = judged(hometown.find_areas(posts, min_probability=0), others)
+    assert rows["probability"].mean() == pytest.approx(rows["hit"].mean(), abs=0.04)
+
+
 def test_a_profile_is_not_scored_against_itself(untagged):
     noise = untagged.posts.with_columns(pl.col("text").shuffle(seed=0))
     scores = hometown.evaluate("areas", noise, folds=2, radius_km=30)

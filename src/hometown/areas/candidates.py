@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from hometown.areas.gazetteer import places as gazetteer
 from hometown.core.arrays import Floats, Ints, Singles
 from hometown.core.errors import InputError
-from hometown.core.geo import distance_m, to_lat_lon, to_xyz_m
+from hometown.core.geo import EARTH_RADIUS_M, distance_m, to_lat_lon, to_xyz_m
 from hometown.core.notes import note
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ MOST_STATIONS = 4_000
 _TOWN_KM = 10.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class CandidateAreas:
     """An area is all that lies nearer to one candidate than to any other. It is known by its row."""
 
@@ -126,8 +126,10 @@ class CandidateAreas:
     @cached_property
     def apart_km(self) -> Singles:
         """The distance between each two candidates."""
-        rows = [distance_m(lat, lon, self.lat, self.lon) for lat, lon in zip(self.lat, self.lon, strict=True)]
-        return np.array(rows, np.float32) / np.float32(1000)
+        from scipy.spatial.distance import cdist
+
+        xyz = to_xyz_m(self.lat, self.lon) / (2 * EARTH_RADIUS_M)
+        return (np.arcsin(cdist(xyz, xyz).clip(max=1)) * (2 * EARTH_RADIUS_M / 1000)).astype(np.float32)
 
     @cached_property
     def spacing_km(self) -> float:
@@ -194,7 +196,7 @@ def station_areas(stations: pl.DataFrame, records: pl.DataFrame | None) -> Candi
     if stations.height > MOST_STATIONS:
         raise InputError(
             f"There are {stations.height:,} stations, and the limit is {MOST_STATIONS:,}. "
-            "Keep those of the region that you context."
+            "Keep those of the region that you study."
         )
     columns = [name for name in ("station", "lat", "lon", "name", "region") if name in stations.columns]
     return CandidateAreas(stations.select(columns).with_columns(name=_numbered_repeats(pl.col("name"))))

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from hometown.areas.accounts import Accounts
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import Visitors
@@ -21,6 +22,8 @@ class AreaData:
     Bots' posts and reposts have no text, point or place tag. Nor has an account that is being
     evaluated any point or place tag, so a fit may learn from every geotagged post that it finds here.
     """
+    accounts: Accounts
+    """The same posts summed up by account, which is far quicker to go through."""
     labelled: pl.DataFrame
     """The labels that a saved model may use. A fit uses only those that it is given."""
     profiles: Profiles
@@ -35,25 +38,13 @@ class AreaData:
     seed: int
     cache: dict[str, Any] = field(default_factory=dict)
     """Room for what depends on neither labels, candidates nor geotags."""
-    gathered: Partitions | None = None
-    """`Context.placed_posts`, where they were set apart for many fits."""
-    scored_posts: Partitions | None = None
-    """In an evaluation, at least the posts of the accounts to predict."""
     may_refit: bool = True
     """A saved model that does not suit the corpus may give way to a new fit; not when it is being scored."""
 
     def context(self, candidates: CandidateAreas, seed: int) -> "Context":
         """The view of a fit or a saved model that has these candidates."""
         return Context(
-            self.posts,
-            candidates,
-            self.weather,
-            seed,
-            self.cache,
-            None,
-            self.gathered,
-            self.profiles,
-            self.has_text,
+            self.posts, self.accounts, candidates, self.weather, seed, self.cache, None, self.profiles
         )
 
 
@@ -62,17 +53,16 @@ class Context:
     """The `AreaData` with the candidate areas of one fit."""
 
     posts: Partitions
+    accounts: Accounts
     candidates: CandidateAreas
     weather: Any = None
     seed: int = 0
     cache: dict[str, Any] = field(default_factory=dict)
     labelled: pl.DataFrame | None = None
     """When a saved model is applied: the labels that the new corpus has, as for `Evidence.fit`."""
-    gathered: Partitions | None = None
     profiles: Profiles = field(default_factory=Profiles)
-    has_text: bool = True
 
     @property
-    def placed_posts(self) -> Partitions:
-        """At least the labelled accounts' posts, and every post with a point or a place tag."""
-        return self.gathered or self.posts
+    def has_text(self) -> bool:
+        """Some post has text or names an account."""
+        return bool(self.accounts.table["texts"].sum() or self.accounts.mentions.height)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, places, towns, towns_in
@@ -15,7 +16,7 @@ from hometown.areas.labels import HOME, KNOWN, PROFILE, in_areas
 from hometown.areas.methods._base import AreaMethod
 from hometown.areas.methods.combined.claims import Claimant
 from hometown.areas.methods.combined.method import Combined, claims_by_location
-from hometown.areas.posts import FIELDS, AccountBatch, map_batches
+from hometown.areas.posts import FIELDS
 from hometown.areas.task import AreasTask
 from hometown.core.arrays import Floats, Singles
 from hometown.core.errors import InputError
@@ -104,14 +105,14 @@ def _distributions(
         return accounts.join(claims, on="row").select(*_CLAIMED), none[1]
     if fitted.pool is None:
         step = partial(_by_claims, fitted.claimant(data))
-        return pl.concat([none[0], *map_batches(data.posts, step, label="Placing accounts")]), none[1]
+        return pl.concat([none[0], *data.accounts.map(step, label="Placing accounts")]), none[1]
     from hometown.areas.methods.combined.local import LocalModel
 
     draws = min(max(_MOST_ROWS // max(data.profiles.accounts.height, 1), _FEWEST_DRAWS), _MOST_DRAWS)
     counter = _Counter(LocalModel.of(fitted.pool, data, fitted.labelled), countable, draws)
     claimed, in_an_area = zip(
         none,
-        *map_batches(data.posts, counter, label="Placing accounts", areas=len(fitted.pool.candidates)),
+        *data.accounts.map(counter, label="Placing accounts", areas=len(fitted.pool.candidates)),
         strict=True,
     )
     return pl.concat(claimed), pl.concat(in_an_area)
@@ -133,11 +134,11 @@ class _Counter:
     def __call__(self, batch: AccountBatch) -> tuple[pl.DataFrame, pl.DataFrame]:
         spread = self.model.spread(batch)
         claims, posterior = spread.claims, spread.posterior.probabilities
-        row = claims["row"].to_numpy()
+        row, is_learned = claims["row"].to_numpy(), spread.is_learned()
         # Other evidence may tell where in a wide place the account lives.
         vague = np.flatnonzero((claims["kind"] != TOWN) & ~claims["place"].is_in(self.countable.implode()))
         np.add.at(spread.unclaimed, row[vague], spread.claimed[vague].toarray())
-        probabilities = _thinned(spread.unclaimed * spread.is_learned[:, None], batch.users, self.draws)
+        probabilities = _thinned(spread.unclaimed * is_learned[:, None], batch.users, self.draws)
         account, area = np.nonzero(probabilities > 1e-9)
         enough = np.minimum(_LEAST_LIFT * self.model.pool.candidates.prior, _LIKELY)
         in_an_area = {
@@ -148,7 +149,7 @@ class _Counter:
         }
         claims = claims.with_columns(
             user=batch.users[row],
-            probability=np.where(spread.is_learned[row], claims["probability"], claims["own"]),
+            probability=np.where(is_learned[row], claims["probability"], claims["own"]),
         )
         return claims.select(*_CLAIMED), pl.DataFrame(in_an_area)
 

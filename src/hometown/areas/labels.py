@@ -3,12 +3,11 @@
 import numpy as np
 import polars as pl
 
+from hometown.areas.accounts import Accounts
 from hometown.areas.candidates import REACH_KM, CandidateAreas
-from hometown.areas.posts import own_evidence
 from hometown.areas.profiles import Profiles
-from hometown.areas.tags import STAY_KM, STEADY_DAYS, Visitors, stays, tagged_spots
+from hometown.areas.tags import STEADY_DAYS, Visitors
 from hometown.core.errors import InputError
-from hometown.core.geo import distance_m, to_lat_lon, to_xyz_m
 from hometown.core.notes import note
 from hometown.io.posts.corpus import Corpus
 
@@ -32,7 +31,7 @@ def has_tags(corpus: Corpus) -> bool:
 
 
 def find_labelled(
-    corpus: Corpus, known: pl.DataFrame | None, profiles: Profiles, visitors: Visitors
+    corpus: Corpus, accounts: Accounts, known: pl.DataFrame | None, profiles: Profiles, visitors: Visitors
 ) -> pl.DataFrame:
     """`user`, `lat`, `lon`, `source`, `certainty` (that this is the very home) and `posts` (has any).
 
@@ -42,10 +41,10 @@ def find_labelled(
     if known is not None:
         found.append(known.drop_nulls(["lat", "lon"]).with_columns(source=pl.lit(KNOWN), certainty=1.0))
     if corpus.filled["lat"] and corpus.filled["time"]:
-        found += _confident_homes(corpus)
+        found += _confident_homes(accounts)
     said = profiles.clear_homes.with_columns(source=pl.lit(PROFILE), certainty=0.0)
     if has_tags(corpus):
-        staying = _staying_accounts(corpus, visitors)
+        staying = _staying_accounts(accounts.tags, visitors)
         found += [staying.filter(pl.col("days") >= STEADY_DAYS), said]
         # A day or two of tags may be a trip, so such accounts are used only where labels are scarce.
         if _merged(found).height < ENOUGH_LABELLED:
@@ -97,43 +96,19 @@ def in_areas(labelled: pl.DataFrame, candidates: CandidateAreas, seed: int) -> p
     return labelled.with_columns(area=area, inside=km <= REACH_KM, fold=np.arange(labelled.height) % FOLDS)
 
 
-def _confident_homes(corpus: Corpus) -> list[pl.DataFrame]:
+def _confident_homes(accounts: Accounts) -> list[pl.DataFrame]:
     from hometown.homes.methods.ranker.estimate import estimate_homes
 
     try:
-        homes = estimate_homes(corpus.posts).accounts.filter(pl.col("probability") >= CONFIDENT_HOME)
+        homes = estimate_homes(accounts.points).accounts.filter(pl.col("probability") >= CONFIDENT_HOME)
     except InputError:  # such as dates with no hours; the tags still tell the town
         return []
     return [homes.with_columns(source=pl.lit(HOME), certainty="probability")]
 
 
-def _staying_accounts(corpus: Corpus, visitors: Visitors) -> pl.DataFrame:
-    staying = pl.concat(corpus.posts.view(own_evidence).map(_usual_spots, label="Labelling by geotags"))
-    return staying.filter(visitors.probability(staying) < 0.5).with_columns(
-        source=pl.lit(TAGS), certainty=0.0
-    )
-
-
-def _usual_spots(posts: pl.DataFrame) -> pl.DataFrame:
+def _staying_accounts(tags: pl.DataFrame, visitors: Visitors) -> pl.DataFrame:
     """The median spot of each account that spends most of its tagged days near it."""
-    spots = tagged_spots(posts, "user")
-    axes = dict(zip("xyz", to_xyz_m(spots["lat"], spots["lon"]).T, strict=True))
-    medians = spots.with_columns(**axes).group_by("user").agg(map(_median_by_days, axes))
-    lat, lon = to_lat_lon(medians.select(*axes).to_numpy())
-    spots = spots.join(medians.select("user", usual_lat=lat, usual_lon=lon), on="user")
-    near = distance_m(*(spots[name] for name in ("lat", "lon", "usual_lat", "usual_lon"))) <= STAY_KM * 1000
-    accounts = (
-        spots.with_columns(near=near)
-        .group_by("user", lat="usual_lat", lon="usual_lon")
-        .agg(pl.col("days").sum(), days_near=(pl.col("days") * pl.col("near")).sum())
+    staying = tags.filter(
+        pl.col("share_near") >= LEAST_SHARE_STAYING - 1e-6, visitors.probability(tags) < 0.5
     )
-    return (
-        accounts.filter(pl.col("days_near") >= LEAST_SHARE_STAYING * pl.col("days") - 1e-6)
-        .drop("days")
-        .join(stays(spots, "user").drop("lat", "lon"), on="user")
-    )
-
-
-def _median_by_days(axis: str) -> pl.Expr:
-    past_half = pl.col("days").sort_by(axis).cum_sum() >= pl.col("days").sum() / 2
-    return pl.col(axis).sort().filter(past_half).first()
+    return staying.with_columns(lat="usual_lat", lon="usual_lon", source=pl.lit(TAGS), certainty=0.0)

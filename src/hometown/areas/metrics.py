@@ -8,8 +8,8 @@ import polars as pl
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.gazetteer.places import nearest_towns, places
+from hometown.areas.indexing import Index
 from hometown.areas.methods._base import RANKS
-from hometown.areas.posts import positions_in
 from hometown.core.evaluation import Chart
 from hometown.core.geo import distance_m
 from hometown.core.metrics import calibration_bins, calibration_error, paired_interval, share_columns
@@ -46,7 +46,8 @@ def judge(
     if candidates is None or not candidates.are_stations:
         return judged
     home, _ = candidates.nearest(table["lat"], table["lon"])
-    ranked = np.array([positions_in(candidates.table["station"], answers["station"]) for answers in by_rank])
+    stations = Index(candidates.table["station"])
+    ranked = np.array([stations.positions(answers["station"]) for answers in by_rank])
     judged = judged.with_columns(right_station=ranked[0] == home)
     if "region" in candidates.table.columns:
         region = candidates.table["region"].fill_null(_NO_REGION)

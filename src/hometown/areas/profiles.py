@@ -8,8 +8,8 @@ import polars as pl
 
 from hometown.areas.gazetteer.locations import READINGS, read_locations
 from hometown.areas.gazetteer.places import TOWN, places, share_within
+from hometown.areas.indexing import matches
 from hometown.core.geo import distance_m
-from hometown.core.partitions import Partitions
 
 SHARE_TRUE = 0.85
 """Of plain locations, about this share are near the account's geotags. The rest are old, or wishes."""
@@ -27,11 +27,11 @@ class Profiles:
     )
     """Every `user` of the corpus, with its latest `location` if it has one."""
     readings: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=READINGS))
-    """The `READINGS` of those locations."""
+    """The `READINGS` of those locations, sorted by location and place."""
 
     @classmethod
-    def read(cls, posts: Partitions) -> Self:
-        accounts = pl.concat(posts.map(_accounts, label="Reading profiles")).sort("user")
+    def read(cls, accounts: pl.DataFrame) -> Self:
+        """From a table of `user` and `location`."""
         counts = accounts["location"].drop_nulls().value_counts().sort("location")
         return cls(accounts, read_locations(counts["location"], counts["count"]))
 
@@ -54,15 +54,7 @@ class Profiles:
         return self.accounts.join(clear, on="location", maintain_order="left").select("user", "lat", "lon")
 
 
-def latest_locations(posts: pl.DataFrame, key: str) -> pl.DataFrame:
-    """`key` and `location`, for the accounts that have one."""
-    said = posts.select(key, "time", location="profile_location").filter(pl.col("location") != "")
-    latest = said.group_by(key, "location").max().sort("time", "location").unique(key, keep="last")
-    return latest.select(key, "location")
-
-
-def _accounts(posts: pl.DataFrame) -> pl.DataFrame:
-    users = posts.select("user").unique()
-    if users.height == posts.height:  # a table of accounts
-        return posts.select("user", location=pl.col("profile_location").replace("", None))
-    return users.join(latest_locations(posts, "user"), on="user", how="left")
+def with_readings(accounts: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
+    """Each account's `row` beside each `place` and `share` of its `location`, in the order of both tables."""
+    account, reading = matches(readings["location"], accounts["location"])
+    return accounts.select("row")[account].hstack(readings.select("place", "share")[reading])

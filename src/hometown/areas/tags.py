@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from hometown.areas.gazetteer.locations import read_locations
 from hometown.areas.gazetteer.places import TOWN, places
-from hometown.core.arrays import Floats
+from hometown.areas.indexing import matches
+from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import distance_m, to_lat_lon, to_xyz_m
-from hometown.core.partitions import Partitions
 from hometown.io.posts.schema import PLACE_BOX
 
 STAY_KM = 50
@@ -21,38 +21,84 @@ STEADY_DAYS = 3
 # A wider box is a state or a country, whose centre is nowhere in particular.
 _WIDEST_BOX_KM = 150
 _LEAST_SHARE_OF_NAME = 0.7
+# Spots are compared by squares of the map, and only with an account's busiest ones.
+_SQUARE_DEGREES, _MOST_SQUARES = 0.2, 20
 _LONGEST_VISIT_DAYS, _LONGEST_VISIT_SHARE = 21, 0.25
 # A corpus with this share of its tags around one point was cropped to a city, and holds its visitors too.
 _CROPPED_SHARE, _CROPPED_KM, _CROPPED_ACCOUNTS = 0.9, 161, 20
 _VISITORS_IF_CROPPED = 0.6
 
 
-def tagged_spots(posts: pl.DataFrame, key: str) -> pl.DataFrame:
-    """`key`, `lat`, `lon`, `days`, and the `first` and `last` day there. A day is shared among its tags.
+def tagged_spots(posts: pl.DataFrame) -> pl.DataFrame:
+    """`row`, `lat`, `lon`, `days`, and the `first` and `last` day there. A day is shared among its tags.
 
-    A post without a time counts as a day of its own.
+    The posts have their account's `row` and their `hour`. One without an hour counts as a day of its own.
     """
     has_point, has_box = pl.col("lat").is_not_null(), pl.all_horizontal(pl.col(PLACE_BOX).is_not_null())
-    posts = posts.with_columns(day=pl.col("time").dt.date().cast(pl.Int32))
+    posts = posts.select("row", "lat", "lon", "place_name", *PLACE_BOX, day=pl.col("hour") // 24)
     spots = pl.concat(
-        part.select(key, "day", "lat", "lon")
+        part.select("row", "day", "lat", "lon")
         for part in (
-            posts.select(key, "day", "lat", "lon").filter(has_point),
+            posts.filter(has_point),
             _box_centres(posts.filter(~has_point, has_box)),
             _named_towns(posts.filter(~has_point, ~has_box, pl.col("place_name").is_not_null())),
         )
     )
-    days = pl.when(pl.col("day").is_null()).then(1.0).otherwise(1 / pl.len().over(key, "day"))
-    rounded = spots.select(key, "day", pl.col("lat", "lon").round(3), days=days).group_by(key, "lat", "lon")
+    days = pl.when(pl.col("day").is_null()).then(1.0).otherwise(1 / pl.len().over("row", "day"))
+    rounded = spots.select("row", "day", pl.col("lat", "lon").round(3), days=days).group_by(
+        "row", "lat", "lon"
+    )
     summed = rounded.agg(pl.col("days").sum(), first=pl.col("day").min(), last=pl.col("day").max())
-    return summed.sort(key, "lat", "lon")
+    return summed.sort("row", "lat", "lon")
 
 
-def stays(spots: pl.DataFrame, key: str) -> pl.DataFrame:
-    """For each account: its tagged `days`, their `span` in days, and the spot with most of them."""
+def stays(spots: pl.DataFrame) -> pl.DataFrame:
+    """For each account's `row`: its tagged `days`, their `span` in days, and the spot with most of them."""
     busiest = pl.col("lat", "lon").get(pl.col("days").arg_max())
     span = pl.col("last").max() - pl.col("first").min() + 1
-    return spots.group_by(key, maintain_order=True).agg(pl.col("days").sum().round(3), busiest, span=span)
+    return spots.group_by("row", maintain_order=True).agg(pl.col("days").sum().round(3), busiest, span=span)
+
+
+def summarise_tags(spots: pl.DataFrame) -> pl.DataFrame:
+    """The `stays`, with what labelling and fitting ask of an account's spots.
+
+    `usual_lat` and `usual_lon` are its median spot, and `share_near` the share of its days around that.
+    `agreement` is the chance that two of its days were spent near each other, if it has several.
+    """
+    table = stays(spots)
+    account, days = spots["row"].rle_id().to_numpy(), spots["days"].to_numpy()
+    xyz = to_xyz_m(spots["lat"], spots["lon"])
+    lat, lon = to_lat_lon(np.column_stack([_weighted_medians(axis, days, account) for axis in xyz.T]))
+    is_near = np.linalg.norm(xyz - to_xyz_m(lat, lon)[account], axis=1) <= STAY_KM * 1000
+    share_near = np.bincount(account, days * is_near) / np.bincount(account, days)
+    table = table.with_columns(usual_lat=lat, usual_lon=lon, share_near=share_near)
+    days_apart = pl.col("days") * (pl.col("days") - 1)
+    agreement = pl.when(pl.col("days") > 1.5).then((pl.col("together") - pl.col("days")) / days_apart)
+    return (
+        table.join(_days_together(spots), on="row")
+        .with_columns(agreement=agreement.clip(0, 1))
+        .drop("together")
+    )
+
+
+def _weighted_medians(values: Floats, weights: Floats, group: Ints) -> Floats:
+    """For groups 0, 1, ... that stand in that order."""
+    order, total = np.lexsort([values, group]), np.bincount(group, weights)
+    halfway = np.cumsum(total) - total / 2 - 1e-6
+    return values[order[np.searchsorted(np.cumsum(weights[order]), halfway)]]
+
+
+def _days_together(spots: pl.DataFrame) -> pl.DataFrame:
+    """For each `row`, how many ordered pairs of its days lie `together`, each day with itself included."""
+    days = pl.col("days")
+    grouped = spots.group_by("row", (pl.col("lat", "lon") / _SQUARE_DEGREES).round() * _SQUARE_DEGREES)
+    squares = grouped.agg(days.sum()).sort("row", "days", "lat", "lon")
+    busiest = np.flatnonzero(squares["row"].ne_missing(squares["row"].shift(-_MOST_SQUARES)))
+    one, other = matches(squares["row"][busiest], squares["row"])
+    xyz, weight, other = to_xyz_m(squares["lat"], squares["lon"]), squares["days"].to_numpy(), busiest[other]
+    is_near = np.linalg.norm(xyz[one] - xyz[other], axis=1) <= STAY_KM * 1000
+    together = np.bincount(one, weight[one] * weight[other] * is_near, squares.height)
+    return squares.select("row", together=together).group_by("row").sum()
 
 
 class Away(NamedTuple):
@@ -76,13 +122,12 @@ class Visitors:
     """Of the accounts with tags."""
 
     @classmethod
-    def fit(cls, posts: Partitions) -> Self:
-        """Visitors are the accounts with brief stays, beyond as many as chance would give."""
-        ends, tables = zip(*posts.map(_ends_and_stays, label="Looking for visitors"), strict=True)
-        days, table = pl.concat(ends).drop_nulls(), pl.concat(tables).drop_nulls("span")
+    def fit(cls, tags: pl.DataFrame, hours: pl.Series) -> Self:
+        """Visitors are the accounts with brief `stays`, beyond as many as chance would give."""
+        table = tags.drop_nulls("span")
         if table.is_empty():
             return cls()
-        model = cls(int(np.ptp(days.to_numpy())) + 1)
+        model = cls(int(np.ptp(hours.to_numpy() // 24)) + 1)
         several = table.filter(pl.col("days") > 1.5)
         brief, by_chance = model._is_brief(several).sum(), model._brief_by_chance(several).sum()
         share = (brief - by_chance - 2 * np.sqrt(by_chance + 1)) / (several.height - by_chance + 1)
@@ -111,11 +156,6 @@ class Visitors:
         """The distribution of the range of so many days, drawn evenly from the corpus's."""
         days, part = table["days"].to_numpy().clip(min=1), self._longest_visit / self.corpus_days
         return days * part ** (days - 1) - (days - 1) * part**days
-
-
-def _ends_and_stays(posts: pl.DataFrame) -> tuple[pl.Series, pl.DataFrame]:
-    days = posts["time"].dt.date().cast(pl.Int32)
-    return pl.Series([days.min(), days.max()], dtype=pl.Int32), stays(tagged_spots(posts, "user"), "user")
 
 
 def _box_centres(posts: pl.DataFrame) -> pl.DataFrame:

@@ -5,11 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 from typing import Annotated, cast
 
 import polars as pl
 
 from hometown.areas import metrics
+from hometown.areas.accounts import Accounts
 from hometown.areas.candidates import CandidateAreas, station_areas
 from hometown.areas.context import AreaData
 from hometown.areas.labels import (
@@ -21,8 +23,8 @@ from hometown.areas.labels import (
     find_labelled,
     has_tags,
 )
-from hometown.areas.methods._base import AreaMethod, predict_together
-from hometown.areas.posts import FIELDS, hide_profiles, hide_tags, only_placed, own_evidence
+from hometown.areas.methods._base import AreaMethod
+from hometown.areas.posts import FIELDS, hide_profiles, hide_tags, own_evidence
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import Visitors
 from hometown.core.errors import InputError, OptionError
@@ -101,13 +103,15 @@ class AreasTask(Task[AreaData]):
         stations: CandidateAreas | None,
         records: pl.DataFrame | None,
     ) -> AreaData:
-        posts, tagged = corpus.posts.view(own_evidence), has_tags(corpus)
-        profiles, visitors = Profiles.read(posts), Visitors.fit(posts) if tagged else Visitors()
+        accounts, tagged = Accounts.read(corpus), has_tags(corpus)
+        profiles = Profiles.read(accounts.table.select("user", "location"))
+        visitors = Visitors.fit(accounts.tags, accounts.hours["hour"])
         has_text = any(corpus.filled[name] for name in ("text", "mentions", "reply_to"))
         can_train = has_text or tagged or stations is not None or known is not None
-        labelled = find_labelled(corpus, known, profiles, visitors) if can_train else NO_LABELS
+        labelled = find_labelled(corpus, accounts, known, profiles, visitors) if can_train else NO_LABELS
         return AreaData(
-            posts,
+            corpus.posts.view(own_evidence),
+            accounts,
             labelled,
             profiles,
             visitors,
@@ -149,25 +153,27 @@ class AreasTask(Task[AreaData]):
 
         Where the label came from the profile, that is hidden too.
         """
-        if "placed posts" not in data.cache:
-            keep = partial(only_placed, data.labelled["user"])
-            data.cache["placed posts"] = data.posts.rewrite(keep, label="Gathering labelled accounts")
         is_scored = pl.col("user").is_in(users.implode())
-        said = partial(hide_profiles, data.labelled.filter(is_scored, source=PROFILE)["user"])
-        placed, hide = data.cache["placed posts"].view(said), partial(hide_tags, users)
-        hidden = replace(
+        said = data.labelled.filter(is_scored, source=PROFILE)["user"]
+        with_tags = replace(
             data,
-            posts=data.posts.view(said).view(hide),
+            posts=data.posts.view(partial(hide_profiles, said)),
+            accounts=data.accounts.without_profiles(said),
             labelled=data.labelled.filter(~is_scored),
-            gathered=placed.view(hide),
             may_refit=False,
         )
-        return hidden, replace(hidden, scored_posts=placed if self.own_geotags else placed.view(hide))
+        hidden = replace(
+            with_tags,
+            posts=with_tags.posts.view(partial(hide_tags, users)),
+            accounts=with_tags.accounts.without_tags(users),
+        )
+        return hidden, with_tags if self.own_geotags else hidden
 
     def predict(
         self, methods: Sequence[Method[AreaData]], data: AreaData, users: pl.Series
     ) -> Sequence[pl.DataFrame]:
-        return predict_together(cast(Sequence[AreaMethod], methods), data, users)
+        alike = groupby(cast(Sequence[AreaMethod], methods), lambda method: type(method))
+        return [table for kind, these in alike for table in kind.predict_together(list(these), data, users)]
 
     def judge(
         self, method: Method[AreaData], predictions: pl.DataFrame, labels: pl.DataFrame

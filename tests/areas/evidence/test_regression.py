@@ -4,14 +4,21 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from hometown.areas.evidence import regression
+from hometown.areas.evidence.products import product
 
 
 @pytest.fixture
 def problem():
     rng = np.random.default_rng(0)
     counts = sparse.csr_array(rng.poisson(0.2, (100, 60)))
-    rows = regression.features(counts, regression.idf(counts))
+    rows, _ = regression.features(counts, regression.idf(counts))
     return rows, rng.normal(size=(100, 3)).astype(np.float32), np.arange(100) % 5
+
+
+@pytest.mark.parametrize("width", [1, 7, 64])
+def test_the_product_is_scipys(problem, width):
+    rows, dense = problem[0], np.random.default_rng(1).normal(size=(60, width))
+    assert product(rows, dense) == pytest.approx(rows @ dense, abs=1e-5)
 
 
 def test_without_locality_it_is_ridge_regression(problem, monkeypatch):

@@ -1,4 +1,5 @@
 import re
+from collections import Counter
 
 import numpy as np
 import polars as pl
@@ -6,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hometown.areas.text.phrases import Phrases
-from hometown.areas.text.tokens import tokenise
+from hometown.areas.text.tokens import Tokens, tokenise
 
 
 def spelled(texts, **options):
     tokens = tokenise(pl.Series(texts, dtype=pl.String), **options)
-    return list(zip(tokens.post.tolist(), tokens.spelled(np.arange(len(tokens.code))), strict=True))
+    return list(zip(tokens.post.tolist(), tokens.terms["word"][tokens.term], strict=True))
 
 
 def test_spaced_and_unspaced_scripts_in_one_text():
@@ -41,11 +42,28 @@ def test_agrees_with_a_regular_expression(texts):
     ]
     assert spelled(texts, pairs=False) == expected
     single = tokenise(pl.Series(texts, dtype=pl.String)).without_pairs()
-    assert list(zip(single.post, single.spelled(np.arange(len(single.code))), strict=True)) == expected
+    assert list(zip(single.post, single.terms["word"][single.term], strict=True)) == expected
+
+
+@given(st.lists(st.sampled_from(["http", "s", "://", "@", "＠", "h", "é", "_", "9", " ", "/"])).map("".join))
+def test_links_and_names_go_as_by_a_regular_expression(text):
+    plain = re.sub(r"https?://[!-~]+|[@＠][A-Za-z0-9_]+", " ", text)
+    assert [word for _, word in spelled([text])] == re.findall("[a-zé9]+", plain)
+
+
+@given(st.lists(st.lists(st.sampled_from("abcde"), max_size=6), min_size=2, max_size=6), st.randoms())
+def test_taking_joining_and_counting_keep_each_texts_words(texts, random):
+    order = np.array(random.sample(range(len(texts)), len(texts)))
+    tokens = tokenise(pl.Series([" ".join(words) for words in texts]))
+    joined = Tokens.concat([tokens.take(order[:1]), tokens.take(order[1:])])
+    count, term, offsets = joined.counts(np.arange(len(texts) + 1))
+    for text, start, end in zip(order, offsets, offsets[1:], strict=False):
+        words = joined.terms["word"][term[start:end]]
+        assert dict(zip(words, count[start:end], strict=True)) == Counter(texts[text])
 
 
 def test_codes_are_the_published_fnv_1a_because_models_store_them():
-    assert tokenise(pl.Series(["a FOOBAR"])).code.tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8]
+    assert tokenise(pl.Series(["a FOOBAR"])).codes.tolist() == [0xAF63DC4C8601EC8C, 0x85944171F73967E8]
 
 
 def test_phrases_match_longest_first_and_never_across_posts():

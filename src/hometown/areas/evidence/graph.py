@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.accounts import plain_name
 from hometown.areas.context import Context
-from hometown.areas.posts import positions_in
+from hometown.areas.indexing import Index
 
 # A name that more accounts than this mention is a public figure or an outlet, not a common friend.
 MOST_FRIENDS = 12
@@ -32,7 +33,7 @@ class Graph:
         """A labelled account with no posts still stands in the graph if others mention it."""
         users = pl.concat([edges["user"], labelled]).unique().sort()
         names = pl.concat([users, edges["named"].unique().sort()]).unique(maintain_order=True)
-        cells = positions_in(users, edges["user"]), positions_in(names, edges["named"])
+        cells = Index(users).positions(edges["user"]), Index(names).positions(edges["named"])
         times = edges["times"].clip(1, _MOST_MENTIONS_COUNTED).to_numpy().astype(np.float32)
         mentions = sparse.csr_array((times, tuple(map(np.int32, cells))), shape=(len(users), len(names)))
         fans, strength = np.bincount(mentions.indices, minlength=len(names)), mentions.sqrt()
@@ -50,26 +51,13 @@ class Graph:
 def read_edges(context: Context) -> pl.DataFrame:
     """`user`, `named` and `times`. A name is the account's id if the corpus tells it, else in lower case."""
     if "edges" not in context.cache:
-        edges, aliases = zip(*context.posts.map(_edges_and_aliases, label="Reading mentions"), strict=True)
-        ids = pl.concat(aliases).sort("is_handle", "id").unique("alias", keep="first")
-        named = pl.concat(edges).join(ids, left_on="named", right_on="alias", how="left")
+        accounts = context.accounts
+        aliases = pl.concat(
+            table.select(id="user", alias=plain_name(pl.col(column)), is_handle=column == "handle")
+            for table, column in ((accounts.table, "user"), (accounts.handles, "handle"))
+        )
+        ids = aliases.sort("is_handle", "id").unique("alias", keep="first")
+        named = accounts.mentions.join(ids, left_on="named", right_on="alias", how="left")
         named = named.group_by("user", named=pl.coalesce("id", "named")).agg(pl.col("times").sum())
         context.cache["edges"] = named.filter(pl.col("user") != pl.col("named")).cast(_EDGES)
     return context.cache["edges"]
-
-
-def _edges_and_aliases(posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    posts = posts.with_row_index("post")
-    mentioned = posts.select("post", "user", named="mentions").explode("named", empty_as_null=False)
-    named = pl.concat([mentioned, posts.select("post", "user", named="reply_to")])
-    once_a_post = named.drop_nulls().with_columns(_plain("named")).unique()
-    accounts = posts.select("user", "handle").unique()
-    aliases = pl.concat(
-        accounts.select(id="user", alias=_plain(column), is_handle=column == "handle")
-        for column in ("user", "handle")
-    )
-    return once_a_post.group_by("user", "named").len("times"), aliases.drop_nulls()
-
-
-def _plain(column: str) -> pl.Expr:
-    return pl.col(column).str.to_lowercase().str.strip_prefix("@")

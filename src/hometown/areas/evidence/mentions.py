@@ -2,18 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.graph import Graph, read_edges
+from hometown.areas.evidence.products import product
 from hometown.areas.evidence.regression import features, fit_regression, idf, map_axes, positions
-from hometown.areas.labels import FOLDS
-from hometown.areas.posts import AccountBatch, positions_in
+from hometown.areas.indexing import Index
+from hometown.areas.labels import FOLDS, PROFILE
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Bools, Singles
 
@@ -21,9 +24,9 @@ _HOPS = 4
 # As if each account had this much more tie, to nobody: one weak tie then proves little.
 _PSEUDO_TIES = 2.0
 _LEAST_VOTE = 0.002
+_LEAST_PROFILE_TRUST = 0.4
 _BLOCK_ACCOUNTS = 20_000
 _MOST_PUBLIC_NAMES = 50_000
-_LABEL_COLUMNS = ("user", "area", "fold")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Mentions:
     name: ClassVar[str] = "mentions"
 
     candidates: CandidateAreas
-    users: pl.Series
+    users: Index
     votes: sparse.csr_array
     """The chance that a walk along the ties first meets a labelled account of each area."""
     contacts: sparse.csr_array
@@ -42,45 +45,57 @@ class Mentions:
     """The position on `axes` that widely mentioned names give."""
     axes: Singles
     labelled: pl.DataFrame
+    """`user`, `area`, `fold`, and `trust`: the share of a walk that stops at the account."""
     edges: pl.DataFrame
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
-        return cls._of(read_edges(context), labelled.select(_LABEL_COLUMNS), context.candidates)
+        # Some profiles are out of date, so the more other labels there are, the less these count.
+        in_profiles = float(np.mean((labelled["source"] == PROFILE).to_numpy()))
+        trust = max(in_profiles, _LEAST_PROFILE_TRUST)
+        return cls._of(read_edges(context), _with_trust(labelled, trust), context.candidates)
 
     @classmethod
     def _of(cls, edges: pl.DataFrame, labelled: pl.DataFrame, candidates: CandidateAreas) -> Self | None:
         if edges.is_empty():
             return None
         graph = Graph.of(edges, labelled["user"])
-        placed = labelled.with_columns(row=positions_in(graph.users, labelled["user"]))
+        users = Index(graph.users)
+        placed = labelled.with_columns(row=users.positions(labelled["user"]))
         votes, contacts = _held_out_votes(graph.ties, placed, len(candidates))
         axes = map_axes(candidates)
         public = _public_positions(graph.public, placed, axes)
-        return cls(candidates, graph.users, votes, contacts, public, axes, labelled, edges)
+        return cls(candidates, users, votes, contacts, public, axes, labelled, edges)
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
-        row = positions_in(self.users, batch.users)
+        row = self.users.positions(batch.users)
         found = np.flatnonzero(row >= 0)
         pick = sparse.csr_array(
-            (np.ones(len(found), np.float32), (found, row[found])), (len(row), len(self.users))
+            (np.ones(len(found), np.float32), (found, row[found])), (len(row), len(self.public))
         )
         votes, areas = pick @ self.votes, self.candidates
         contacts = pick @ self.contacts
         damping = 1 / np.sqrt(contacts.sum(axis=1).clip(min=1))
         return [
             *(
-                np.log1p(5 * (votes @ ratios))
+                np.log1p(product(5 * votes, ratios))
                 for ratios in (areas.same_town, areas.nearby, areas.same_region)
             ),
-            contacts @ np.log1p(areas.nearby / 2) * damping[:, None],
+            product(sparse.csr_array(contacts * damping[:, None]), self._by_contact),
             pick @ self.public @ self.axes,
         ]
+
+    @cached_property
+    def _by_contact(self) -> Singles:
+        return np.log1p(self.candidates.nearby / 2)
 
     def save(self) -> Saved:
         """The labelled accounts and their mentions, through which a new corpus's accounts may reach them."""
         own = self.edges.filter(pl.col("user").is_in(self.labelled["user"].implode())).sort("user", "named")
-        return Saved({}, {**to_arrays(self.labelled, "teachers"), **to_arrays(own, "edges")})
+        return Saved(
+            {"profile_trust": self.labelled["trust"].min()},
+            to_arrays(self.labelled, "teachers") | to_arrays(own, "edges"),
+        )
 
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self | None:
@@ -91,26 +106,30 @@ class Mentions:
         edges = edges.group_by("user", "named").max()
         labelled = [from_arrays(saved.arrays, "teachers")]
         if context.labelled is not None:
-            labelled.append(context.labelled.select(_LABEL_COLUMNS))
-        newest = pl.concat(labelled, how="vertical_relaxed").unique("user", keep="last", maintain_order=True)
-        return cls._of(edges, newest, context.candidates)
+            labelled.append(_with_trust(context.labelled, saved.settings.get("profile_trust", 1.0)))
+        newest = pl.concat(labelled, how="diagonal_relaxed").unique("user", keep="last", maintain_order=True)
+        trust = pl.coalesce(pl.col("^trust$"), 1.0).cast(pl.Float32)
+        return cls._of(edges, newest.with_columns(trust=trust), context.candidates)
+
+
+def _with_trust(labelled: pl.DataFrame, profile_trust: float) -> pl.DataFrame:
+    trust = pl.when(source=PROFILE).then(profile_trust).otherwise(1.0).cast(pl.Float32)
+    return labelled.select("user", "area", "fold", trust=trust)
 
 
 def _held_out_votes(
     ties: sparse.csr_array, labelled: pl.DataFrame, areas: int
 ) -> tuple[sparse.csr_array, sparse.csr_array]:
     accounts = ties.shape[0]
-    row, area, fold = (labelled[name].to_numpy() for name in ("row", "area", "fold"))
+    row, area, fold, trust = (labelled[name].to_numpy() for name in ("row", "area", "fold", "trust"))
     fold_of = np.full(accounts, FOLDS)
     fold_of[row] = fold
     steps = sparse.csr_array(sparse.diags_array(1 / (ties.sum(axis=1) + _PSEUDO_TIES)) @ ties)
     votes, contacts = (sparse.csr_array((accounts, areas), dtype=np.float32) for _ in range(2))
     for number in range(FOLDS + 1):
         training = fold != number
-        homes = sparse.csr_array(
-            (np.ones(training.sum(), np.float32), (row[training], area[training])), votes.shape
-        )
-        unplaced = _only(np.diff(homes.indptr) == 0, steps)
+        homes = sparse.csr_array((trust[training], (row[training], area[training])), votes.shape)
+        unplaced = _only(1 - homes.sum(axis=1), steps)
         posterior = homes
         for _ in range(_HOPS - 1):
             posterior = homes + _pruned_product(unplaced, posterior)
@@ -119,8 +138,8 @@ def _held_out_votes(
     return votes, contacts
 
 
-def _only(rows: Bools, matrix: sparse.csr_array) -> sparse.csr_array:
-    """The matrix with its other rows emptied."""
+def _only(rows: Bools | Singles, matrix: sparse.csr_array) -> sparse.csr_array:
+    """The matrix with each row times its factor, which empties the rows that are not chosen."""
     return sparse.csr_array(sparse.diags_array(rows, dtype=np.float32) @ matrix)
 
 
@@ -140,7 +159,7 @@ def _public_positions(counts: sparse.csr_array, labelled: pl.DataFrame, axes: Si
     fans = np.bincount(counts[row].indices, minlength=counts.shape[1])
     commonest = np.argsort(-fans, kind="stable")[:_MOST_PUBLIC_NAMES]
     counts = counts[:, commonest[fans[commonest] >= 2]]
-    rows = features(counts, idf(counts))
+    rows, _ = features(counts, idf(counts))
     labelled = labelled.filter(np.diff(rows.indptr)[row] > 0)
     if labelled.is_empty():
         return np.zeros((counts.shape[0], len(axes)), np.float32)

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.gazetteer.places import common_names, towns
+from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, NO_FOLDS
-from hometown.areas.posts import AccountBatch, map_batches, positions_in
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.areas.text.phrases import Phrases
 from hometown.core.arrays import Floats, Singles
@@ -54,9 +55,7 @@ class PlaceNames:
         )
         areas = sparse.csr_array((share.to_numpy().astype(np.float32), cells), shape)
         step = partial(_uses_by_user, phrases)
-        uses = pl.concat(
-            map_batches(context.placed_posts, step, label="Finding place names", users=labelled["user"])
-        )
+        uses = pl.concat(context.accounts.map(step, label="Finding place names", users=labelled["user"]))
         uses = uses.join(labelled, on="user").sort("name", "user")
         if uses.is_empty():
             return None
@@ -67,9 +66,7 @@ class PlaceNames:
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         row, name = batch.uses(self.phrases)
-        fold = np.append(self.labelled["fold"].to_numpy(), -1)[
-            positions_in(self.labelled["user"], batch.users)
-        ]
+        fold = np.append(self.labelled["fold"].to_numpy(), -1)[self._index.positions(batch.users)]
         (fold_of, name_of), column = np.unique([fold[row], name], axis=1, return_inverse=True)
         local = self.local[fold_of, name_of][:, None]
         ratios = np.log1p(local * (self.areas[name_of] @ self.candidates.nearby - 1))
@@ -77,6 +74,10 @@ class PlaceNames:
             (np.ones(len(row), np.float32), (row, column)), (len(batch.users), len(ratios))
         )
         return [uses @ ratios]
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.labelled["user"])
 
     def _fit_local_shares(self, uses: pl.DataFrame) -> Singles:
         used, name = np.unique(uses["name"].to_numpy(), return_inverse=True)

@@ -1,18 +1,19 @@
 """The location in the account's profile, read with the gazetteer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, Self
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context
+from hometown.areas.evidence.products import product
 from hometown.areas.labels import PROFILE
-from hometown.areas.posts import AccountBatch
-from hometown.areas.profiles import CLEAR, SHARE_TRUE, latest_locations
+from hometown.areas.profiles import CLEAR, SHARE_TRUE, with_readings
 from hometown.areas.storage import Saved
 from hometown.core.arrays import Singles
 from hometown.core.geo import distance_m
@@ -33,6 +34,8 @@ class Profile:
     readings: pl.DataFrame
     """The corpus's, with ambiguous names drawn to the places that are in some area."""
     share_true: float
+    least_true_as_label: float = 1.0
+    """As `share_true`, but higher until it is measured: to assume too many untrue labels is overconfident."""
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self:
@@ -42,18 +45,24 @@ class Profile:
             distance_m(*(others[name] for name in ("lat", "lon", "lat_right", "lon_right")))
             <= REACH_KM * 1000
         )
-        share_true = (agree.sum() + _PRIOR_ACCOUNTS * SHARE_TRUE) / (len(agree) + _PRIOR_ACCOUNTS)
-        return cls.load(Saved({"share_true": min(round(float(share_true), 4), _MOST_TRUE)}, {}), context)
+        share_true, as_label = (
+            min(
+                round(float(agree.sum() + _PRIOR_ACCOUNTS * usual) / (len(agree) + _PRIOR_ACCOUNTS), 4),
+                _MOST_TRUE,
+            )
+            for usual in (SHARE_TRUE, (1 + SHARE_TRUE) / 2)
+        )
+        return replace(cls.load(Saved({"share_true": share_true}, {}), context), least_true_as_label=as_label)
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
-        meant = latest_locations(batch.posts, "row").join(self.readings, on="location").sort("row", "place")
+        meant = with_readings(batch.locations, self.readings)
         if meant.is_empty():
             return [np.zeros((len(batch.users), len(self.candidates)), np.float32)] * 2
         cells = meant["row"].to_numpy(), np.arange(meant.height)
         shares = sparse.csr_array((meant["share"].to_numpy(), cells), (len(batch.users), meant.height))
         true = (self.share_true * shares @ self.candidates.shares_of(meant["place"])).astype(np.float32)
         return [
-            np.log1p(true @ ratios - true.sum(axis=1)[:, None])
+            np.log1p(product(true, ratios) - true.sum(axis=1)[:, None])
             for ratios in (self.candidates.same_town, self.candidates.same_region)
         ]
 

@@ -1,6 +1,6 @@
 """What the default method asks of a kind of evidence.
 
-`scores` runs inside `Partitions.map`, so an instance must pickle and be safe to share between threads.
+`scores` runs inside `Accounts.map`, so an instance must pickle and be safe to share between threads.
 To add a kind, write its module and list it in `hometown.areas.methods.combined.pool.KINDS`.
 """
 
@@ -9,8 +9,8 @@ from typing import ClassVar, Protocol, Self
 
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.context import Context
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved
 from hometown.core.arrays import Singles
 
@@ -25,7 +25,8 @@ class Evidence(Protocol):
         """Learn from the labelled accounts, or return None if the corpus has no evidence of this kind.
 
         They have `user`, `lat`, `lon`, `area` (the nearest candidate's index) and `fold` (0 to 4).
-        Some have no geotag in the corpus: their homes were given with `--known`.
+        Some have no geotag in the corpus: their homes were given with `--known`. A fit that needs only
+        a sample takes the first ones. `context.accounts` is far quicker to read than `context.posts`.
         """
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:

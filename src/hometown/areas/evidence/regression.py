@@ -5,21 +5,22 @@ grow with the number of candidates.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from scipy import linalg, sparse
 
 from hometown.areas.candidates import CandidateAreas
+from hometown.areas.evidence.products import empty_matrix, product
 from hometown.areas.labels import FOLDS
-from hometown.core.arrays import Ints, Singles
+from hometown.core.arrays import Bools, Ints, Singles
 
 _AXES = 64
 _DAMPING = 0.3
 _RIDGE = 6.0
 _STEPS = 8
-_MOST_FITS_AT_ONCE = 3  # each has copies of the features
 _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
 
 
@@ -32,14 +33,16 @@ class Fit(NamedTuple):
     """Each labelled account's position by the fit without its fold."""
 
 
+@lru_cache(maxsize=1)  # words and mentions share them
 def map_axes(candidates: CandidateAreas) -> Singles:
     """Axes by areas: the main ways in which nearness to a home varies, each scaled by its importance."""
     prior, nearness = candidates.prior, np.log(candidates.nearby + 0.2)
     nearness = nearness - prior @ nearness
     nearness = np.sqrt(prior)[:, None] * (nearness - (nearness @ prior)[:, None]) * np.sqrt(prior)
-    squares, vectors = np.linalg.eigh(nearness @ nearness.T)
+    largest = max(len(prior) - _AXES, 0), len(prior) - 1
+    squares, vectors = linalg.eigh(nearness @ nearness.T, subset_by_index=largest)
     axes = vectors * squares.clip(min=0) ** 0.125 / np.sqrt(prior)[:, None]
-    return np.ascontiguousarray(axes.T[::-1][:_AXES], np.float32)
+    return np.ascontiguousarray(axes.T[::-1], np.float32)
 
 
 def idf(counts: sparse.csr_array) -> Singles:
@@ -48,66 +51,86 @@ def idf(counts: sparse.csr_array) -> Singles:
     return (np.log1p(counts.shape[0] / np.maximum(users, 1)) ** 1.5).astype(np.float32)
 
 
-def features(counts: sparse.csr_array, weights: Singles) -> sparse.csr_array:
-    """Damped, weighted counts, of unit length for each account."""
-    damped = counts.astype(np.float32).power(_DAMPING)
-    return sparse.csr_array(
-        sparse.diags_array(1 / lengths(counts, weights)) @ damped @ sparse.diags_array(weights)
-    )
+def features(counts: sparse.csr_array, weights: Singles) -> tuple[sparse.csr_array, Singles]:
+    """Damped, weighted counts, of unit length for each account; and the lengths, or how much each says."""
+    values = counts.data.astype(np.float32) ** np.float32(_DAMPING) * weights.take(counts.indices)
+    squares = _with_values(counts, values**2) @ np.ones(counts.shape[1], np.float32)
+    lengths = np.sqrt(squares).clip(min=1e-9)
+    return _with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr))), lengths
 
 
-def lengths(counts: sparse.csr_array, weights: Singles) -> Singles:
-    """How much each account says: what `features` divides by."""
-    return np.sqrt(counts.astype(np.float32).power(2 * _DAMPING) @ weights**2).clip(min=1e-9)
+def _with_values(cells: sparse.csr_array, values: Singles) -> sparse.csr_array:
+    return sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape)
 
 
 def positions(rows: sparse.csr_array, coefficients: Singles, centre: Singles) -> Singles:
     """Zeros for an account with no known term."""
-    return (rows @ coefficients - centre) * (np.diff(rows.indptr) > 0)[:, None]
+    return (product(rows, coefficients) - centre) * (np.diff(rows.indptr) > 0)[:, None]
 
 
 def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> Fit:
     """From the labelled accounts' features and the positions of their areas."""
-    held_out = np.zeros_like(targets)
+    columns, held_out = sparse.csr_array(rows.T), np.zeros_like(targets)
+    problem = _Problem(rows, columns, _with_values(columns, np.ones_like(columns.data)), targets)
 
     def hold_out(number: int) -> None:
         if (out := fold == number).any() and not out.all():
-            held_out[out] = positions(rows[out], *_fit(rows[~out], targets[~out]))
+            held_out[out] = positions(rows[out], *problem.fit(~out))
 
-    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_FITS_AT_ONCE)) as pool:
-        whole = pool.submit(_fit, rows.copy(), targets)  # SciPy may sort a matrix in place
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        whole = pool.submit(problem.fit, np.ones(len(fold), bool))
         list(pool.map(hold_out, range(FOLDS)))
     return Fit(*whole.result(), held_out)
 
 
-def _fit(rows: sparse.csr_array, targets: Singles) -> tuple[Singles, Singles]:
-    targets = targets - targets.mean(axis=0)
-    is_shared = np.bincount(rows.indices, minlength=rows.shape[1]) >= 2
-    freedom = (1 + _LOCALITY_GAIN * _locality(rows, targets)) * is_shared
-    columns = sparse.csr_array(sparse.diags_array(freedom) @ rows.T)
-    coefficients = columns @ _solve(rows, columns, targets)
-    return coefficients, rows.mean(axis=0).astype(np.float32) @ coefficients
+class _Problem(NamedTuple):
+    """All folds share these. An account is left out of a fit by keeping its rows of each vector at zero."""
+
+    rows: sparse.csr_array
+    columns: sparse.csr_array
+    """The `rows`, transposed."""
+    uses: sparse.csr_array
+    """The `columns`, with a 1 in each cell."""
+    targets: Singles
+
+    def fit(self, chosen: Bools) -> tuple[Singles, Singles]:
+        """The coefficients and the centre, from the chosen accounts."""
+        targets, users = _centred(self.targets, chosen), self.uses @ chosen.astype(np.float32)
+        freedom = ((1 + _LOCALITY_GAIN * self._locality(targets, chosen, users)) * (users >= 2))[:, None]
+        coefficients = freedom * product(self.columns, self._solve(targets, chosen, freedom))
+        return coefficients, self.columns @ (chosen / chosen.sum()).astype(np.float32) @ coefficients
+
+    def _locality(self, targets: Singles, chosen: Bools, users: Singles) -> Singles:
+        """How alike the positions of each term's users are. Local terms are then shrunk less."""
+        directions = _centred(targets / np.linalg.norm(targets, axis=1, keepdims=True).clip(min=1e-9), chosen)
+        with_itself = self.uses @ (directions**2).sum(axis=1)
+        between_users = (product(self.uses, directions) ** 2).sum(axis=1) - with_itself
+        return (between_users / users.clip(min=1)).clip(0, _MOST_LOCALITY)
+
+    def _solve(self, targets: Singles, chosen: Bools, freedom: Singles) -> Singles:
+        """Conjugate gradients on all axes at once, which never forms the accounts-by-accounts matrix."""
+        answer, left, direction = np.zeros_like(targets), targets.copy(), empty_matrix(*targets.shape)
+        direction[:], size = left, _column_dots(left, left)
+        for _ in range(_STEPS):
+            by_term = product(self.columns, direction)
+            by_term *= freedom
+            pushed = _centred(product(self.rows, by_term), chosen)
+            pushed += _RIDGE * direction
+            stride = size / _column_dots(direction, pushed)
+            answer += stride * direction
+            left -= stride * pushed
+            size, before = _column_dots(left, left), size
+            direction *= size / before
+            direction += left
+        return answer
 
 
-def _locality(rows: sparse.csr_array, targets: Singles) -> Singles:
-    """How alike the positions of each term's users are. Local terms are then shrunk less."""
-    uses = rows.T.sign()
-    directions = targets / np.linalg.norm(targets, axis=1, keepdims=True).clip(min=1e-9)
-    directions -= directions.mean(axis=0)
-    between_users = ((uses @ directions) ** 2).sum(axis=1) - uses @ (directions**2).sum(axis=1)
-    return (between_users / uses.sum(axis=1).clip(min=1)).clip(0, _MOST_LOCALITY)
+def _centred(values: Singles, chosen: Bools) -> Singles:
+    """The chosen rows less their mean, and zeros in the others."""
+    centred = values - (chosen / chosen.sum()).astype(np.float32) @ values
+    centred[~chosen] = 0
+    return centred
 
 
-def _solve(rows: sparse.csr_array, columns: sparse.csr_array, targets: Singles) -> Singles:
-    """Conjugate gradients on all axes at once, which never forms the accounts-by-accounts matrix."""
-    answer, left, direction = np.zeros_like(targets), targets.copy(), targets.copy()
-    size = (left**2).sum(axis=0) + 1e-20
-    for _ in range(_STEPS):
-        pushed = rows @ (columns @ direction)
-        pushed += _RIDGE * direction - pushed.mean(axis=0)
-        stride = size / ((direction * pushed).sum(axis=0) + 1e-20)
-        answer += stride * direction
-        left -= stride * pushed
-        size, before = (left**2).sum(axis=0) + 1e-20, size
-        direction = left + size / before * direction
-    return answer
+def _column_dots(one: Singles, other: Singles) -> Singles:
+    return np.einsum("ij,ij->j", one, other) + 1e-20

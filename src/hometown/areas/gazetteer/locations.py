@@ -15,6 +15,7 @@ import polars as pl
 
 from hometown.areas.gazetteer.matching import find_names
 from hometown.areas.gazetteer.places import COUNTRY, COUNTY, PARENTS, REGION, TOWN, nearest_towns, places
+from hometown.areas.indexing import ranges
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_xyz_m
 
@@ -193,17 +194,10 @@ def _with_names(matches: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
 
 def _readings(matches: pl.DataFrame, entries: pl.DataFrame) -> tuple[Ints, Ints]:
     """Each match with each entry of its name. A code must be in capitals, or end its part."""
-    match, entry = _ranges(matches["first"].to_numpy(), matches["entries"].to_numpy())
+    match, entry = ranges(matches["first"].to_numpy(), matches["entries"].to_numpy())
     may_be_code = (matches["in_capitals"] | matches["ends_part"]).to_numpy()
     kept = may_be_code[match] | ~entries["is_code"].fill_null(False).to_numpy()[entry]
     return match[kept], entry[kept]
-
-
-def _ranges(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """For ranges of whole numbers: each range's position, repeated, beside each number in it."""
-    lengths = lengths.astype(np.int64)
-    position = np.repeat(np.arange(len(starts)), lengths)
-    return position, np.arange(len(position)) + (starts + lengths - np.cumsum(lengths))[position]
 
 
 def _agreeing(matches: pl.DataFrame, entries: pl.DataFrame, match: Ints, entry: Ints) -> pl.DataFrame:
@@ -224,7 +218,7 @@ def _agreeing(matches: pl.DataFrame, entries: pl.DataFrame, match: Ints, entry: 
         wanted = group[match[ours]] * places().height + entries[column].fill_null(-1).to_numpy()[entry[ours]]
         order = np.argsort(keys, kind="stable")
         first, end = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
-        head, other = _ranges(first, end - first)
+        head, other = ranges(first, end - first)
         found = pl.DataFrame({"reading": ours[head], "other": theirs[order[other]]})
         return found.filter(match[found["reading"]] != match[found["other"]])
 

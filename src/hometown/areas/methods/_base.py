@@ -1,24 +1,20 @@
-"""What all methods of areas share: candidate areas, predicting in batches, and the model file."""
+"""What all methods of areas share: candidate areas, the form of predictions, and the model file."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import polars as pl
 
 from hometown.areas.candidates import CandidateAreas, fit_cells
 from hometown.areas.context import AreaData, Context
 from hometown.areas.labels import in_areas, require_some
-from hometown.areas.posts import AccountBatch, map_batches
 from hometown.areas.storage import Saved, arrays_under, from_arrays, to_arrays, under
 from hometown.core.errors import ModelError
 from hometown.core.methods import Method
 from hometown.core.models import Model
 from hometown.core.notes import note
-
-Predictor: TypeAlias = Callable[[AccountBatch], pl.DataFrame]
 
 RANKS = 5
 PREDICTIONS = pl.Schema(
@@ -42,7 +38,7 @@ _STORED_COLUMNS = {"teachers": "labelled"}
 
 
 class AreaMethod(Method[AreaData]):
-    """A method that ranks candidate areas for one batch of accounts at a time."""
+    """A method that ranks candidate areas for each account."""
 
     @property
     @abstractmethod
@@ -59,10 +55,6 @@ class AreaMethod(Method[AreaData]):
         """Refuse data that lack what the method needs."""
 
     @abstractmethod
-    def predictor(self, data: AreaData) -> Predictor:
-        """Gives a batch's `PREDICTIONS`. It must pickle, and be safe to share between threads."""
-
-    @abstractmethod
     def save(self) -> Saved:
         """All that the model file needs, but for the candidates."""
 
@@ -71,8 +63,12 @@ class AreaMethod(Method[AreaData]):
     def load(cls, saved: Saved, context: Context, labelled: pl.DataFrame) -> Self:
         """The saved method, for a new corpus with these labels and weather records."""
 
-    def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
-        return predict_together([self], data, users)[0]
+    @classmethod
+    def predict_together(
+        cls, methods: Sequence[Self], data: AreaData, users: pl.Series
+    ) -> list[pl.DataFrame]:
+        """The `PREDICTIONS` of several fits of this method, which may share one pass."""
+        return [method.predict(data, users) for method in methods]
 
     def to_model(self) -> Model:
         settings, arrays = self.save()
@@ -108,19 +104,6 @@ def prepare(data: AreaData, labels: pl.DataFrame, seed: int) -> tuple[Context, p
     return data.context(candidates, seed), in_areas(labels, candidates, seed)
 
 
-def predict_together(
-    methods: Sequence[AreaMethod], data: AreaData, users: pl.Series | None
-) -> list[pl.DataFrame]:
-    """Each method's predictions, from one pass over the posts."""
-    step = partial(_each, [method.predictor(data) for method in methods])
-    areas = max(len(method.candidates or ()) for method in methods)
-    parts = map_batches(
-        data.scored_posts or data.posts, step, label="Placing accounts", users=users, areas=areas
-    )
-    none = [pl.DataFrame(schema=PREDICTIONS)] * len(methods)
-    return [pl.concat(tables) for tables in zip(none, *parts, strict=True)]
-
-
 def as_predictions(accounts: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:
     """The `PREDICTIONS` of a table of `user` and `row`, from the answers of those rows that have any."""
     columns = [name for name in PREDICTIONS if name in answers.columns]
@@ -129,7 +112,3 @@ def as_predictions(accounts: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFram
     ).drop("row")
     whole = pl.concat([pl.DataFrame(schema=PREDICTIONS), long], how="diagonal_relaxed")
     return whole.with_columns(pl.col("rank").fill_null(1)).cast(PREDICTIONS)
-
-
-def _each(steps: Sequence[Predictor], batch: AccountBatch) -> list[pl.DataFrame]:
-    return [step(batch) for step in steps]

@@ -19,7 +19,7 @@ _SIEVE_BITS = 23
 class Found(NamedTuple):
     """Matches in order. None overlaps an earlier or a longer one."""
 
-    post: NDArray[np.int32]
+    post: Ints
     length: Ints
     """In tokens."""
     phrase: NDArray[np.intp]
@@ -38,31 +38,31 @@ class Phrases:
     def of(cls, texts: pl.Series) -> tuple[Self, NDArray[np.intp]]:
         """The distinct phrases among some texts, and each text's phrase."""
         tokens = tokenise(texts, pairs=False)
-        lengths = np.bincount(tokens.post, minlength=len(texts))
-        first, keys, beginnings = np.cumsum(lengths) - lengths, np.zeros(len(texts), np.uint64), []
+        lengths, code = np.diff(tokens.starts), tokens.codes[tokens.term]
+        keys, beginnings = np.zeros(len(texts), np.uint64), []
         for offset in range(lengths.max(initial=1)):
             longer = np.flatnonzero(lengths > offset)
-            keys[longer] = (keys[longer] + tokens.code[first[longer] + offset]) * _MIX
+            keys[longer] = (keys[longer] + code[tokens.starts[longer] + offset]) * _MIX
             beginnings.append(keys[longer])
         distinct, phrase = np.unique(keys, return_inverse=True)
         return cls(distinct, pl.Series(np.concatenate(beginnings)).unique().sort().to_numpy()), phrase
 
     def find(self, tokens: Tokens) -> Found:
         """The matches among tokens made without pairs."""
-        start = np.flatnonzero(self._sieve[_top_bits(tokens.code * _MIX)])
+        codes = tokens.codes
+        start, post = tokens.find(self._sieve[_top_bits(codes * _MIX)])
         keys, longest, phrase = np.zeros(len(start), np.uint64), *np.zeros((2, len(start)), np.int64)
-        going = np.arange(len(start))
+        going, room = np.arange(len(start)), tokens.starts[post + 1] - start
         for length in range(1, _LONGEST + 1):
-            going = going[start[going] + length <= len(tokens.code)]
-            going = going[tokens.post[start[going] + length - 1] == tokens.post[start[going]]]
-            keys[going] = (keys[going] + tokens.code[start[going] + length - 1]) * _MIX
+            going = going[length <= room[going]]
+            keys[going] = (keys[going] + codes[tokens.term[start[going] + length - 1]]) * _MIX
             going = going[self._sieve[_top_bits(keys[going])]]
             at = np.searchsorted(self.keys, keys[going]).clip(max=len(self.keys) - 1)
             whole = self.keys[at] == keys[going]
             longest[going[whole]], phrase[going[whole]] = length, at[whole]
-        start, longest, phrase = start[longest > 0], longest[longest > 0], phrase[longest > 0]
+        start, post, longest, phrase = (values[longest > 0] for values in (start, post, longest, phrase))
         clear = start >= np.maximum.accumulate(np.r_[0, start + longest])[:-1]
-        return Found(tokens.post[start[clear]], longest[clear], phrase[clear])
+        return Found(post[clear], longest[clear], phrase[clear])
 
     @cached_property
     def _sieve(self) -> Bools:

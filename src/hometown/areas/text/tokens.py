@@ -1,56 +1,90 @@
 """Splits text in any script, with no dictionary: words where spaces part them, else runs of characters."""
 
-import unicodedata
-from dataclasses import dataclass, replace
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from hometown.core.arrays import Ints
-from hometown.core.kernels import kernel, step
+from hometown.areas.indexing import ranges
+from hometown.core.arrays import Bools, Ints
 
-_GAP, _LETTER, _UNSPACED, _SYMBOL = range(4)
-# Thai and Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, which joins particles to its words.
-_UNSPACED_BLOCKS = (
-    (0x0E00, 0x109F),
-    (0x1780, 0x17FF),
-    (0x3005, 0x3007),
-    (0x3040, 0x9FFF),
-    (0xAC00, 0xD7AF),
-    (0xF900, 0xFAFF),
-)
-_EMOJI, _RARE_HAN = 0x1F000, 0x20000
-_NOT_WORDS = r"https?://[!-~]+|[@＠][A-Za-z0-9_]+"
-_FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_USUAL_TOKENS_A_TERM = 10
+_MOST_BYTES = 2**30  # the kernels count in 31 bits
+_TERMS = pl.Schema({"word": pl.String, "is_pair": pl.Boolean, "code": pl.UInt64})
 
 
 @dataclass(frozen=True)
 class Tokens:
     """Every token of some texts, in order, with repeats."""
 
-    post: NDArray[np.int32]
-    """The position of the token's text."""
-    code: NDArray[np.uint64]
-    """A hash of the spelling. Models store it, so it is the same on every machine and in every release."""
-    _spans: NDArray[np.int32]
-    _utf8: NDArray[np.uint8]
+    starts: Ints
+    """Text `t` has the tokens from `starts[t]` up to `starts[t + 1]`."""
+    term: NDArray[np.int32]
+    """Each token's row in `terms`."""
+    terms: pl.DataFrame
+    """Each distinct `word`, whether it `is_pair` of characters, and its `code`.
 
-    def spelled(self, which: ArrayLike) -> pl.Series:
-        """The tokens at these positions as text. It is slow: ask for each distinct code once."""
-        words = [self._utf8[start:end].tobytes().decode() for start, end in self._spans[np.asarray(which)]]
-        return pl.Series("word", words, pl.String)
+    The code is a hash of the spelling. Models store it, so it must never change.
+    """
+
+    @property
+    def codes(self) -> NDArray[np.uint64]:
+        """Of the `terms`."""
+        return self.terms["code"].to_numpy()
+
+    @property
+    def post(self) -> NDArray[np.int32]:
+        """The position of each token's text."""
+        return np.repeat(np.arange(len(self.starts) - 1, dtype=np.int32), np.diff(self.starts))
+
+    def find(self, wanted: Bools) -> tuple[Ints, Ints]:
+        """The positions of the tokens whose terms are wanted, and those of their texts."""
+        token = np.flatnonzero(wanted.take(self.term))
+        return token, np.searchsorted(self.starts, token, "right") - 1
+
+    def take(self, texts: Ints) -> Self:
+        """The tokens of the texts at these positions."""
+        starts = np.r_[0, np.cumsum(np.diff(self.starts)[texts])]
+        if not starts[-1]:
+            return type(self)(starts, self.term[:0], self.terms.clear())
+        from hometown.areas.text import kernels
+
+        term, new_term = np.empty(starts[-1], np.int32), np.full(self.terms.height, -1, np.int32)
+        old_term = np.empty(self.terms.height, np.int32)
+        count = kernels.take(self.starts, self.term, texts, term, new_term, old_term)
+        return type(self)(starts, term, self.terms[old_term[:count]])
+
+    def counts(self, first_texts: Ints) -> tuple[NDArray[np.int32], NDArray[np.int32], Ints]:
+        """How often each run of texts has each term, as the data, indices and offsets of a sparse matrix.
+
+        Run `r` has the texts from `first_texts[r]` up to `first_texts[r + 1]`.
+        """
+        from hometown.areas.text import kernels
+
+        (count, term), offsets = np.empty((2, len(self.term)), np.int32), np.zeros_like(first_texts)
+        kernels.count_terms(
+            self.starts[first_texts], self.term, np.zeros(self.terms.height, np.int32), count, term, offsets
+        )
+        return count[: offsets[-1]].copy(), term[: offsets[-1]].copy(), offsets
 
     def without_pairs(self) -> Self:
-        """A pair is followed by its second character, so the two end at the same place."""
-        ends = self._spans[:, 1]
-        single = np.append(ends[:-1] != ends[1:], True)
-        if single.all():
+        if not self.terms["is_pair"].any():
             return self
-        return replace(self, post=self.post[single], code=self.code[single], _spans=self._spans[single])
+        is_pair = self.terms["is_pair"].to_numpy().take(self.term)
+        starts = self.starts - np.searchsorted(np.flatnonzero(is_pair), self.starts)
+        return type(self)(starts, self.term[~is_pair], self.terms)
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        """The texts of all parts, with their terms in the order of the codes."""
+        terms = pl.concat(part.terms for part in parts).unique("code").sort("code")
+        codes = terms["code"].to_numpy()
+        term = [np.searchsorted(codes, part.codes).astype(np.int32).take(part.term) for part in parts]
+        starts = np.cumsum(np.concatenate([[0], *(np.diff(part.starts) for part in parts)]))
+        return cls(starts, np.concatenate(term), terms)
 
 
 def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:
@@ -58,73 +92,42 @@ def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:
 
     In an unspaced script each character is a token and, with `pairs`, so is each two in a row.
     """
-    plain = texts.fill_null("").str.replace_all(_NOT_WORDS, " ").str.to_lowercase()
-    array = plain.rechunk().to_arrow().cast(pa.large_string())
+    if texts.is_empty():  # a corpus without text need not wait for the kernels to load
+        return Tokens(np.zeros(1, np.int64), np.empty(0, np.int32), pl.DataFrame(schema=_TERMS))
+    if len(texts) > 1 and texts.str.len_bytes().cast(pl.Int64).sum() > _MOST_BYTES:
+        halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
+        return Tokens.concat([tokenise(half, pairs=pairs) for half in halves])
+    import pyarrow as pa
+
+    from hometown.areas.text import kernels
+
+    array = texts.fill_null("").str.to_lowercase().rechunk().to_arrow().cast(pa.large_string())
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    utf8 = np.frombuffer(data or b"", np.uint8)
+    utf8, starts = np.frombuffer(data or b"", np.uint8), np.zeros_like(bounds)
     room = len(utf8)  # a token starts at a character, and only characters of three bytes start two
-    post, code, spans = np.empty(room, np.int32), np.empty(room, np.uint64), np.empty((room, 2), np.int32)
-    count = _split(utf8, bounds, _character_kinds(), pairs, post, code, spans)
-    return Tokens(post[:count], code[:count], spans[:count], utf8)
+    spans = np.empty((room, 2), np.int32)
+    kernels.split(utf8, bounds, kernels.character_kinds(), pairs, starts, spans)
+    spans = spans[: starts[-1]]
+    term, codes, examples = _numbered(utf8, spans)
+    start, end = spans[examples].astype(np.int64).T
+    # A pair is followed by its second character, so the two end at the same place.
+    is_pair = (examples + 1 < len(spans)) & (spans[:, 1][(examples + 1).clip(max=len(spans) - 1)] == end)
+    buffers = np.r_[0, np.cumsum(end - start)], utf8[ranges(start, end - start)[1]]
+    words = pa.LargeStringArray.from_buffers(len(codes), *map(pa.py_buffer, buffers))
+    return Tokens(starts, term, pl.DataFrame({"word": words, "is_pair": is_pair, "code": codes}, _TERMS))
 
 
-@cache
-def _character_kinds() -> NDArray[np.uint8]:
-    """The kind of each code point; the last entry stands for all that are higher."""
-    kinds = np.full(_RARE_HAN + 1, _LETTER, np.uint8)
-    categories = np.array([unicodedata.category(chr(point)) for point in range(0x10000)])
-    kinds[:0x10000] = np.where(np.isin(categories.astype("U1"), ["L", "M", "N"]), _LETTER, _GAP)
-    for first, last in _UNSPACED_BLOCKS:
-        kinds[first : last + 1] *= _UNSPACED
-    kinds[:0x10000][categories == "So"] = _SYMBOL
-    kinds[0xFE00:0xFE10] = _GAP  # variation selectors, which trail emoji
-    kinds[_EMOJI:_RARE_HAN] = _SYMBOL
-    kinds[_RARE_HAN] = _UNSPACED
-    return kinds
+def _numbered(
+    utf8: NDArray[np.uint8], spans: NDArray[np.int32]
+) -> tuple[NDArray[np.int32], NDArray[np.uint64], Ints]:
+    """Each token's term, and each term's code and first token. The hash table grows until they fit."""
+    from hometown.areas.text import kernels
 
-
-@kernel
-def _split(
-    utf8: NDArray[np.uint8],
-    bounds: Ints,
-    kinds: NDArray[np.uint8],
-    pairs: bool,
-    post: NDArray[np.int32],
-    code: NDArray[np.uint64],
-    spans: NDArray[np.int32],
-) -> int:
-    count = 0
-    for text in range(len(bounds) - 1):
-        start, last_start, last_kind = bounds[text], 0, _GAP
-        while start < bounds[text + 1]:
-            point, end = _character(utf8, start)
-            kind = kinds[min(point, len(kinds) - 1)]
-            if kind == _LETTER and last_kind == _LETTER:
-                spans[count - 1, 1] = end
-            elif kind != _GAP:
-                if pairs and kind == _UNSPACED and last_kind == _UNSPACED:
-                    post[count], spans[count, 0], spans[count, 1] = text, last_start, end
-                    count += 1
-                post[count], spans[count, 0], spans[count, 1] = text, start, end
-                count += 1
-            last_start, last_kind, start = start, kind, end
-    for token in range(count):
-        value = _FNV_START
-        for position in range(spans[token, 0], spans[token, 1]):
-            value = (value ^ utf8[position]) * _FNV_PRIME
-        code[token] = value
-    return count
-
-
-@step
-def _character(utf8: NDArray[np.uint8], start: int) -> tuple[int, int]:
-    """The code point that starts here, and where the next one starts."""
-    point = np.int64(utf8[start])
-    if point < 0x80:
-        return point, start + 1  # type: ignore[return-value]
-    length = 2 if point < 0xE0 else 3 if point < 0xF0 else 4
-    point &= 0xFF >> (length + 1)
-    for position in range(start + 1, start + length):
-        point = point << 6 | np.int64(utf8[position]) & 0x3F
-    return point, start + length  # type: ignore[return-value]
+    term, room = np.empty(len(spans), np.int32), len(spans) // _USUAL_TOKENS_A_TERM + 1
+    while True:
+        codes, examples = np.empty(room, np.uint64), np.empty(room, np.int64)
+        slots = np.full(2 << room.bit_length(), -1, np.int32)
+        if (count := kernels.number(utf8, spans, slots, term, codes, examples)) >= 0:
+            return term, codes[:count].copy(), examples[:count]
+        room *= 4

@@ -80,18 +80,15 @@ def test_the_names_of_rainy_towns_are_no_weather_words(world):
 
 
 def test_accounts_without_weather_posts_have_rows_of_zeros(world, weather):
-    batch = world.batch()
-    posts = batch.posts.with_columns(
-        text=pl.when(pl.col("row") == 0).then(pl.lit("train")).when(pl.col("row") != 1).then("text"),
-        time=pl.when(pl.col("row") == 2)
-        .then(START - timedelta(days=9))
-        .when(pl.col("row") != 3)
-        .then("time"),
+    user = pl.col("user")
+    posts = world.posts.with_columns(
+        text=pl.when(user == "t0").then(pl.lit("train")).when(user != "t1").then("text"),
+        time=pl.when(user == "t2").then(START - timedelta(days=9)).when(user != "t3").then("time"),
     )
-    (scores,) = weather.scores(replace(batch, posts=posts))
+    (scores,) = weather.scores(world._replace(posts=posts).batch())
     assert not scores[:4].any()
-    np.testing.assert_allclose(scores[4:], weather.scores(batch)[0][4:], atol=1e-3)
-    assert not weather.scores(replace(batch, posts=posts.clear()))[0].any()
+    np.testing.assert_allclose(scores[4:], weather.scores(world.batch())[0][4:], atol=1e-3)
+    assert not weather.scores(world._replace(posts=world.posts.drop("text")).batch())[0].any()
 
 
 def test_stations_with_missing_hours_neither_gain_nor_lose():

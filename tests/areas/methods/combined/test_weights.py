@@ -5,7 +5,12 @@ from sklearn.linear_model import LogisticRegression
 
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.methods.combined.choice import CalibrationSample, Chooser
-from hometown.areas.methods.combined.weights import fit_weights, softmax
+from hometown.areas.methods.combined.weights import Labels, fit_weights, softmax
+
+
+def weights_for(scores, area, usual, least_true=1.0):
+    labels = Labels(area, np.full(len(area), least_true), np.full(len(area), 1 / scores.shape[2]))
+    return fit_weights(scores, labels, usual, np.ones(len(area), bool))
 
 
 def test_with_two_areas_it_is_logistic_regression():
@@ -13,7 +18,7 @@ def test_with_two_areas_it_is_logistic_regression():
     scores = rng.normal(size=(2, 500, 2)).astype(np.float32)
     area = (2 * scores[0] + scores[1] + rng.gumbel(size=(500, 2))).argmax(axis=1)
     expected = LogisticRegression(fit_intercept=False).fit((scores[..., 1] - scores[..., 0]).T, area).coef_[0]
-    assert fit_weights(scores, area, np.zeros(2, np.float32)) == pytest.approx(expected, abs=0.01)
+    assert weights_for(scores, area, np.zeros(2, np.float32)) == pytest.approx(expected, abs=0.01)
 
 
 def test_noise_gets_no_weight_and_a_score_that_nobody_has_keeps_its_own():
@@ -21,8 +26,21 @@ def test_noise_gets_no_weight_and_a_score_that_nobody_has_keeps_its_own():
     useful, noise = rng.normal(size=(2, 3000, 20))
     area = (useful + rng.gumbel(size=useful.shape)).argmax(axis=1)
     scores = np.array([useful, noise * 50, noise * 0], np.float32)
-    weights = fit_weights(scores, area, np.array([0, 0, 1], np.float32))
+    weights = weights_for(scores, area, np.array([0, 0, 1], np.float32))
     assert weights * [1, 50, 1] == pytest.approx([1, 0, 1], abs=0.07)
+
+
+def test_untrue_labels_weaken_neither_the_weights_nor_the_probabilities():
+    rng = np.random.default_rng(3)
+    areas, scores = on_the_equator(*range(0, 100, 5)), 5 * rng.normal(size=(1, 4000, 20)).astype(np.float32)
+    home = (scores[0] + rng.gumbel(size=scores[0].shape)).argmax(axis=1)
+    said = np.where(rng.random(4000) < 0.8, home, rng.integers(20, size=4000))
+    assert weights_for(scores, said, np.zeros(1, np.float32))[0] < 0.6
+    assert weights_for(scores, said, np.zeros(1, np.float32), 0.7)[0] == pytest.approx(1, abs=0.07)
+    sample = CalibrationSample(softmax(scores[0]), areas.lat[said], areas.lon[said], np.full(4000, 0.7))
+    chooser = Chooser(areas, 161).calibrated_on(sample)
+    ranked, raw = chooser.choose(sample.probabilities, ranks=1)
+    assert chooser.calibrated(raw).mean() == pytest.approx((ranked[:, 0] == home).mean(), abs=0.03)
 
 
 def on_the_equator(*lons):
@@ -42,7 +60,9 @@ def test_calibration_mends_an_overconfident_distribution():
     areas, scores = on_the_equator(0, 10, 20, 30), rng.normal(size=(4000, 4)).astype(np.float32)
     home = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     probabilities = softmax(3 * scores)
-    sample = CalibrationSample(probabilities[:2000], areas.lat[home[:2000]], areas.lon[home[:2000]])
+    sample = CalibrationSample(
+        probabilities[:2000], areas.lat[home[:2000]], areas.lon[home[:2000]], np.ones(2000)
+    )
     chooser = Chooser(areas, 161).calibrated_on(sample)
     ranked, raw = chooser.choose(probabilities[2000:])
     probability = chooser.calibrated(raw)

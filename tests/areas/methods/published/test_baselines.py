@@ -5,8 +5,8 @@ import pytest
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.methods.published.baselines import PostVote, WordSum
+from hometown.areas.methods.published.batches import PostBatch
 from hometown.areas.methods.published.method import LexiconOptions
-from hometown.areas.posts import AccountBatch
 from hometown.io.posts.corpus import open_corpus
 
 TRAINING = pl.DataFrame(
@@ -19,9 +19,9 @@ ASKED = pl.DataFrame({"row": [0, 0, 0, 0, 1], "text": ["tea", "tea", "fog fog fo
 def scores(method, **options):
     candidates = CandidateAreas(pl.DataFrame({"lat": [0.0, 1, 2], "lon": 0.0}))
     with open_corpus(TRAINING, ["text"], {}) as corpus:
-        context = Context(corpus.posts, candidates)
+        context = Context(corpus.posts, None, candidates)
         return method.load(method.fit(context, LABELLED, LexiconOptions(**options)).save(), context).scores(
-            AccountBatch(pl.Series(["x", "y"]), ASKED)
+            PostBatch(pl.Series(["x", "y"]), ASKED)
         )
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
+from hometown.areas.accounts import HOUR_MS
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.weather.rain import Rain
@@ -40,7 +41,8 @@ def _checked_rain(context: Context, stations: pl.Series) -> Rain:
     records = context.weather.filter(pl.col("station").cast(pl.String).is_in(stations.implode()))
     if records.is_empty():
         raise InputError("The weather records miss the places: none is from a station that the model knows.")
-    counted = pl.concat(context.posts.map(_posts_by_hour, label="Checking the weather's dates"))
+    time = (pl.col("hour").cast(pl.Int64) * HOUR_MS).cast(pl.Datetime("ms", "UTC"))
+    counted = context.accounts.hours.filter(pl.col("texts") > 0).with_columns(time=time)
     if counted.is_empty():
         raise InputError(
             "No post has both a time and a text, so the weather cannot be matched to the posts' dates. "
@@ -49,8 +51,8 @@ def _checked_rain(context: Context, stations: pl.Series) -> Rain:
     first, last = _ends(counted["time"])
     during = records.filter(pl.col("time").is_between(first - _MARGIN, last + _MARGIN))
     rain = Rain.from_records(during, stations) if during.height else None
-    covered = counted["len"].filter(rain.rows_at(counted["time"]) >= 0).sum() if rain else 0
-    share = int(covered) / int(counted["len"].sum())
+    covered = counted["texts"].filter(rain.rows_at(counted["time"]) >= 0).sum() if rain else 0
+    share = int(covered) / int(counted["texts"].sum())
     dates = f"The records run {_period(records['time'])}, the posts {_period(counted['time'])}."
     if rain is None or share < _LEAST_COVERED:
         raise InputError(
@@ -62,10 +64,6 @@ def _checked_rain(context: Context, stations: pl.Series) -> Rain:
             f"The weather records cover {share:.0%} of the posts; the rest give no weather evidence. {dates}"
         )
     return rain
-
-
-def _posts_by_hour(posts: pl.DataFrame) -> pl.DataFrame:
-    return posts.select("time", "text").drop_nulls().group_by(pl.col("time").dt.truncate("1h")).len()
 
 
 def _ends(times: pl.Series) -> tuple[datetime, datetime]:

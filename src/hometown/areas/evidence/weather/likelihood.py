@@ -7,14 +7,15 @@ from typing import ClassVar, Self
 import numpy as np
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.context import Context
+from hometown.areas.evidence.products import product
 from hometown.areas.evidence.weather.activity import Activity, Propensity
 from hometown.areas.evidence.weather.coverage import rain_for
 from hometown.areas.evidence.weather.rain import Rain, sum_by_account
 from hometown.areas.evidence.weather.rate_model import RateModel
 from hometown.areas.evidence.weather.terms import WeatherTerms
 from hometown.areas.evidence.weather.training import WeatherModel, fit
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved
 from hometown.core.arrays import Singles
 from hometown.core.notes import note, warn
@@ -36,7 +37,9 @@ class Weather:
         self._running_total = self.activity.running_total(self._meant.chance)
         self._prior = context.candidates.prior
         step = partial(_count_posts, self.terms, rain.without_stations())
-        counts = pl.concat(context.posts.map(step, label="Counting weather posts")).sort("written", "posts")
+        counts = pl.concat(context.accounts.map(step, label="Counting weather posts")).sort(
+            "written", "posts"
+        )
         self._propensity = Propensity.of(*counts.to_numpy().astype(float).T)
 
     @classmethod
@@ -53,7 +56,7 @@ class Weather:
         return cls(learned, rain, context)
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
-        posts = _marked(self.terms, self._meant, batch.posts.select("time", "text", account="row"))
+        posts = _marked(self.terms, self._meant, batch)
         posts = posts.filter(pl.col("is_weather").any().over("account"))
         weather = posts.filter("is_weather")
         account, row, term = (weather[name].to_numpy() for name in ("account", "row", "term"))
@@ -64,7 +67,7 @@ class Weather:
 
         shape = (len(batch.users), self._meant.chance.shape[1])
         scores = sum_by_account(log_rates, account, shape)
-        met = (self.activity.averager(posts, shape[0]) @ self._running_total).clip(0, 1)
+        met = product(self.activity.averager(posts, shape[0]), self._running_total).clip(0, 1)
         rates = 1 + np.float32(self.rate_model.lift - 1) * met
         written, posted = (
             np.bincount(table["account"], minlength=shape[0]).astype(np.float32) for table in (weather, posts)
@@ -106,12 +109,12 @@ class Weather:
         )
 
 
-def _marked(terms: WeatherTerms, rain: Rain, posts: pl.DataFrame) -> pl.DataFrame:
-    """The posts that have text and lie within the records, with `row`, `term` and `is_weather`."""
-    posts = posts.with_columns(row=rain.rows_at(posts["time"]))
-    return terms.mark(posts.filter(pl.col("row") >= 0, pl.col("text").is_not_null()))
+def _marked(terms: WeatherTerms, rain: Rain, batch: AccountBatch) -> pl.DataFrame:
+    """The texts that lie within the records: `account`, the `row` of the rain, `term` and `is_weather`."""
+    posts = batch.texts.select(account="row", row=rain.rows_in(batch.texts["hour"]))
+    return terms.mark(posts, batch.tokens).filter(pl.col("row") >= 0)
 
 
-def _count_posts(terms: WeatherTerms, rain: Rain, posts: pl.DataFrame) -> pl.DataFrame:
-    accounts = _marked(terms, rain, posts.select("user", "time", "text")).group_by("user")
-    return accounts.agg(written=pl.col("is_weather").sum(), posts=pl.len()).drop("user")
+def _count_posts(terms: WeatherTerms, rain: Rain, batch: AccountBatch) -> pl.DataFrame:
+    accounts = _marked(terms, rain, batch).group_by("account")
+    return accounts.agg(written=pl.col("is_weather").sum(), posts=pl.len()).drop("account")

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.accounts import HOUR_MS
 from hometown.core.arrays import Bools, Ints, Singles
 
-HOUR_MS = 3_600_000
 # A few stations say little of the rest, so their mean is drawn to that of all hours.
 _PRIOR_STATIONS = 10
 
@@ -28,11 +28,11 @@ class Rain:
     @classmethod
     def from_records(cls, records: pl.DataFrame, stations: pl.Series) -> Self:
         """Lay records on the nearest whole hours. Where they overlap, the shortest one counts."""
-        column = records["station"].cast(pl.String).replace_strict(stations, range(len(stations)), default=-1)
+        column = records["station"].cast(pl.Enum(stations), strict=False).to_physical()
         length = pl.col("hours").round().clip(1).cast(pl.Int64)
         middle = pl.col("time").dt.epoch("ms") / HOUR_MS - pl.col("hours") / 2
         first = (middle - (length - 1) / 2).floor().cast(pl.Int64)
-        spans = records.select("wet", column=column, length=length, first=first).filter(pl.col("column") >= 0)
+        spans = records.select("wet", column=column, length=length, first=first).drop_nulls("column")
         starts = spans.select("first", "length").unique()
         covered = starts.select(pl.int_ranges("first", pl.col("first") + pl.col("length")).explode().unique())
         hours = covered.to_series().sort().to_numpy()
@@ -40,7 +40,7 @@ class Rain:
         alike = spans.partition_by("length", "wet", as_dict=True)
         for count, wet in sorted(alike, key=lambda key: (-key[0], key[1])):
             part = alike[count, wet]
-            rows, columns = np.searchsorted(hours, part["first"].to_numpy()), part["column"].to_numpy()
+            rows, columns = cls(hours, chance).rows_in(part["first"]), part["column"].to_numpy()
             for later in range(count):
                 # About √n of the hours of a wet n-hour period are wet: 21% of a wet day's in Japan.
                 chance[rows + later, columns] = wet / np.sqrt(count)
@@ -53,8 +53,11 @@ class Rain:
 
     def rows_at(self, times: pl.Series) -> Ints:
         """The row of each time; -1 for an empty time or one outside the records."""
-        hours = (times.dt.epoch("ms") // HOUR_MS).fill_null(self.hours[0] - 1).to_numpy()
-        return self._rows_of(hours)
+        return self.rows_in(times.dt.epoch("ms") // HOUR_MS)
+
+    def rows_in(self, hours: pl.Series) -> Ints:
+        """As `rows_at`, for hours counted from 1970."""
+        return self._rows_of(hours.fill_null(self.hours[0] - 1).to_numpy())
 
     def rows_before(self, lag_hours: int) -> Ints:
         """For each row, the row so many hours earlier, or itself if that hour has none."""
@@ -62,8 +65,9 @@ class Rain:
         return np.where(rows < 0, np.arange(len(rows)), rows)
 
     def _rows_of(self, hours: Ints) -> Ints:
-        rows = np.searchsorted(self.hours, hours).clip(max=len(self.hours) - 1)
-        return np.where(self.hours[rows] == hours, rows, -1)
+        row = np.full(self.hours[-1] - self.hours[0] + 3, -1)  # with an hour to spare at each end
+        row[self.hours - self.hours[0] + 1] = np.arange(len(self.hours))
+        return row.take(hours - self.hours[0] + 1, mode="clip")
 
     def without_stations(self) -> "Rain":
         """Only the hours, which is all that `rows_at` needs: small enough to send to workers."""

@@ -7,7 +7,8 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hometown.areas.text.tokens import tokenise
+from hometown.areas.indexing import Index
+from hometown.areas.text.tokens import Tokens
 from hometown.core.arrays import Floats, Ints
 
 MOST_TERMS = 200
@@ -28,14 +29,14 @@ class WeatherTerms:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def mark(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """Add `term`, the position of each `text`'s strongest term or null, and `is_weather`."""
-        tokens = tokenise(posts["text"])
-        terms = pl.DataFrame({"code": self.codes, "term": np.arange(len(self))})
-        found = pl.DataFrame({"post": tokens.post, "code": tokens.code}).join(terms, on="code")
-        best = found.group_by("post").agg(pl.col("term").min())
-        term = pl.repeat(None, posts.height, dtype=pl.Int64, eager=True).scatter(best["post"], best["term"])
-        return posts.with_columns(term=term, is_weather=term.is_not_null())
+    def mark(self, posts: pl.DataFrame, tokens: Tokens) -> pl.DataFrame:
+        """Add `term`, the position of each post's strongest term or null, and `is_weather`."""
+        position = Index(pl.Series(self.codes)).positions(tokens.terms["code"])
+        token, post = tokens.find(position >= 0)
+        best = np.full(posts.height, len(self))
+        np.minimum.at(best, post, position[tokens.term[token]])
+        is_weather = pl.Series(best < len(self))
+        return posts.with_columns(term=pl.when(is_weather).then(pl.Series(best)), is_weather=is_weather)
 
 
 def choose_terms(uses: sparse.csr_array, wet: Floats, account: Ints, day: Ints) -> list[int]:

@@ -7,20 +7,21 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.context import Context
 from hometown.areas.evidence.weather.activity import Activity
 from hometown.areas.evidence.weather.coverage import nearest_gauge
 from hometown.areas.evidence.weather.rain import Rain
 from hometown.areas.evidence.weather.rate_model import RateModel, fit_rate_model
 from hometown.areas.evidence.weather.terms import WeatherTerms, choose_terms
-from hometown.areas.text.tokens import tokenise
+from hometown.areas.indexing import Index
+from hometown.areas.text.tokens import Tokens, tokenise
 from hometown.core.arrays import Singles
 from hometown.core.errors import InputError
 from hometown.core.notes import warn
 
 GAUGE_KM = 50
 _SAMPLE_TEXT_BYTES = 40 * 2**20
-_BYTES = pl.col("text").str.len_bytes().cast(pl.Int64)
 _MOST_POSTS_AN_ACCOUNT = 5000
 # Only for finding the terms. The lags that score are then learned from the terms' posts.
 _FIRST_LAGS = {0: 0.5, 1: 0.3, 2: 0.2}
@@ -38,12 +39,12 @@ class WeatherModel(NamedTuple):
 
 def fit(context: Context, labelled: pl.DataFrame, rain: Rain) -> WeatherModel | None:
     """None if no term follows the rain at the labelled accounts' homes."""
-    posts = _training_posts(context, _near_gauges(context, labelled, rain), rain)
+    posts, tokens = _training_posts(context, _near_gauges(context, labelled, rain), rain)
     rain = rain.filled()
-    terms = _find_terms(posts, rain) if posts.height else None
+    terms = _find_terms(posts, tokens, rain) if posts.height else None
     if not terms:
         return None
-    posts = terms.mark(posts)
+    posts = terms.mark(posts, tokens)
     rate_model = fit_rate_model(posts, rain, len(terms), _clock_offset_hours(posts, rain))
     return WeatherModel(terms, rate_model, Activity.fit(posts, rain.hours))
 
@@ -61,40 +62,39 @@ def _near_gauges(context: Context, labelled: pl.DataFrame, rain: Rain) -> pl.Dat
     return near
 
 
-def _training_posts(context: Context, homes: pl.DataFrame, rain: Rain) -> pl.DataFrame:
-    """`account`, `home`, `row` and `text`, of a sample of the labelled accounts if their text is large."""
-    step = partial(_sample, homes, rain.without_stations(), context.seed)
-    posts = pl.DataFrame()
-    for part in context.posts.map(step, label="Learning weather talk"):
-        posts = _first_accounts(pl.concat([posts, part]))
-    posts = posts.sort("draw", "user", "time", "text").filter(_BYTES.cum_sum() <= _SAMPLE_TEXT_BYTES)
-    return posts.with_columns(account=pl.col("user").rle_id().cast(pl.Int64))
+def _training_posts(context: Context, homes: pl.DataFrame, rain: Rain) -> tuple[pl.DataFrame, Tokens]:
+    """`account`, `home` and `row`, with the tokens: of the first labelled accounts if their text is large."""
+    hours = context.accounts.hours
+    covered = hours["texts"].filter(rain.rows_in(hours["hour"]) >= 0).sum() / hours["texts"].to_numpy().sum()
+    size = pl.col("bytes") * (_MOST_POSTS_AN_ACCOUNT / pl.col("texts")).clip(upper_bound=covered)
+    writers = homes.join(context.accounts.table.filter(pl.col("texts") > 0), on="user", maintain_order="left")
+    chosen = writers.filter(size.cum_sum() - size <= _SAMPLE_TEXT_BYTES)
+    step = partial(_latest_texts, Index(chosen["user"]), rain.without_stations())
+    parts = list(context.accounts.map(step, label="Learning weather talk", users=chosen["user"]))
+    if not parts:
+        return pl.DataFrame(), tokenise(pl.Series(dtype=pl.String))
+    posts, tokens = pl.concat(posts for posts, _ in parts), Tokens.concat([tokens for _, tokens in parts])
+    return posts.with_columns(chosen["home"].gather(posts["account"])), tokens
 
 
-def _sample(homes: pl.DataFrame, rain: Rain, seed: int, posts: pl.DataFrame) -> pl.DataFrame:
-    posts = posts.select("user", "time", "text").drop_nulls().join(homes, on="user")
-    posts = posts.with_columns(row=rain.rows_at(posts["time"]), draw=pl.col("user").hash(seed))
-    latest = pl.col("time").rank("max", descending=True).over("user") <= _MOST_POSTS_AN_ACCOUNT
-    return _first_accounts(posts.filter(pl.col("row") >= 0).filter(latest))
+def _latest_texts(users: Index, rain: Rain, batch: AccountBatch) -> tuple[pl.DataFrame, Tokens]:
+    account = users.positions(batch.users)[batch.texts["row"].to_numpy()]
+    posts = pl.DataFrame({"account": account, "row": rain.rows_in(batch.texts["hour"])})
+    is_kept = pl.col("row") >= 0
+    if np.bincount(account).max() > _MOST_POSTS_AN_ACCOUNT:
+        is_kept &= pl.col("row").rank("max", descending=True).over("account") <= _MOST_POSTS_AN_ACCOUNT
+    kept = np.flatnonzero(posts.select(is_kept).to_series())
+    return posts[kept], batch.tokens.take(kept)
 
 
-def _first_accounts(posts: pl.DataFrame) -> pl.DataFrame:
-    """The accounts with the lowest draws, so that the sample is the same however the posts are split."""
-    sizes = posts.group_by("draw").agg(size=_BYTES.sum()).sort("draw")
-    kept = sizes.filter(pl.col("size").cum_sum() - pl.col("size") <= _SAMPLE_TEXT_BYTES)
-    return posts.filter(pl.col("draw").is_in(kept["draw"].implode()))
-
-
-def _find_terms(posts: pl.DataFrame, rain: Rain) -> WeatherTerms:
-    tokens = tokenise(posts["text"])
-    codes = pl.Series(tokens.code).unique().sort()
-    term = pl.Series(tokens.code).replace_strict(codes, np.arange(len(codes), dtype=np.int32)).to_numpy()
-    uses = sparse.csr_array((np.ones(len(term), bool), (tokens.post, term)), shape=(posts.height, len(codes)))
+def _find_terms(posts: pl.DataFrame, tokens: Tokens, rain: Rain) -> WeatherTerms:
+    _, term, offsets = tokens.counts(np.arange(posts.height + 1))
+    cells = np.ones(len(term), bool), term, offsets.astype(np.int32)
+    uses = sparse.csr_array(cells, shape=(posts.height, tokens.terms.height))
     row, home, account = (posts[name].to_numpy() for name in ("row", "home", "account"))
     wet = rain.lagged(_FIRST_LAGS)[row, home].astype(float)
-    chosen = choose_terms(uses, wet, account, row // 24)
-    examples = np.array([np.argmax(term == column) for column in chosen], int)
-    return WeatherTerms(tokens.code[examples], tokens.spelled(examples).to_list())
+    chosen = tokens.terms[choose_terms(uses, wet, account, row // 24)]
+    return WeatherTerms(chosen["code"].to_numpy(), chosen["word"].to_list())
 
 
 def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:

@@ -36,11 +36,12 @@ def answers_from_spread(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
     """Long predictions by `row`. An answer is an area or, where that is likelier, a claim's own point."""
     of_areas = _area_options(spread, chooser)
     of_claims = _claim_options(spread.claims, chooser.radius_km)
-    row, lat, lon = (of_claims[name].to_numpy() for name in ("row", "lat", "lon"))
-    probability = of_claims["probability"].to_numpy() + (
-        spread.unclaimed[row] * chooser.covers(lat, lon).T
-    ).sum(axis=1)
     is_inside = np.asarray(spread.claimed.sum(axis=1))[of_claims["claim"]] > 0
+    if chooser.candidates.are_stations:  # its station then answers for a claim
+        of_claims, is_inside = of_claims.filter(~is_inside), is_inside[~is_inside]
+    row, lat, lon = (of_claims[name].to_numpy() for name in ("row", "lat", "lon"))
+    in_areas = np.vecdot(spread.unclaimed[row], chooser.covers(lat, lon))
+    probability = of_claims["probability"].to_numpy() + in_areas
     inside = spread.inside[row].clip(min=1e-9)
     calibrated = inside * chooser.calibrated(probability / inside)
     is_town = (pl.col("evidence") == BY_PROFILE) & (pl.col("kind") == TOWN)
@@ -50,8 +51,6 @@ def answers_from_spread(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
         ),
         row_of_area=pl.when(pl.Series(is_inside)).then(pl.Series(chooser.candidates.nearest(lat, lon)[0])),
     ).with_columns(merit=pl.col("probability") + pl.when(is_town).then(_TOWN_MARGIN).otherwise(_POINT_MARGIN))
-    if chooser.candidates.are_stations:
-        of_claims = of_claims.filter(~is_inside)
     ranked = _ranked(pl.concat([of_areas, of_claims], how="diagonal_relaxed"), chooser.radius_km)
     claimed = np.bincount(spread.claims["row"], spread.claims["probability"], len(spread.inside))
     is_outside = np.maximum(claimed, spread.inside) < 0.5

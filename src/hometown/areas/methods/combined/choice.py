@@ -25,6 +25,8 @@ class CalibrationSample(NamedTuple):
     probabilities: Singles
     lat: Floats
     lon: Floats
+    least_true: Floats
+    """The probability of each home being true is at least this: 1, but for those from profiles."""
 
 
 @dataclass(frozen=True)
@@ -37,58 +39,61 @@ class Chooser:
     intercept: float = 0.0
 
     def calibrated_on(self, sample: CalibrationSample) -> Self:
-        """Platt's scaling of the best answer's probability."""
+        """Platt's scaling of the best answer's probability.
+
+        An untrue label makes a right answer look wrong, so the share of those is fitted too.
+        """
         ranked, probability = self.choose(sample.probabilities, ranks=1)
         best, odds = ranked[:, 0], logit(probability[:, 0])
         error_m = distance_m(sample.lat, sample.lon, self.candidates.lat[best], self.candidates.lon[best])
-        sign = np.where(error_m <= self.radius_km * 1000, 1, -1)
+        is_hit, by_chance = error_m <= self.radius_km * 1000, (self.candidates.prior @ self._covers)[best]
+        sign, if_untrue = np.where(is_hit, 1, -1), np.where(is_hit, by_chance, 1 - by_chance).clip(0, 1)
 
-        def cost(line: Floats) -> float:
-            negative_log_likelihood = np.logaddexp(0, -sign * (line[0] * odds + line[1])).sum()
-            return negative_log_likelihood + _PRIOR_ACCOUNTS * ((line - (1, 0)) ** 2).sum()
+        def cost(values: Floats) -> float:
+            untrue = values[2] * (1 - sample.least_true)
+            likelihood = (1 - untrue) * expit(sign * (values[0] * odds + values[1])) + untrue * if_untrue
+            return _PRIOR_ACCOUNTS * ((values - (1, 0, 0)) ** 2).sum() - np.log(likelihood + 1e-300).sum()
 
-        slope, intercept = minimize(cost, [1, 0], bounds=[(0.1, None), (None, None)]).x
+        slope, intercept, _ = minimize(cost, [1, 0, 0.5], bounds=[(0.1, None), (None, None), (0, 1)]).x
         return replace(self, slope=slope, intercept=intercept)
 
     def choose(self, probabilities: Singles, ranks: int = RANKS) -> tuple[NDArray[np.intp], Floats]:
         """The best areas of each row, in order, and their probabilities before calibration."""
-        within, rows = probabilities @ self._covers, np.arange(len(probabilities))[:, None]
-        merit = self._merit(probabilities, within)
         ranked = np.empty((len(probabilities), min(ranks, len(self.candidates))), np.intp)
-        raw = np.empty(ranked.shape)
+        raw, rows = np.empty(ranked.shape), np.arange(len(probabilities))[:, None]
+        merit = probabilities.copy()
         for rank in range(ranked.shape[1]):
-            if rank and not self.candidates.are_stations:
-                # The next cell of the same city is no runner-up: ask where else the home may be.
-                probabilities = probabilities * (1.001 - self._covers.T[ranked[:, rank - 1]])
-                within = probabilities @ self._covers
-                merit = self._merit(probabilities, within)
+            if not self.candidates.are_stations:
+                if rank:  # the next cell of the same city is no runner-up: ask where else the home may be
+                    probabilities = probabilities * (1.001 - self._covered_by[ranked[:, rank - 1]])
+                merit = (probabilities @ self._covers) * (probabilities @ self._closeness)
             merit[rows, ranked[:, :rank]] = -1
             ranked[:, rank] = merit.argmax(axis=1)
-            raw[:, rank] = within[rows[:, 0], ranked[:, rank]]
+            raw[:, rank] = np.vecdot(probabilities, self._covered_by[ranked[:, rank]])
         return ranked, raw.clip(1e-6, SURE)
 
     def calibrated(self, probability: Floats) -> Floats:
         return expit(self.slope * logit(probability.clip(1e-6, SURE)) + self.intercept)
 
     def covers(self, lat: Floats, lon: Floats) -> Singles:
-        """Areas by points: the probability that a home in the area is within the radius of the point."""
+        """Points by areas: the probability that a home in the area is within the radius of the point."""
         xyz = to_xyz_m(self.candidates.lat, self.candidates.lon) / 1000
-        squares = 2 * (xyz**2).sum(axis=1, keepdims=True) - 2 * xyz @ to_xyz_m(lat, lon).T / 1000
-        return self._within(np.sqrt(squares.clip(min=0), dtype=np.float32))
-
-    def _merit(self, probabilities: Singles, within: Singles) -> Singles:
-        if self.candidates.are_stations:
-            return probabilities.copy()
-        return within * (probabilities @ self._closeness)
+        squares = 2 * (xyz**2).sum(axis=1) - to_xyz_m(lat, lon) / 500 @ xyz.T
+        return self._within(squares.astype(np.float32).clip(min=0))
 
     @cached_property
     def _covers(self) -> Singles:
         """The chance that a home in the row's area is within the radius of the column's candidate."""
-        return self._within(self.candidates.apart_km)
+        return self._covered_by.T
 
-    def _within(self, apart_km: Singles) -> Singles:
-        spread_km = self.candidates.table["spread_km"].to_numpy().astype(np.float32)[:, None]
-        return expit((self.radius_km - np.hypot(apart_km, spread_km)) / (spread_km / 2)).round(6)
+    @cached_property
+    def _covered_by(self) -> Singles:
+        return self._within(self.candidates.apart_km**2)
+
+    def _within(self, square_km: Singles) -> Singles:
+        """From the squared distances of points by areas."""
+        spread_km = self.candidates.table["spread_km"].to_numpy().astype(np.float32)
+        return ((1 + np.tanh((self.radius_km - np.sqrt(square_km + spread_km**2)) / spread_km)) / 2).round(6)
 
     @cached_property
     def _closeness(self) -> Singles:

@@ -1,14 +1,16 @@
 """Where accounts themselves say that they live, anywhere on Earth and with no training."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.gazetteer.places import COUNTRY, COUNTY, PARENTS, REGION, TOWN, nearest_towns, places
+from hometown.areas.indexing import Index
 from hometown.areas.labels import KNOWN
-from hometown.areas.posts import AccountBatch
-from hometown.areas.profiles import SHARE_TRUE, latest_locations
+from hometown.areas.profiles import SHARE_TRUE, with_readings
 from hometown.areas.tags import Away, Visitors, stays
 from hometown.core.arrays import Floats
 from hometown.core.geo import distance_m
@@ -38,7 +40,7 @@ def profile_claims(
     accounts: pl.DataFrame, readings: pl.DataFrame, share_true: float = SHARE_TRUE
 ) -> pl.DataFrame:
     """The `CLAIMS` of a table of `row` and `location`."""
-    meant = accounts.join(readings, on="location").sort("row", "place")
+    meant = with_readings(accounts, readings)
     if meant.is_empty():
         return pl.DataFrame(schema=CLAIMS)
     meant = meant.hstack(places().select("kind", "lat", "lon")[meant["place"]])
@@ -61,22 +63,28 @@ class Claimant:
 
     def claims(self, batch: AccountBatch) -> tuple[pl.DataFrame, Floats]:
         """The `CLAIMS`, and each account's probability of being in the corpus only as a visitor."""
-        said = profile_claims(latest_locations(batch.posts, "row"), self.readings, self.share_true)
+        said = profile_claims(batch.locations, self.readings, self.share_true)
         visiting = np.zeros(len(batch.users))
         if self.away and batch.spots.height:
-            table = stays(batch.spots, "row")
+            table = stays(batch.spots)
             visiting[table["row"]] = self.visitors.probability(table)
             said = _combined(said, _tag_claims(batch.spots, table, self.away, visiting))
             # An account that mostly posts untagged is in the corpus for some other reason.
-            has_tag = pl.any_horizontal(pl.col("lat", "place_west", "place_name").is_not_null())
-            visiting *= (
-                batch.posts.group_by("row").agg(has_tag.mean()).sort("row").to_series(1).to_numpy() >= 0.5
-            )
+            visiting *= batch.table["share_tagged"].to_numpy() >= 0.5
         return self._with_homes(said, batch.users), visiting
 
+    def homes_of(self, users: pl.Series) -> pl.DataFrame:
+        """The labels of those with a known or confident home, each with its `row` among the users."""
+        position = self._index.positions(users)
+        row = np.flatnonzero(position >= 0)
+        return self.homes[position[row]].with_columns(row=row).filter(pl.col("certainty") > 0)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(self.homes["user"])
+
     def _with_homes(self, claims: pl.DataFrame, users: pl.Series) -> pl.DataFrame:
-        homes = users.to_frame("user").with_row_index("row").join(self.homes, on="user")
-        homes = homes.filter(pl.col("certainty") > 0)
+        homes = self.homes_of(users)
         if homes.is_empty():
             return claims
         doubt = 1 - np.bincount(homes["row"], homes["certainty"], len(users))

@@ -6,7 +6,7 @@ taken to live there; how much rarer they are among the unlabelled gives the shar
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Self
 
 import numpy as np
@@ -14,14 +14,14 @@ import polars as pl
 from scipy.optimize import brentq, minimize
 from scipy.special import expit
 
+from hometown.areas.accounts import Accounts
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.gazetteer.places import LEAST_POPULATION, REGION, TOWN, common_names, places, towns
-from hometown.areas.posts import AccountBatch, map_batches
 from hometown.areas.text.phrases import Phrases
 from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
 from hometown.core.notes import warn
-from hometown.core.partitions import Partitions
 
 MOST_SAMPLED = 3_000
 # The columns of an account's ties. The first three come from the places that it names.
@@ -79,7 +79,8 @@ class DomainShift:
     def find(
         cls,
         labelled: Singles,
-        others: Partitions,
+        accounts: Accounts,
+        others: pl.Series,
         candidates: CandidateAreas,
         names: Callable[[AccountBatch], Floats],
         ties: Callable[[AccountBatch], Floats],
@@ -87,7 +88,7 @@ class DomainShift:
         """None if the `others` name the same places, and the labels are nationwide or no better tied."""
 
         def of_others(step: Callable[[AccountBatch], Floats]) -> Floats:
-            tables = list(map_batches(others, step, label="Comparing accounts with the labelled ones"))
+            tables = list(accounts.map(step, label="Comparing accounts", users=others, areas=len(candidates)))
             return np.concatenate(tables) if tables else np.empty((0, labelled.shape[1]))
 
         differ = _names_differ(labelled, of_others(names))
@@ -133,14 +134,11 @@ def is_tied(ties: Floats) -> Bools:
     )
 
 
-def sample_of_others(posts: Partitions, labelled: pl.Series, accounts: int) -> Partitions:
-    """The posts of at most about `MOST_SAMPLED` accounts that have no label."""
-    return posts.view(partial(_sample, labelled, (accounts - len(labelled)) // MOST_SAMPLED + 1))
-
-
-def _sample(labelled: pl.Series, one_in: int, posts: pl.DataFrame) -> pl.DataFrame:
-    user = pl.col("user")
-    return posts.filter(user.hash() % max(one_in, 1) == 0).filter(~user.is_in(labelled.implode()))
+def sample_of_others(accounts: Accounts, labelled: pl.Series) -> pl.Series:
+    """At most about `MOST_SAMPLED` accounts that have no label."""
+    users = accounts.table["user"]
+    one_in = max((len(users) - len(labelled)) // MOST_SAMPLED + 1, 1)
+    return users.filter((users.hash() % one_in == 0) & ~users.is_in(labelled.implode()))
 
 
 @cache

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.evidence.geotags import Geotags
@@ -17,7 +18,6 @@ from hometown.areas.methods.combined import domain_shift
 from hometown.areas.methods.combined.claims import Claimant
 from hometown.areas.methods.combined.domain_shift import DomainShift, NamedPlaces
 from hometown.areas.methods.combined.pool import Pool, Posterior
-from hometown.areas.posts import AccountBatch, positions_in
 from hometown.core.arrays import Bools, Floats, Singles
 
 # Evidence that moves less than this share of the prior says nothing of its own.
@@ -36,10 +36,16 @@ class Spread(NamedTuple):
     inside: Floats
     """The probability of living in some area."""
     visiting: Floats
-    is_learned: Bools
-    """Words, mentions or weather say something of where the account lives."""
+    in_region: Floats
+    """The probability of living in the labelled region, but for the account's claims."""
+    is_tied: Bools
+    """Where the corpus reaches beyond that region: something ties the account to it."""
     posterior: Posterior
     """Among the areas, given that the account lives in one."""
+
+    def is_learned(self) -> Bools:
+        """Whether words, mentions or weather say something of where each account lives."""
+        return ((self.posterior.moved() >= _LEAST_MOVED) | self.is_tied) & (self.in_region >= 0.5)
 
 
 @dataclass(frozen=True)
@@ -65,8 +71,10 @@ class LocalModel:
         if pool.ties is None:
             return cls(pool, claimant)
         model = cls(pool, claimant, names := NamedPlaces.around(pool.candidates))
-        others = domain_shift.sample_of_others(data.posts, labelled["user"], data.profiles.accounts.height)
-        shift = DomainShift.find(pool.ties, others, pool.candidates, names.ties, partial(_ties, pool, names))
+        others = domain_shift.sample_of_others(data.accounts, labelled["user"])
+        shift = DomainShift.find(
+            pool.ties, data.accounts, others, pool.candidates, names.ties, partial(_ties, pool, names)
+        )
         return replace(model, shift=shift)
 
     def spread(self, batch: AccountBatch) -> Spread:
@@ -76,11 +84,11 @@ class LocalModel:
         row, own = claims["row"].to_numpy(), claims["probability"].to_numpy()
         shares = _area_shares(claims, areas)
         unplaced = (1 - np.bincount(row, own, accounts)).clip(min=1e-6)
-        is_learned, in_region = posterior.moved >= _LEAST_MOVED, 1 - visiting
+        is_tied, in_region = np.zeros(accounts, bool), 1 - visiting
         if self.shift and self.names:
-            ties = np.column_stack([self.names.ties(batch), posterior.ties])
+            ties = np.column_stack([self.names.ties(batch), posterior.ties()])
             in_region = in_region * self.shift.inside(ties)
-            is_learned |= domain_shift.is_tied(ties)
+            is_tied = domain_shift.is_tied(ties)
         within = shares.sum(axis=1).clip(max=1)
         inside = np.bincount(row, own * within, accounts) + unplaced * in_region * posterior.informed
 
@@ -93,25 +101,21 @@ class LocalModel:
         claimed = by_claim.tocoo()
         claimed.data = claimed.data * scale[row[claimed.row], claimed.col]
         after = claims.with_columns(own=own, probability=claimed.sum(axis=1) + own * (1 - within))
-        return Spread(
-            after, claimed.tocsr(), scale * rest, inside, visiting, is_learned & (in_region >= 0.5), posterior
-        )
+        return Spread(after, claimed.tocsr(), scale * rest, inside, visiting, in_region, is_tied, posterior)
 
     def _with_known_homes(self, batch: AccountBatch) -> Posterior:
         """The posterior, moved to each known or confident home as far as that is certain."""
-        posterior, homes = self.pool.posterior(batch), self.claimant.homes
-        at = positions_in(homes["user"], batch.users)
-        rows, mine = np.flatnonzero(at >= 0), homes[at[at >= 0]]
-        certainty = mine["certainty"].to_numpy()
+        posterior, homes = self.pool.posterior(batch), self.claimant.homes_of(batch.users)
+        rows, area, certainty = (homes[name].to_numpy() for name in ("row", "area", "certainty"))
         posterior.probabilities[rows] *= 1 - certainty[:, None]
-        posterior.probabilities[rows, mine["area"].to_numpy()] += certainty
-        posterior.informed[rows] |= certainty > 0
+        posterior.probabilities[rows, area] += certainty
+        posterior.informed[rows] = True
         return posterior
 
 
 def _ties(pool: Pool, names: NamedPlaces, batch: AccountBatch) -> Floats:
     posterior = pool.posterior(batch)
-    return np.column_stack([names.ties(batch), posterior.ties])[posterior.informed]
+    return np.column_stack([names.ties(batch), posterior.ties()])[posterior.informed]
 
 
 def _area_shares(claims: pl.DataFrame, areas: CandidateAreas) -> sparse.csr_array:

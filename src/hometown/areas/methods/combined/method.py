@@ -1,19 +1,19 @@
 """The default method."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData, Context
 from hometown.areas.labels import ENOUGH_LABELLED, FEWEST_LABELLED, KNOWN, require_some
-from hometown.areas.methods._base import AreaMethod, Predictor, as_predictions, prepare
+from hometown.areas.methods._base import PREDICTIONS, AreaMethod, as_predictions, prepare
 from hometown.areas.methods.combined.answers import answers_from_claims, answers_from_spread
 from hometown.areas.methods.combined.claims import Claimant, profile_claims
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved
 from hometown.areas.tags import Away
 from hometown.core.errors import InputError
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from hometown.areas.methods.combined.local import LocalModel
     from hometown.areas.methods.combined.pool import Pool
     from hometown.areas.methods.combined.training import HeldOutScores
+
+Predictor: TypeAlias = Callable[[AccountBatch], pl.DataFrame]
 
 # A model is for another population if more than this share of a corpus's labels lie outside its areas.
 _MOST_OUTSIDE = 0.2
@@ -114,15 +116,26 @@ class Combined(AreaMethod):
 
     def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
         if users is not None or not self.needs_only_profiles(data):
-            return super().predict(data, users)
+            return self.predict_together([self], data, users)[0]
         accounts, claims = claims_by_location(data)
         return as_predictions(accounts, answers_from_claims(claims, data.radius_km))
+
+    @classmethod
+    def predict_together(
+        cls, methods: Sequence[Self], data: AreaData, users: pl.Series | None
+    ) -> list[pl.DataFrame]:
+        step = partial(_each, [method.predictor(data) for method in methods])
+        areas = max(len(method.candidates or ()) for method in methods)
+        parts = data.accounts.map(step, label="Placing accounts", users=users, areas=areas)
+        none = [pl.DataFrame(schema=PREDICTIONS)] * len(methods)
+        return [pl.concat(tables) for tables in zip(none, *parts, strict=True)]
 
     def needs_only_profiles(self, data: AreaData) -> bool:
         """Whether accounts with one location have one answer, which can then be worked out once."""
         return self.pool is None and not data.has_tags and not self.labelled["certainty"].sum()
 
     def predictor(self, data: AreaData) -> Predictor:
+        """Gives a batch's `PREDICTIONS`. It pickles, and is safe to share between threads."""
         if self.pool is None:
             return partial(_by_claims, self.claimant(data), data.radius_km)
         from hometown.areas.methods.combined.choice import Chooser
@@ -144,6 +157,10 @@ def claims_by_location(data: AreaData) -> tuple[pl.DataFrame, pl.DataFrame]:
         "location"
     )
     return accounts, profile_claims(locations, data.profiles.readings)
+
+
+def _each(steps: Sequence[Predictor], batch: AccountBatch) -> list[pl.DataFrame]:
+    return [step(batch) for step in steps]
 
 
 def _by_claims(claimant: Claimant, radius_km: float, batch: AccountBatch) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.geotags import Geotags
@@ -19,7 +20,6 @@ from hometown.areas.evidence.words import Words
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
 from hometown.areas.methods.combined.weights import softmax
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved, arrays_under, under
 from hometown.core.arrays import Arrays, Bools, Singles
 from hometown.core.notes import warn
@@ -39,10 +39,18 @@ class Posterior(NamedTuple):
     """The account has evidence of some kind."""
     unfitted: Bools
     """It has one of the pool's `unfitted` kinds, so the prior's weight and calibration do not hold."""
-    moved: Singles
-    """The share of the prior that its words, mentions and weather alone would move."""
-    ties: Singles
-    """Its `ties`."""
+    learned: Singles
+    """The sum of the contributions of words, mentions and weather."""
+    scores: Mapping[str, Sequence[Singles]]
+    prior: Singles
+
+    def moved(self) -> Singles:
+        """The share of the prior that each account's words, mentions and weather alone would move."""
+        return np.abs(softmax(np.log(self.prior) + self.learned) - self.prior).sum(axis=1) / 2
+
+    def ties(self) -> Singles:
+        """Each account's `ties`."""
+        return ties(self.learned, self.scores, self.prior)
 
     def deciding_kind(self, best: NDArray[np.intp]) -> NDArray[np.str_]:
         """The kind that favours each account's answer most; the prior where none does to speak of."""
@@ -76,23 +84,27 @@ class Pool:
                 informed |= has_kind
                 unfitted |= has_kind & (name in self.unfitted)
         learned = self.learned(contributions, accounts)
-        own = sum(scores for name, scores in contributions.items() if name in OWN_KINDS)
         prior_weight = np.where(unfitted, np.float32(1), self.weights[PRIOR])[:, None]
-        probabilities = softmax(prior_weight * np.log(prior) + learned + own)
-        moved = np.abs(softmax(np.log(prior) + learned) - prior).sum(axis=1) / 2
-        return Posterior(
-            probabilities, contributions, informed, unfitted, moved, ties(learned, scores, prior)
-        )
+        total = prior_weight * np.log(prior)
+        for part in (learned, *(contributions[name] for name in OWN_KINDS if name in contributions)):
+            total += part
+        return Posterior(softmax(total), contributions, informed, unfitted, learned, scores, prior)
 
     def contribution(self, name: str, views: Sequence[Singles] | Singles) -> Singles:
         """A kind's weighted score, less its mean under the prior."""
-        weighted = np.tensordot(self.weights[name], views, 1)
-        return weighted - (weighted @ self.candidates.prior)[:, None]
+        weighted = self.weights[name][0] * views[0]
+        for weight, view in zip(self.weights[name][1:], views[1:], strict=True):
+            if weight:
+                weighted += weight * view
+        weighted -= (weighted @ self.candidates.prior)[:, None]
+        return weighted
 
     def learned(self, contributions: Mapping[str, Singles], accounts: int) -> Singles:
         """The sum of those that are not the account's own word for where it lives."""
-        none = np.zeros((accounts, len(self.candidates)), np.float32)
-        return sum((scores for name, scores in contributions.items() if name not in OWN_KINDS), none)
+        total = np.zeros((accounts, len(self.candidates)), np.float32)
+        for name in (name for name in contributions if name not in OWN_KINDS):
+            total += contributions[name]
+        return total
 
     def save(self) -> Saved:
         weights = {name: values.tolist() for name, values in self.weights.items()}
@@ -101,6 +113,7 @@ class Pool:
             "chances": self.sample.probabilities.astype(np.float16),
             "lat": self.sample.lat,
             "lon": self.sample.lon,
+            "least_true": self.sample.least_true,
         }
         if self.ties is not None:
             arrays["ties"] = self.ties
@@ -120,7 +133,10 @@ class Pool:
             if kind.name in settings and (loaded := kind.load(Saved(settings[kind.name], own), context)):
                 kinds[kind.name] = loaded
         weights = {name: np.array(values, np.float32) for name, values in settings["weights"].items()}
-        sample = CalibrationSample(arrays["chances"].astype(np.float32), arrays["lat"], arrays["lon"])
+        least_true = arrays.get("least_true", np.ones_like(arrays["lat"]))
+        sample = CalibrationSample(
+            arrays["chances"].astype(np.float32), arrays["lat"], arrays["lon"], least_true
+        )
         return cls(
             context.candidates, kinds, weights, sample, settings.get("unfitted", ()), arrays.get("ties")
         )

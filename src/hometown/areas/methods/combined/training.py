@@ -1,25 +1,28 @@
 """Fits the default method: each kind of evidence, then its weight on held-out scores."""
 
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Self
+from functools import cached_property, partial
+from operator import methodcaller
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 
+from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.geotags import Geotags
 from hometown.areas.evidence.profile import Profile
 from hometown.areas.evidence.protocol import Evidence
+from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, HOME, PROFILE, TAGS, within_reach
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
 from hometown.areas.methods.combined.domain_shift import MOST_SAMPLED, NamedPlaces
 from hometown.areas.methods.combined.pool import KINDS, OWN_KINDS, Pool, ties
-from hometown.areas.methods.combined.weights import fit_weights, softmax
-from hometown.areas.posts import AccountBatch, hide_profiles, hide_tags, map_batches, positions_in
+from hometown.areas.methods.combined.weights import Labels, fit_weights, softmax
 from hometown.core.arrays import Bools, Floats, Singles
 from hometown.core.geo import moved
 
@@ -28,6 +31,7 @@ _USUAL_WEIGHTS = {PRIOR: [1.0], Geotags.name: [1.0], Profile.name: [1.0, 0.0]}
 _WIDEST_FOR_PROFILES_KM = 10
 _MOST_SAMPLE_CELLS = 3_000_000
 _MOST_SAMPLE_ACCOUNTS = 8_000
+_KINDS_AT_ONCE = 2  # each has steps that keep only one core busy
 _TOO_MANY_TO_OVERFIT = 1_000
 # An assumption: the point that tags or a profile give is in the account's town, but is not its home.
 _TAGS_FROM_HOME_M = 3_000
@@ -47,8 +51,9 @@ class HeldOutScores:
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self:
-        inside = within_reach(labelled)
-        kinds = {kind.name: fitted for kind in KINDS if (fitted := kind.fit(context, inside))}
+        inside = _surest_first(within_reach(labelled))
+        with ThreadPoolExecutor(_KINDS_AT_ONCE) as pool:
+            kinds = {one.name: one for one in pool.map(methodcaller("fit", context, inside), KINDS) if one}
         sample = labelled.filter("posts").head(
             min(_MOST_SAMPLE_CELLS // len(context.candidates), _MOST_SAMPLE_ACCOUNTS)
         )
@@ -56,21 +61,22 @@ class HeldOutScores:
         by_tags, by_profile = (
             sample.filter(pl.col("source").is_in(these))["user"] for these in ([HOME, TAGS], [PROFILE])
         )
-        posts = context.placed_posts.view(partial(hide_tags, by_tags)).view(
-            partial(hide_profiles, by_profile)
-        )
+        accounts = context.accounts.without_tags(by_tags).without_profiles(by_profile)
         names = NamedPlaces.around(context.candidates) if context.has_text else None
         named = np.zeros((sample.height, 3), np.float32)
         scores = {PRIOR: _prior_without_self(context.candidates, sample)[None]}
-        for users, found, places in map_batches(
-            posts, partial(_all_scores, kinds, names), label="Weighing evidence", users=sample["user"]
+        step, index = partial(_all_scores, kinds, names), Index(sample["user"])
+        for users, found, places in accounts.map(
+            step, label="Weighing evidence", users=sample["user"], areas=len(context.candidates)
         ):
+            rows = index.positions(users)
             if places is not None:
-                named[positions_in(sample["user"], users)] = places
+                named[rows] = places
             for name, views in found.items():
                 if name not in scores:
                     scores[name] = np.zeros((len(views), *scores[PRIOR].shape[1:]), np.float32)
-                scores[name][:, positions_in(sample["user"], users)] = views
+                for whole, view in zip(scores[name], views, strict=True):
+                    whole[rows] = view
         return cls(context.candidates, kinds, sample, scores, named if names else None)
 
     @property
@@ -107,9 +113,23 @@ class HeldOutScores:
         return np.column_stack([self.named, others])[self.labelled["inside"].to_numpy()][:MOST_SAMPLED]
 
     def _fit(self, scores: Singles, usual: Singles, chosen: Bools) -> Singles:
-        chosen = chosen & self.labelled["inside"].to_numpy()
-        area = self.labelled["area"].to_numpy()[chosen]
-        return fit_weights(scores if chosen.all() else scores[:, chosen], area, usual)
+        area = self.labelled["area"].to_numpy()
+        labels = Labels(area, self._least_true, self.candidates.prior[area].astype(float))
+        return fit_weights(scores, labels, usual, chosen & self._fits_weights)
+
+    @cached_property
+    def _fits_weights(self) -> Bools:
+        """Labels from profiles serve only where others are few, or to test the geotags, as others cannot."""
+        inside, is_sure = self.labelled["inside"].to_numpy(), (self.labelled["source"] != PROFILE).to_numpy()
+        if (inside & is_sure).sum() < _TOO_MANY_TO_OVERFIT:
+            return inside
+        return inside & (is_sure | self.scores[Geotags.name].any(axis=(0, 2)))
+
+    @property
+    def _least_true(self) -> Floats:
+        """Some profiles are out of date. Taken as true, they would make all evidence look weak."""
+        least_true = cast(Profile, self.kinds[Profile.name]).least_true_as_label
+        return np.where(self.labelled["source"] == PROFILE, least_true, 1.0)
 
     def _sample(self, scores: Singles, usual: Singles, best: Singles) -> CalibrationSample:
         """What calibration sees: each account's distribution as it would be without its own label."""
@@ -127,10 +147,19 @@ class HeldOutScores:
         north_m, east_m = np.random.default_rng(0).normal(0, blur_m, (2, len(total)))
         lat, lon = moved(*self.labelled.select("lat", "lon").to_numpy().T, north_m=north_m, east_m=east_m)
         informed = scores[1:].any(axis=(0, 2))
-        return CalibrationSample(probabilities[informed], lat[informed], lon[informed])
+        return CalibrationSample(
+            probabilities[informed], lat[informed], lon[informed], self._least_true[informed]
+        )
 
     def _usual_weights(self, name: str) -> Singles:
         return np.array(_USUAL_WEIGHTS.get(name, [0] * len(self.scores[name])), np.float32)
+
+
+def _surest_first(labelled: pl.DataFrame) -> pl.DataFrame:
+    """Each area's labels from profiles come last, so that a sample has few untrue ones, yet every area."""
+    order = pl.int_range(pl.len()).alias("order")
+    by_trust = pl.col("order").sort_by(pl.col("source") == PROFILE, "order").over("area")
+    return labelled[labelled.with_columns(order).select(by_trust).to_series()]
 
 
 def _all_scores(

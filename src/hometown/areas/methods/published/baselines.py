@@ -10,9 +10,9 @@ from scipy import sparse
 
 from hometown.areas.context import Context
 from hometown.areas.evidence.weather.rain import sum_by_account
+from hometown.areas.methods.published.batches import PostBatch
 from hometown.areas.methods.published.lexicon import read_lexicon
 from hometown.areas.methods.published.words import Splitter, count_matrix
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Ints, Singles
 from hometown.core.errors import InputError
@@ -63,7 +63,7 @@ class _WordAreas:
         shares = sparse.csr_array(parts, shape=(len(vocabulary), len(context.candidates)))
         return cls(Splitter(settings["mecab"]), settings["lexicon"], vocabulary, shares, context.seed)
 
-    def _uses(self, batch: AccountBatch) -> tuple[sparse.csr_array, Ints]:
+    def _uses(self, batch: PostBatch) -> tuple[sparse.csr_array, Ints]:
         """The word counts and the account of each post that has a known word."""
         posts = _kept(self.splitter, self.lexicon, batch.posts.select("row", "text"))
         uses = count_matrix(self.splitter.words(posts["text"]), self.vocabulary, posts.height)
@@ -74,7 +74,7 @@ class _WordAreas:
 class WordSum(_WordAreas):
     """Baseline A: the area with the greatest sum of P(area | word) over the account's words."""
 
-    def scores(self, batch: AccountBatch) -> Singles:
+    def scores(self, batch: PostBatch) -> Singles:
         uses, account = self._uses(batch)
         cells = (account, np.arange(len(account)))
         adder = sparse.csr_array((np.ones(len(account), np.float32), cells), (len(batch.users), len(account)))
@@ -84,7 +84,7 @@ class WordSum(_WordAreas):
 class PostVote(_WordAreas):
     """Baseline B: each post is placed as baseline A would place it, and the area with most posts wins."""
 
-    def scores(self, batch: AccountBatch) -> Singles:
+    def scores(self, batch: PostBatch) -> Singles:
         uses, account = self._uses(batch)
         areas = self.shares.shape[1]
         nudge = 1 + _TIE_BREAK * np.random.default_rng(self.seed).random(areas)

@@ -11,8 +11,8 @@ import polars as pl
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData, Context
 from hometown.areas.gazetteer.places import nearest_towns, places
-from hometown.areas.methods._base import RANKS, AreaMethod, Predictor, as_predictions, prepare
-from hometown.areas.posts import AccountBatch
+from hometown.areas.methods._base import PREDICTIONS, RANKS, AreaMethod, as_predictions, prepare
+from hometown.areas.methods.published.batches import PostBatch, map_batches
 from hometown.areas.storage import Saved
 from hometown.core.arrays import Singles
 from hometown.core.errors import InputError
@@ -44,7 +44,7 @@ class Scorer(Protocol):
     def fit(cls, context: Context, labelled: pl.DataFrame, options: Any) -> Self:
         """Learn as the paper does, which may choose its own training set from `context.posts`."""
 
-    def scores(self, batch: AccountBatch) -> Singles:
+    def scores(self, batch: PostBatch) -> Singles:
         """Accounts by areas; higher is likelier. An area that cannot be ranked has -inf."""
 
     def save(self) -> Saved:
@@ -84,10 +84,10 @@ class _Published(AreaMethod):
     def load(cls, saved: Saved, context: Context, labelled: pl.DataFrame) -> Self:
         return cls(context.candidates, cls.scorer_type().load(saved, context), context.seed)
 
-    def predictor(self, data: AreaData) -> Predictor:
-        return self._rank
+    def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
+        return pl.concat([pl.DataFrame(schema=PREDICTIONS), *map_batches(data.posts, self._rank, users)])
 
-    def _rank(self, batch: AccountBatch) -> pl.DataFrame:
+    def _rank(self, batch: PostBatch) -> pl.DataFrame:
         scores = self.scorer.scores(batch)
         rows = np.arange(len(scores))
         # Each account draws its own lots, so a tie favours no station, however the accounts are batched.
@@ -102,7 +102,7 @@ class _Published(AreaMethod):
             answers = self.areas.answers(best).hstack(self._codes[best])
             ranks.append(answers.with_columns(row=rows, rank=rank, score=top).filter(np.isfinite(top)))
             scores[rows, best] = -np.inf
-        return as_predictions(batch.accounts, pl.concat(ranks))
+        return as_predictions(pl.DataFrame({"user": batch.users, "row": rows}), pl.concat(ranks))
 
     @cached_property
     def _codes(self) -> pl.DataFrame:

@@ -10,10 +10,10 @@ import polars as pl
 from hometown.areas.context import Context
 from hometown.areas.evidence.weather.coverage import rain_for
 from hometown.areas.evidence.weather.rain import Rain, sum_by_account
+from hometown.areas.methods.published.batches import PostBatch
 from hometown.areas.methods.published.labels import rain_labelled_posts
 from hometown.areas.methods.published.lexicon import choose_words, rank_words, read_lexicon, write_lexicon
 from hometown.areas.methods.published.words import Splitter, count_matrix
-from hometown.areas.posts import AccountBatch
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Bools, Floats, Singles
 from hometown.core.errors import InputError
@@ -84,7 +84,7 @@ class WeatherMatch:
         )
         return cls(splitter, lexicon, classifier, _as_labels(rain))
 
-    def scores(self, batch: AccountBatch) -> Singles:
+    def scores(self, batch: PostBatch) -> Singles:
         """Minus the count of mismatches."""
         posts = batch.posts.select("text", account="row", row=self.labels.rows_at(batch.posts["time"]))
         posts = self.splitter.having(self.lexicon, posts.filter(pl.col("row") >= 0))

@@ -88,10 +88,7 @@ def count_matrix(words: pl.DataFrame, vocabulary: pl.Series, posts: int) -> spar
 
 def _tokens(texts: pl.Series) -> pl.DataFrame:
     tokens = tokenise(texts)
-    codes = pl.Series(tokens.code)
-    firsts = codes.arg_unique()
-    words = codes.replace_strict(codes[firsts], tokens.spelled(firsts), return_dtype=pl.String)
-    return pl.DataFrame({"post": tokens.post, "word": words.cast(pl.String)})
+    return pl.DataFrame({"post": tokens.post, "word": tokens.terms["word"][tokens.term]})
 
 
 def _count_kana(posts: pl.DataFrame) -> tuple[int, int]:
