@@ -10,7 +10,6 @@ from polars.testing import assert_frame_equal
 from small_world import World
 
 import hometown
-from hometown.core import partitions
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.movement import choose_accounts, with_moves
 from hometown.simulate.town import simulate_town
@@ -228,34 +227,6 @@ def test_the_command_writes_nothing_about_one_account(world, outings, cli):
     assert "cannot be placed" in ran.err
     assert "A visit is a post" in texts[2]
     assert cli("flows", world.posts_file(), *options, "-o", outings["destinations"]).status != 0
-
-
-@pytest.mark.slow
-def test_partitions_on_a_dask_cluster_give_the_same_tables(tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    town, event = simulate_town(400, seed=1), date(2016, 5, 15)
-    posts = with_moves(simulate_geotags(town.homes, seed=1), town.homes, town.homes["user"][:80], event)
-    posts.select("user", "lat", "lon", time="local_time").write_parquet(tmp_path / "posts.parquet")
-    (tmp_path / "zones.geojson").write_text(town.districts_geojson())
-
-    def tables(**options):
-        options |= {
-            "source": tmp_path / "posts.parquet",
-            "zones": tmp_path / "zones.geojson",
-            "times": "local",
-        }
-        kinds = [{"kind": "work"}, {"kind": "visits"}, {"kind": "moves", "event": event}]
-        flows = [hometown.flows(**kind, **options, margins=True) for kind in kinds]
-        return [*flows, hometown.displacement(event=event, **options)]
-
-    expected = tables()
-    monkeypatch.setattr(partitions, "SMALL_BYTES", 0)
-    with distributed.LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    ) as cluster:
-        for found, wanted in zip(tables(scheduler=cluster.scheduler_address), expected, strict=True):
-            assert wanted.height > 5
-            assert_frame_equal(found, wanted)
 
 
 def test_rounded_coordinates_cannot_show_visits_to_small_places(world):

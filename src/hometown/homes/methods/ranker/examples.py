@@ -55,7 +55,12 @@ def joined(sets: Sequence[Examples]) -> Examples:
 
 def find_examples(extracted: CorpusPlaces, known: pl.DataFrame, kind: str) -> Examples:
     """The candidates of the labelled accounts; the other accounts are their visitors."""
-    return joined(list(extracted.map(partial(_labelled, known, kind), label="Describing places")))
+    examples = joined(list(extracted.map(partial(_labelled, known, kind), label="Describing places")))
+    # Fitting draws batches by position, which must not depend on how the accounts were partitioned.
+    order = examples.users.arg_sort().to_numpy()
+    rows = np.argsort(np.repeat(np.argsort(order), examples.sizes), kind="stable")
+    users, sizes = examples.users.gather(order), examples.sizes[order]
+    return Examples(users, sizes, 0 * sizes, examples.features, examples.inputs[rows], examples.is_home[rows])
 
 
 def examples_of(corpus: LabelledPosts, kind: str) -> Examples:
