@@ -12,11 +12,11 @@ from hometown.counts.movement import away
 EVENT = date(2016, 2, 1)
 
 
-def shares(rows):
+def shares(rows, **options):
     """From (user, period, hours, near), all in one zone."""
     activity = pl.DataFrame(rows, ["user", "period", "hours", "near"], orient="row")
     cohort = activity.select(pl.col("user").unique(), key=0, probability=1.0)
-    return away.shares_away(away.sum_by_zone(activity, cohort, days=1))
+    return away.shares_away(away.sum_by_zone(activity, cohort, days=1, **options))
 
 
 def test_hours_are_counted_once_and_periods_start_at_the_events_midnight():
@@ -48,6 +48,13 @@ def test_with_unchanged_posting_the_share_is_the_plain_count():
     table = shares([*before, *((user, 0, 3, 0 if user < 9 else 3) for user in range(20))])
     assert table["share"].to_list() == pytest.approx([4 / 20] * 20 + [9 / 20])
     assert table["accounts"].to_list() == [20] * 21
+
+
+def test_no_day_at_home_is_discounted_where_the_homes_were_given():
+    rows = [(user, day, 1, (user + day) % 2) for user in range(20) for day in range(-4, 1)]
+    given, found = (shares(rows, homes_given=known)["usual_share"][-1] for known in (True, False))
+    assert given == pytest.approx(1 / 2)
+    assert found == pytest.approx(2 / 3, abs=0.001)
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 1 / 3), (1 / 3, 1), (1, 0.1)])

@@ -47,13 +47,16 @@ def hours_by_period(
     )
 
 
-def sum_by_zone(activity: pl.DataFrame, cohort: pl.DataFrame, days: int) -> pl.DataFrame:
+def sum_by_zone(
+    activity: pl.DataFrame, cohort: pl.DataFrame, days: int, *, homes_given: bool = False
+) -> pl.DataFrame:
     """For each `key` and `period`, the `evidence` and the sums of `shares_away`, which add across partitions.
 
     Args:
         activity: From `hours_by_period`.
         cohort: `user`, zone `key`, and the `probability` of living there.
         days: The length of a period.
+        homes_given: Whether the homes are known otherwise than from the posts before the event.
     """
     accounts = cohort.select(pl.col("user").unique()).with_row_index("account")
     activity = activity.join(accounts, on="user")
@@ -64,7 +67,8 @@ def sum_by_zone(activity: pl.DataFrame, cohort: pl.DataFrame, days: int) -> pl.D
     )
     firsts = (cells["len"].cum_sum() - cells["len"]).to_numpy().astype(np.int64)
     account, period, hours, near = _columns(rows)
-    baseline, probability = account + accounts.height * (period >= 0), rows["probability"].to_numpy()
+    is_discounted = (period >= 0) & (not homes_given)
+    baseline, probability = account + accounts.height * is_discounted, rows["probability"].to_numpy()
 
     sums = {}
     for kept_now, steps in groupby(enumerate(_KEPT), key=lambda step: step[1][0]):

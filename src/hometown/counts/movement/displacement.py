@@ -56,7 +56,7 @@ def run_displacement(source: Source, study: Study, *, event: date, per: str, km:
         require_residents(located)
         homes = settled_homes(located.places, 1_000 * km)
         cohort = pool_small(homes, "key", aggregate(homes, ["key"]), min_count=min_count)
-        step = partial(_sums, cohort, event, days, 1_000 * km)
+        step = partial(_sums, cohort, event, days, 1_000 * km, is_given)
         sums = pl.concat(corpus.posts.map(step, label="Following the cohort"))
     size = int(sums["cohort"].sum())
     if size < max(min_count, 1):
@@ -76,7 +76,9 @@ def run_displacement(source: Source, study: Study, *, event: date, per: str, km:
     return DisplacementResult(study, event, per, km, rows, funnel)
 
 
-def _sums(cohort: pl.DataFrame, event: date, days: int, radius_m: float, posts: pl.DataFrame) -> pl.DataFrame:
+def _sums(
+    cohort: pl.DataFrame, event: date, days: int, radius_m: float, homes_given: bool, posts: pl.DataFrame
+) -> pl.DataFrame:
     cohort = cohort.join(posts.select(pl.col("user").unique()), on="user", how="semi")
     activity = hours_by_period(
         posts, cohort.select("user", "lat", "lon").unique("user"), event, days, radius_m
@@ -84,7 +86,7 @@ def _sums(cohort: pl.DataFrame, event: date, days: int, radius_m: float, posts: 
     # Homes that were given may be of accounts with no usual behaviour to compare with.
     activity = activity.filter(pl.col("period").min().over("user") < 0)
     zones = cohort.group_by("user", "key").agg(pl.col("probability").sum())
-    sums = sum_by_zone(activity, zones, days)
+    sums = sum_by_zone(activity, zones, days, homes_given=homes_given)
     return sums.with_columns(cohort=(pl.int_range(pl.len()) == 0) * activity["user"].n_unique())
 
 
