@@ -1,6 +1,6 @@
 """`hometown count`: how near the census it comes, whether its intervals hold, and how fast it is.
 
-python benchmarks/counting.py boroughs|countries|months|movers|bursts|coverage|speed|periods
+python benchmarks/counting.py boroughs|countries|months|movers|halves|bursts|coverage|speed|periods
 """
 
 import argparse
@@ -154,6 +154,41 @@ def movers(folder):
     print_table(["Nobody moves, points", "They move", "The whole change"], [figures])
 
 
+def halves(folder):
+    """The same in corpora that the scaling of moves was not designed on, each cut into a north and a south.
+
+    Half of the south's clear homes move, at the start of the month of the median post.
+    """
+    rows, zones = [], folder / "zones.geojson"
+    for name in ("tweets/sandy", "checkins/kualalumpur", "tracks/stops"):
+        real, model = local_posts(name), unseen_model(name)
+        homes = run(hometown.find_homes, real, model=model).drop_nulls("lat")
+        middle, day = homes["lat"].median(), real["local_time"].median().date().replace(day=1)
+        west, east = homes["lon"].min() - 5, homes["lon"].max() + 5
+        _write_zones(zones, shapely.box(west, [middle - 10, middle], east, [middle, middle + 10]))
+
+        def south(posts, model=model, **per):
+            return run(hometown.count, posts, zones=zones, model=model, **per).filter(zone="0")
+
+        def change(posts, day=day):
+            share, is_after = pl.col("share"), pl.col("period") >= f"{day:%Y-%m}"
+            return (
+                south(posts, per="month")
+                .select(share.filter(is_after).mean() - share.filter(~is_after).mean())
+                .item()
+            )
+
+        changes = []
+        for seed in range(100, 105):
+            posts = weeks_shuffled(real, seed)
+            chosen = choose_accounts(homes.filter(pl.col("lat") < middle)["user"], 0.5, seed=seed)
+            moved, always = (with_moves(posts, homes, chosen, start, seed=seed) for start in (day, date.min))
+            whole = south(always)["share"].item() - south(posts)["share"].item()
+            changes.append([change(posts), change(moved), whole])
+        rows.append([name, *(f"{100 * mean:z.1f}" for mean in np.mean(changes, axis=0))])
+    print_table(["Posts", "Nobody moves, points", "They move", "The whole change"], rows)
+
+
 def bursts(folder):
     """A simulated town in which one district repeats half of its posts ten minutes later."""
     town, zones = simulate_town(3_000, seed=11), folder / "zones.geojson"
@@ -237,12 +272,7 @@ def periods(folder):
     text = np.where(rng.random(posts.height) < 0.3, "flu", "fine")
     posts.with_columns(score=rng.normal(size=posts.height), text=text).write_parquet(folder / "posts.parquet")
     west, south = np.meshgrid(-46.12 + 0.0024 * np.arange(100), 30.91 + 0.0036 * np.arange(50))
-    squares = shapely.box(west, south, west + 0.0024, south + 0.0036).ravel()
-    features = [
-        {"type": "Feature", "properties": {"id": number}, "geometry": square.__geo_interface__}
-        for number, square in enumerate(squares)
-    ]
-    (folder / "zones.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    _write_zones(folder / "zones.geojson", shapely.box(west, south, west + 0.0024, south + 0.0036).ravel())
     command = [
         *HOMETOWN,
         "count",
@@ -262,6 +292,14 @@ def periods(folder):
     print_table([f"{posts.height:,} posts", "One period, s", "50 months, s", "Ratio"], rows)
 
 
+def _write_zones(path, outlines):
+    features = [
+        {"type": "Feature", "properties": {"id": number}, "geometry": outline.__geo_interface__}
+        for number, outline in enumerate(outlines)
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
 def _new_yorkers(accounts):
     rng = np.random.default_rng(0)
     tracts = open_zones(TRACTS, zone_id=None, population="population")
@@ -277,7 +315,7 @@ def _new_yorkers(accounts):
 if __name__ == "__main__":
     questions = {
         question.__name__: question
-        for question in (boroughs, countries, months, movers, bursts, coverage, speed, periods)
+        for question in (boroughs, countries, months, movers, halves, bursts, coverage, speed, periods)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)

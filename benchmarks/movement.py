@@ -33,7 +33,8 @@ DAY = pl.col("local_time").dt.date()
 @cache
 def unseen_model(name):
     """A model of homes that never saw this corpus."""
-    return train_on_corpora(DATA, leave_out=[Path(name).name])
+    corpus = Path(name).name
+    return train_on_corpora(DATA, leave_out=[corpus, f"{corpus}_dense"])
 
 
 def local_posts(name):
@@ -69,6 +70,17 @@ def between_zones(table):
     return table.filter(~pl.col("origin").str.starts_with("("), ~pl.col("destination").str.starts_with("("))
 
 
+def with_pools_split(table):
+    """All pairs, as a reader can fill them in: an origin's pool is split evenly among its missing pairs."""
+    is_pool = pl.col("destination") == "(small zones)"
+    shown, pools = table.filter(~is_pool), table.filter(is_pool).select("origin", "accounts")
+    ends = pl.concat([shown["origin"], shown["destination"]]).unique().to_frame("destination")
+    missing = pools.join(ends, how="cross").join(shown, on=["origin", "destination"], how="anti")
+    return pl.concat(
+        [shown, missing.with_columns(pl.col("accounts") / pl.len().over("origin"))], how="diagonal"
+    )
+
+
 def boroughs(folder):
     """New York's check-ins against its commuting table, with models that never saw New York."""
     posts, outlines = DATA / "checkins/nyc.parquet", DATA / "zones/nyc_nta_2010.geojson"
@@ -82,9 +94,11 @@ def boroughs(folder):
         data = HomeData(corpus.posts)
         office = WorkTask.choose_ready("office-hours", None, {}).load(data).estimate(data).accounts
     zones = open_zones(outlines, zone_id="borough", population=None)
+    published = hometown.flows(posts, **options)
     tables = {
         "The workers themselves": truth,
-        "`hometown flows`": between_zones(hometown.flows(posts, **options)),
+        "`hometown flows`, each origin's pool split evenly": between_zones(with_pools_split(published)),
+        "The same, with withheld pairs taken as empty": between_zones(published),
         "The same, not rounded": between_zones(hometown.flows(posts, **options, min_count=0)),
         "Night rule and office-hours rule": pairs_of(
             zones, hometown.find_homes(posts, method="night"), office

@@ -81,6 +81,16 @@ def test_the_moves_of_those_who_post_too_rarely_are_made_up_for(half_seen):
     assert half_seen()["accounts"].to_list() == pytest.approx([80, 60])
 
 
+def test_moves_made_while_all_accounts_post_are_not_scaled_to_the_times_when_few_do(world):
+    for number, user in enumerate(world.settle(0, 10, days=range(45, 91))):
+        world.stay(user, world.point(1, number), range(91, 137))
+    world.settle(0, 25, days=range(45, 137))
+    world.settle(0, 5, days=range(182))
+    options = {"zones": world.zones("ab"), "per": "quarter", "method": "night", "min_count": 0}
+    table = hometown.count(world.posts(), **options)
+    assert table.filter(zone="a")["accounts"].to_list() == pytest.approx([40, 30])
+
+
 def test_groups_and_means_follow_the_same_moves(half_seen):
     assert half_seen(matching="hello")["all_accounts"].to_list() == pytest.approx([80, 60])
     assert half_seen(mean="score")["mean"].to_list() == pytest.approx([0.5, 0])

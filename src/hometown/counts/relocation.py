@@ -70,7 +70,7 @@ def follow_moves(
     # All posts together split a mover between its homes. Each gets the whole probability in its own time.
     probability = pl.col("probability")
     movers = places.join(stays, on="user", how="semi").with_columns(placed=probability.sum().over("user"))
-    stay_rows = elsewhere.join(stays.drop("home_days"), on=_PLACE).join(
+    stay_rows = elsewhere.join(stays.drop("home_days", "moved_on"), on=_PLACE).join(
         movers.select("user", "placed").unique("user"), on="user"
     )
     before = movers.join(homes, on=_PLACE, how="semi")
@@ -84,24 +84,40 @@ def follow_moves(
 
 def _scale_of_moves(places: pl.DataFrame, histories: pl.DataFrame, stays: pl.DataFrame) -> float:
     """The rate of moving among the accounts that would show a move, over the rate that was found in all."""
-    probability, first, last = pl.col("probability"), pl.col("first"), pl.col("last")
+    probability = pl.col("probability")
+    moves = stays.group_by("user").agg(pl.col("moved_on").min(), new_home_days=pl.col("home_days").sum())
     accounts = (
         places.group_by("user")
         .agg(placed=probability.sum(), likeliest=probability.max())
         .join(histories, on="user", how="left")
-        .join(stays.group_by("user").agg(new_home_days=pl.col("home_days").sum()), on="user", how="left")
+        .join(moves, on="user", how="left")
     )
     moved = pl.col("new_home_days").is_not_null()
-    is_telling = pl.sum_horizontal("home_days", "new_home_days") >= _TELLING_HOME_DAYS
     # Whoever keeps to a place has shown that they stayed only if that place is their home.
-    known = pl.when(moved).then("placed").otherwise("likeliest")
-    # A move shows only while its account posts. Quantiles, as a stray post may lie years from the rest.
-    margins = 2 * _SHORTEST_STAY_DAYS
-    whole_span = last.quantile(0.98) - first.quantile(0.02) - margins
-    watched = ((last - first - margins) / whole_span.clip(1)).clip(0, 1)
-    rate = (moved & is_telling).sum() / (known * watched * is_telling).sum()
+    telling = accounts.filter(
+        pl.sum_horizontal("home_days", "new_home_days") >= _TELLING_HOME_DAYS
+    ).with_columns(weight=pl.when(moved).then("placed").otherwise("likeliest"))
+    rate = float((1 / _watched_on(telling["moved_on"].drop_nulls(), telling)).sum())
     found = (moved * pl.col("placed")).sum() / pl.col("placed").sum()
     return float(accounts.select((rate / found).fill_nan(1).clip(1, _MOST_SCALE).round(3)).item())
+
+
+def _watched_on(days: pl.Series, accounts: pl.DataFrame) -> pl.Series:
+    """For each day, the `weight` of the accounts that posted long enough before and after it to show a move.
+
+    These are the accounts at risk in Nelson and Aalen's estimator, which holds whenever the moves happen.
+    """
+    weight, margin = pl.col("weight"), _SHORTEST_STAY_DAYS
+    lasting = accounts.filter(pl.col("last") - pl.col("first") >= 2 * margin)
+    changes = pl.concat(
+        [
+            lasting.select(weight, day=pl.col("first") + margin),
+            lasting.select(-weight, day=pl.col("last") - margin + 1),
+        ]
+    )
+    watched = changes.sort("day").select(pl.col("day").cast(days.dtype), weight.cum_sum())
+    on_days = days.sort().to_frame("day").join_asof(watched, on="day")["weight"]
+    return on_days.fill_null(0).clip(accounts["weight"].sum() / _MOST_SCALE)
 
 
 def whole_places(places: pl.DataFrame) -> pl.DataFrame:
@@ -176,11 +192,11 @@ def _stays(
         absent / pl.col("absent_all") >= LEAST_RISE * pl.col("present") / pl.col("present_all"),
     )
     usual_gap = (last - first) / (absent - 1)
+    came_first = first - 4 * usual_gap <= pl.col("start")
     return stays.select(
         *_PLACE,
         home_days=absent,
-        first=pl.when(first - 4 * usual_gap <= pl.col("start"))
-        .then(-_ALWAYS)
-        .otherwise(first - usual_gap / 2),
+        moved_on=pl.when(came_first).then(last).otherwise(first),
+        first=pl.when(came_first).then(-_ALWAYS).otherwise(first - usual_gap / 2),
         last=pl.when(last + 4 * usual_gap >= pl.col("end")).then(_ALWAYS).otherwise(last + usual_gap / 2),
     )
