@@ -1,10 +1,11 @@
 import json
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
@@ -17,7 +18,7 @@ from hometown.nationals.interactions import COUNTS, INTERACTIONS
 
 def table_of(*posts):
     rows = [
-        {"post_id": str(day), "time": datetime(2021, 1, day, tzinfo=UTC)} | post
+        {"post_id": str(day), "time": datetime(2021, 1, 1, tzinfo=UTC) + timedelta(day)} | post
         for day, post in enumerate(posts, 1)
     ]
     names = dict.fromkeys(name for row in rows for name in row)
@@ -124,7 +125,18 @@ POSTS = st.fixed_dictionaries(
 )
 
 
+def many_posts(seed):
+    """Enough names that their keys share leading bits."""
+    numbers = np.random.default_rng(seed).integers(0, [300, 600, 600, 600], (3_000, 4))
+    return [
+        {"user": f"n{user}", "mentions": list({f"n{one}", f"n{other}"}), "reply_to": f"n{reply}"}
+        for user, one, other, reply in numbers
+    ]
+
+
 @given(st.lists(POSTS, min_size=1, max_size=25), st.sampled_from(["partners", "events"]))
+@example(many_posts(seed=1), "partners")
+@example(many_posts(seed=2), "events")
 def test_counts_agree_with_a_plain_loop(posts, interactions):
     ties = [(post["user"], "mentions", name) for post in posts for name in post["mentions"]]
     ties += [(post["user"], "replies", post["reply_to"]) for post in posts if post["reply_to"]]

@@ -20,6 +20,8 @@ Value = TypeVar("Value")
 Step: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
 
 SPILL_BYTES = 192 * 2**20
+TEXT_ROOM = 3.5
+"""A table with text may stay in memory up to this many times `SPILL_BYTES`, as text is slow to store."""
 PARTITION_BYTES = 16 * 2**20
 SMALL_BYTES = 2 * 2**20
 MOST_PARTITIONS = 512
@@ -45,12 +47,12 @@ class Store:
     """About what the table takes; infinite on a cluster, where nothing may stay in memory."""
 
     @classmethod
-    def sized_for(cls, table_bytes: int, engine: Engine) -> Self:
+    def sized_for(cls, table_bytes: int, engine: Engine, *, has_text: bool) -> Self:
         # Pieces number chunks times partitions, so past a point larger partitions are cheaper than more.
         count = math.ceil(table_bytes / PARTITION_BYTES)
         count = min(max(count // 2, min(count, 64), 2 * engine.workers), MOST_PARTITIONS)
         size = math.inf if engine.scheduler else table_bytes
-        folder = engine.scratch if size > SPILL_BYTES else None
+        folder = engine.scratch if size > SPILL_BYTES * (TEXT_ROOM if has_text else 1) else None
         return cls(count if table_bytes > SMALL_BYTES else 1, folder, size)
 
     def for_part(self, share: float) -> Self:

@@ -5,7 +5,7 @@ An account is In if it wrote a post of the corpus or is known to have geotagged 
 
 from collections import Counter
 from functools import partial
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,7 @@ from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
 from hometown.core.notes import warn
 from hometown.io.posts.corpus import Corpus
+from hometown.io.tables.values import is_spelt_with
 
 Interactions: TypeAlias = Literal["partners", "events"]
 
@@ -55,39 +56,64 @@ _OUT = -1
 # The bits of a name's key that tell how it is spelt. They are 0 for lower case with no @.
 _SPELLING = 0xFFFF
 _NAME = 2**64 - 1 - _SPELLING
+_FOLDED_LETTERS = b"abcdefghijklmnopqrstuvwxyz0123456789_.:-"
 
 
-def _key(name: pl.Expr) -> pl.Expr:
-    """A name as one number. Handles mean the same in any letter case, with or without the @; ids may not."""
-    folded = name.str.strip_prefix("@").str.to_lowercase().hash()
-    return pl.when(name != "").then(folded.xor(name.hash() & _SPELLING))
+def _keys(names: pl.Series) -> pl.Series:
+    """Names as numbers. Handles mean the same in any letter case, with or without the @; ids may not."""
+    if is_spelt_with(names, _FOLDED_LETTERS):
+        keys = names.hash() & _NAME
+    else:
+        keys = names.str.strip_prefix("@").str.to_lowercase().hash() ^ (names.hash() & _SPELLING)
+    return keys.set((names == "").fill_null(True), None)
 
 
 def compacted(posts: pl.DataFrame) -> pl.DataFrame:
     """The posts in fewer bytes: keys in place of names, and counters in the smallest type."""
-    keys = {
-        field: pl.col(field).list.eval(_key(pl.element())) if field == "mentions" else _key(pl.col(field))
+    keys = [
+        _listed_keys(posts[field]) if field == "mentions" else _keys(posts[field])
         for field in ("handle", *_PARTNER_FIELDS.values())
         if field in posts.columns
-    }
+    ]
     counters = [field for field in (*PROFILE_FIELDS.values(), *_REACTIONS.values()) if field in posts.columns]
-    return posts.with_columns(*(posts[field].shrink_dtype() for field in counters), **keys)
+    return posts.with_columns(*(posts[field].shrink_dtype() for field in counters), *keys)
+
+
+def _listed_keys(lists: pl.Series) -> pl.Series:
+    return lists.list.eval(pl.element().map_batches(_keys, pl.UInt64, is_elementwise=True))
 
 
 class Directory(NamedTuple):
     """The sorted keys of the In accounts' ids and handles, each with the number of its account."""
 
     keys: NDArray[np.uint64]
+    """The last is larger than any name's."""
     numbers: Ints
+    firsts: Ints
+    """Where the keys start that have each value of the leading bits."""
 
-    def look_up(self, keys: pl.Series) -> Ints:
+    @classmethod
+    def of(cls, keys: NDArray[np.uint64], numbers: Ints) -> Self:
+        """A key that stands twice keeps its first number."""
+        keys, first = np.unique(np.append(keys, np.uint64(2**64 - 1)), return_index=True)
+        bits = len(keys).bit_length() + 1
+        firsts = np.searchsorted(keys, np.arange(2**bits, dtype=np.uint64) << np.uint64(64 - bits))
+        return cls(keys, np.append(numbers, _OUT)[first], firsts)
+
+    def look_up(self, keys: NDArray[np.uint64]) -> Ints:
         """The number of each name's account, as it is spelt or else in lower case; `_OUT` if it has none."""
-        distinct, places = np.unique(keys.to_numpy(), return_inverse=True)
-        as_spelt, folded = self._numbers_of(distinct), self._numbers_of(distinct & np.uint64(_NAME))
-        return np.where(as_spelt == _OUT, folded, as_spelt)[places]
+        numbers = self._numbers_of(keys)
+        again = np.flatnonzero((numbers == _OUT) & (keys & np.uint64(_SPELLING) > 0))
+        numbers[again] = self._numbers_of(keys[again] & np.uint64(_NAME))
+        return numbers
 
     def _numbers_of(self, keys: NDArray[np.uint64]) -> Ints:
-        places = np.searchsorted(self.keys[:-1], keys)
+        """Keys are spread evenly, so the leading bits lead to within a step or two of each."""
+        places = self.firsts[(keys >> np.uint64(65 - len(self.firsts).bit_length())).view(np.int64)]
+        behind = np.flatnonzero(self.keys[places] < keys)
+        while behind.size:
+            places[behind] += 1
+            behind = behind[self.keys[places[behind]] < keys[behind]]
         return np.where(self.keys[places] == keys, self.numbers[places], _OUT)
 
 
@@ -137,26 +163,29 @@ class _Authors(NamedTuple):
 
     counts: pl.DataFrame
     """Each one's own counts and handles."""
-    partners: pl.DataFrame
-    """For each kind of interaction, a list of the keys that each one names."""
+    partners: dict[str, pl.DataFrame]
+    """For each kind of interaction, the row of the `author` and the `key` that it names."""
     lost: Counter[str]
     """How many references name no account."""
 
 
 def _by_author(posts: pl.DataFrame) -> _Authors:
-    named = {kind: pl.col(field).cast(pl.UInt64) for kind, field in _PARTNER_FIELDS.items()}
-    named["mentions"] = pl.col("mentions").cast(pl.List(pl.UInt64)).explode(empty_as_null=False)
     accounts = posts.group_by("user").agg(
         posts=pl.len().cast(pl.Int64),
         handles=pl.col("handle").cast(pl.UInt64).drop_nulls().unique(),
         **{name: pl.col(field).cast(pl.Int64).sum() for name, field in _REACTIONS.items()},
         **{name: latest(field).cast(pl.Int64) for name, field in PROFILE_FIELDS.items()},
-        **{kind: keys.drop_nulls() for kind, keys in named.items()},
     )
+    author = posts["user"].cast(pl.Enum(accounts["user"])).to_physical().alias("author")
+    named = {
+        kind: pl.DataFrame([author, posts[field].alias("key")]) for kind, field in _PARTNER_FIELDS.items()
+    }
+    named["mentions"] = named["mentions"].explode("key", empty_as_null=False, keep_nulls=False)
+    partners = {kind: pairs.drop_nulls().cast({"key": pl.UInt64}) for kind, pairs in named.items()}
     lost = {
         kind: (posts[flag] & posts[_PARTNER_FIELDS[kind]].is_null()).sum() for kind, flag in _FLAGS.items()
     }
-    return _Authors(accounts.drop(KINDS), accounts.select(KINDS), Counter(lost))
+    return _Authors(accounts, partners, Counter(lost))
 
 
 def _without_partners(authors: _Authors) -> tuple[pl.DataFrame, Counter[str]]:
@@ -166,15 +195,14 @@ def _without_partners(authors: _Authors) -> tuple[pl.DataFrame, Counter[str]]:
 def _directory(accounts: pl.DataFrame, others_in: pl.Series) -> Directory:
     """A name that could mean two accounts goes to the first: ids as written come before any handle."""
     numbered = accounts.with_columns(number=pl.int_range(pl.len()))
-    ids = numbered.select("number", key=_key(pl.col("user")))
+    ids = numbered.select("number", key=_keys(accounts["user"]))
     handles = numbered.select("number", key="handles").explode("key", empty_as_null=False)
     others = others_in.to_frame("user").select(
-        number=pl.int_range(pl.len()) + accounts.height, key=_key(pl.col("user"))
+        number=pl.int_range(pl.len()) + accounts.height, key=_keys(others_in)
     )
     folded = [table.with_columns(pl.col("key") & _NAME) for table in (ids, handles, others)]
     names = pl.concat([ids, *folded]).drop_nulls()
-    keys, first = np.unique(names["key"].to_numpy(), return_index=True)
-    return Directory(keys, names["number"].to_numpy()[first])
+    return Directory.of(names["key"].to_numpy(), names["number"].to_numpy())
 
 
 def _interactions(
@@ -184,18 +212,28 @@ def _interactions(
 
     An author lies in one partition, so the distinct partners that accounts receive add up across them.
     """
-    numbers = directory.look_up(authors.counts.select(_key(pl.col("user"))).to_series())
-    columns = {}
-    for kind in KINDS:
-        named = authors.partners[kind]
-        author, keys = np.repeat(numbers, named.list.len().to_numpy()), named.explode(empty_as_null=False)
+    numbers, columns = directory.look_up(_keys(authors.counts["user"]).to_numpy()), {}
+    for kind, pairs in authors.partners.items():
+        row, keys = pairs["author"].to_numpy(), pairs["key"].to_numpy()
         partner = directory.look_up(keys)
-        counted = author != partner
+        outside, inside = (
+            np.flatnonzero(partner == _OUT),
+            np.flatnonzero((partner != _OUT) & (partner != numbers[row])),
+        )
+        to_in, from_in, to_out = row[inside], partner[inside], row[outside]
         if interactions == "partners":
-            who = np.where(partner == _OUT, keys.to_numpy() & np.uint64(_NAME), partner.astype(np.uint64))
-            counted &= pl.DataFrame([author, who]).hash_rows().is_first_distinct().to_numpy()
-        inside, outside = counted & (partner != _OUT), counted & (partner == _OUT)
-        ends = {"to_in": author[inside], "to_out": author[outside], "from_in": partner[inside]}
-        for direction, accounts in ends.items():
-            columns[f"{kind}_{direction}"] = np.unique(accounts, return_counts=True)
+            to_in, from_in = _distinct_pairs(to_in, from_in.astype(np.uint64))
+            to_out, _ = _distinct_pairs(to_out, keys[outside] >> np.uint64(_SPELLING.bit_length()))
+        for direction, rows in (("to_in", to_in), ("to_out", to_out)):
+            columns[f"{kind}_{direction}"] = numbers, np.bincount(rows, minlength=len(numbers))
+        columns[f"{kind}_from_in"] = np.unique(from_in, return_counts=True)
     return columns
+
+
+def _distinct_pairs(rows: NDArray[Any], others: NDArray[np.uint64]) -> tuple[Ints, Ints]:
+    """Each pair once. Both go into one number, in which `others` keeps the bits that `rows` leaves."""
+    row_bits = np.uint64(int(rows.max(initial=0)).bit_length())
+    pairs = np.sort(others << row_bits | rows.astype(np.uint64))
+    pairs = np.append(pairs[:1], pairs[1:][pairs[1:] != pairs[:-1]])
+    others = pairs >> row_bits
+    return (pairs - (others << row_bits)).astype(np.int64), others.astype(np.int64)

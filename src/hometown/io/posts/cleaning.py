@@ -113,8 +113,7 @@ def _without_the_originals_facts(posts: pl.DataFrame) -> pl.DataFrame:
     """A repost's geotag, and what it replies to or quotes, belong to the original."""
     is_own = ~pl.col("is_repost").fill_null(False)
     borrowed = [name for name in (*GEOTAG, "is_reply", "is_quote", "reply_to", "quote_of") if name in posts]
-    reposts = posts.select(borrowed).filter(posts["is_repost"]) if borrowed else posts
-    borrowed = [name for name in borrowed if reposts[name].count()]
+    borrowed = [name for name in borrowed if (posts[name].is_not_null() & posts["is_repost"]).any()]
     return posts.with_columns(pl.when(is_own).then(pl.col(name)) for name in borrowed)
 
 

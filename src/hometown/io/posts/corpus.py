@@ -64,10 +64,12 @@ def open_corpus(
     extra = _extra_columns(keep, numbers)
     fields += extra
     chunks = plan_chunks(source, fields, options, extra=extra, strict=strict)
-    if integer_users and all(chunk.has_integer_users for chunk in chunks):
+    if integer_users := integer_users and all(chunk.has_integer_users for chunk in chunks):
         chunks = [chunk.with_integer_users() for chunk in chunks]
     with Engine(options.get("scheduler")) as engine, importing(kernels):
-        store = Store.sized_for(sum(chunk.table_bytes for chunk in chunks), engine)
+        store = Store.sized_for(
+            sum(chunk.table_bytes for chunk in chunks), engine, has_text=not integer_users
+        )
         chunks, read = _read_all(engine, store, chunks, partial(_read, fields, shrink))
         statistics = total_statistics(chunks, [part.statistics for part in read])
         groups = by_partition(pieces for part in read for pieces in part.scattered)

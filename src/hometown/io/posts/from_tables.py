@@ -280,7 +280,7 @@ def _with_content(posts: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:
     if not names:
         return posts
     lacks_id = posts["post_id"].is_null() if "post_id" in posts.columns else None
-    rows = posts if lacks_id is None else posts.filter(lacks_id)
+    rows = posts if lacks_id is None else posts.select(names).filter(lacks_id)
     cells = pl.DataFrame(as_text(rows[name]).alias(str(place)) for place, name in enumerate(names))
     is_filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     hashes = cells.hash_rows().set(~is_filled, None)

@@ -9,6 +9,7 @@ _SAYS_MISSING = rf"(?i)^\s*(?:{'|'.join(map(pl.escape_regex, MISSING))})\s*$"
 _YES = ("1", "1.0", "1,0", "true", "t", "yes", "y", "si", "sí", "verdadero", "wahr", "vrai")
 _NO = ("0", "0.0", "0,0", "false", "f", "no", "n", "falso", "falsch", "faux")
 _ROUNDED = r"^\d+(?:[.,]\d+)?[eE]\+\d+$|^\d[.,]\d+[eE]\d+$|^\d{16,}[.,]0+$"
+_ID_LETTERS = bytes(range(ord("!"), ord("~") + 1)).translate(None, b"+,.")
 _LOOSE_ACCENTS = r"[\u0300-\u036f\u1100-\u11ff\u3099\u309a]"  # as macOS stores them
 _LIST_ITEM = r"""[^\s,;|\[\]"']+|"[^"]*"|'[^']*'"""
 
@@ -55,7 +56,7 @@ def parse_ids(values: pl.Series, thousands: str = ", ") -> pl.Series:
         exact_below = 2**24 if values.dtype == pl.Float32 else 2**53
         is_exact = (values.abs() < exact_below) & (values == values.floor())
         return values.set(~is_exact, None).cast(pl.Int64).cast(pl.String)
-    if values.dtype != pl.String or _are_digits(values) or not values.str.contains(r"[^!-*/-~-]|^-*$").any():
+    if values.dtype != pl.String or _need_no_tidying(values):
         return values.cast(pl.String)
     text = parse_text(values)
     is_grouped = text.str.contains(rf"^[1-9]\d{{0,2}}(?:[{thousands}\xa0\u202f]\d{{3}})+$")
@@ -64,9 +65,14 @@ def parse_ids(values: pl.Series, thousands: str = ", ") -> pl.Series:
     return text.set(text.str.contains(f"{_ROUNDED}|^-+$"), None).str.replace(r"^(\d+)[.,]0$", "$1")
 
 
-def _are_digits(values: pl.Series) -> bool:
-    """As most ids are. Parsing them is several times quicker than a regular expression."""
-    return all(some.cast(pl.UInt64, strict=False).count() == some.count() for some in (values[:100], values))
+def _need_no_tidying(ids: pl.Series) -> bool:
+    """An empty id, and one of dashes alone, would sort before the full stop."""
+    return not ids.count() or (str(ids.min()) > "." and is_spelt_with(ids, _ID_LETTERS))
+
+
+def is_spelt_with(values: pl.Series, letters: bytes) -> bool:
+    """Whether text has no letter but these. One search of it all is far quicker than one for each value."""
+    return not values.str.join("").cast(pl.Binary).item().translate(None, letters)
 
 
 def parse_id_lists(values: pl.Series) -> pl.Series:
