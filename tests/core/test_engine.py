@@ -2,7 +2,6 @@
 
 import errno
 import os
-import pickle
 import shutil
 import signal
 import stat
@@ -90,11 +89,11 @@ def test_temporary_posts_are_private(posts_file, scratch):
 
 
 def test_a_full_disk_is_one_message_and_leaves_nothing(posts_file, scratch, tmp_path, cli, monkeypatch):
-    def fill_up(value, file, protocol):
+    def fill_up(file, protocol):
         file.write(b"half")
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(pickle, "dump", fill_up)
+    monkeypatch.setattr(partitions, "_Pickler", fill_up)
     ran = cli("homes", posts_file, "-o", tmp_path / "homes.csv")
     assert ran.status == 1
     assert "No space left on device. Set TMPDIR" in ran.err

@@ -35,13 +35,12 @@ hometown.read_posts(posts)
 hometown.find_homes(posts)
 print(*(name for name, value in settings().items() if value != before[name]), end="")
 """
-BLAS = """
-import sys
-from hometown.core import process
-if sys.argv[1:]:
-    process.take_over()
-import hometown.core.kernels
-print("scipy.linalg" in sys.modules, end="")
+HEAVY_IMPORTS = """
+import sys, polars, hometown
+hour = polars.int_range(2_000)
+posts = polars.select(user=hour % 9, time=1_551_693_600 + 3_600 * hour, lat=40 + hour % 18 / 99, lon=-74.0)
+hometown.find_homes(posts, work=True)
+print(*sys.modules.keys() & {"scipy.linalg", "numba.np.arraymath", "sklearn", "matplotlib"}, end="")
 """
 
 
@@ -55,5 +54,6 @@ def test_a_library_call_leaves_its_hosts_settings_alone():
 
 
 @pytest.mark.slow
-def test_only_the_command_line_keeps_linear_algebra_from_numba():
-    assert (printed(BLAS), printed(BLAS, "ours")) == ("True", "False")
+def test_compiled_kernels_load_without_the_compiler_or_linear_algebra():
+    printed(HEAVY_IMPORTS)  # compiles, if need be
+    assert printed(HEAVY_IMPORTS) == ""

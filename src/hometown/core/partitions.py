@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -86,7 +86,7 @@ class Store:
             with tempfile.NamedTemporaryFile(dir=self.folder, delete=False) as file:
                 for value in values:
                     kept.append(Spilled(file.name, file.tell()))
-                    pickle.dump(_compact(value), file, protocol=5)
+                    _Pickler(file, protocol=5).dump(value)
         except OSError as error:
             raise HometownError(
                 f"Could not write temporary files under {self.folder.parent}: {error.strerror}. "
@@ -95,13 +95,14 @@ class Store:
         return kept
 
 
-def _compact(value: Value) -> Value | pl.DataFrame:
-    """A slice of a list of strings holds the whole column's letters, and Polars would write them all."""
-    if isinstance(value, pl.DataFrame) and pl.List(pl.String) in value.dtypes:
-        lists = value.select(pl.col(pl.List(pl.String)))
-        stream = lists.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
-        return value.with_columns(pl.read_ipc_stream(stream.getvalue()))
-    return value
+class _Pickler(pickle.Pickler):
+    """Writes text end to end. Polars' own layout is larger, and a slice may hold the whole's letters."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, pl.DataFrame) or not {pl.String(), pl.List(pl.String)} & {*value.dtypes}:
+            return NotImplemented
+        stream = value.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+        return pl.read_ipc_stream, (stream.getvalue(),)
 
 
 def load(kept: Value | Spilled) -> Value:
