@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hometown.core.metrics import wilson_interval
-from hometown.counts.assign import city_weight, with_weights
+from hometown.counts.assign import city_weight, unplaced_once, with_weights
 from hometown.io.zones import NOWHERE
 
 LEAST_SUPPORT = 1 / 3
@@ -108,9 +108,7 @@ def zone_cells(assignment: pl.DataFrame) -> pl.DataFrame:
 
 def zone_sums(assignment: pl.DataFrame) -> pl.DataFrame:
     """What `zone_counts` needs of some accounts. The tables of separate accounts may be stacked."""
-    rows = assignment.with_columns(
-        pl.col("unplaced") * pl.col("user").is_first_distinct(), evidence=pl.col("support") >= LEAST_SUPPORT
-    )
+    rows = assignment.with_columns(unplaced_once(), evidence=pl.col("support") >= LEAST_SUPPORT)
     return rows.group_by("city", "key").agg(pl.col("probability", "unplaced", "evidence").sum())
 
 

@@ -71,13 +71,17 @@ def find_cities(lat: Floats, lon: Floats) -> Ints:
 
 def with_weights(assignment: pl.DataFrame) -> pl.DataFrame:
     """Add the `weight` that scales each city's homes up to its accounts. Choose the accounts first."""
-    once = assignment.with_columns(weight=pl.col("unplaced") * pl.col("user").is_first_distinct())
-    return once.with_columns(weight=city_weight(pl.col("weight")))
+    return assignment.with_columns(weight=unplaced_once()).with_columns(weight=city_weight(pl.col("weight")))
 
 
-def city_weight(unplaced: pl.Expr) -> pl.Expr:
+def unplaced_once() -> pl.Expr:
+    """Each account's `unplaced` probability in its first row, and 0 in the others."""
+    return pl.col("unplaced") * pl.col("user").is_first_distinct()
+
+
+def city_weight(unplaced: pl.Expr, *within: str) -> pl.Expr:
     """A city's accounts over its homes, where `unplaced` holds each account's unplaced probability once."""
-    return 1 + unplaced.sum().over("city") / pl.col("probability").sum().over("city")
+    return 1 + unplaced.sum().over("city", *within) / pl.col("probability").sum().over("city", *within)
 
 
 def city_shares(assignment: pl.DataFrame) -> pl.DataFrame:

@@ -102,6 +102,7 @@ def run_count(source: Source, plan: CountPlan) -> CountResult:
         periods, skipped = find_periods(posts, plan.per, min_count=plan.min_count) if plan.per else ([], [])
         activity = account_activity(plan, posts)
         located, residences = _locate(plan, replace(corpus, posts=_evidence(plan, posts)))
+        read.posts.discard()
     unused = located.set_aside + trip_posts(plan, activity)
     tell_losses(unused, activity["user"].n_unique(), located, plan.min_count, by_city=estimator.by_city)
     check_group(plan, activity, located)

@@ -107,7 +107,7 @@ class GivenHomes:
 
     def locate(self, corpus: Corpus, zones: Zones) -> Located:
         """The homes of the accounts that are in the posts."""
-        users = pl.concat(corpus.posts.map(_users, label="Listing accounts"))
+        users = pl.concat(corpus.posts.map(accounts_in, label="Listing accounts"))["user"]
         places = self.places.filter(pl.col("user").is_in(users.implode()))
         if places.is_empty():
             raise InputError("No account in --homes has both a home and a post. Check that the ids match.")
@@ -221,8 +221,9 @@ def _require_posts(corpus: Corpus) -> None:
         raise InputError("The input holds no posts to count.")
 
 
-def _users(posts: pl.DataFrame) -> pl.Series:
-    return posts["user"].unique()
+def accounts_in(posts: pl.DataFrame) -> pl.DataFrame:
+    """Each `user` once. The result of `unique` would keep room for as many as there are posts."""
+    return posts.group_by("user").agg()
 
 
 def in_zones(places: pl.DataFrame, zones: Zones, grid_m: float = 0) -> pl.DataFrame:

@@ -122,6 +122,8 @@ def _watched_on(days: pl.Series, accounts: pl.DataFrame) -> pl.Series:
 
 def whole_places(places: pl.DataFrame) -> pl.DataFrame:
     """One row for each place, also where it was split between zones."""
+    if places.select(pl.struct(_PLACE).hash().n_unique() == pl.len()).item():
+        return places.select(*_PLACE, "probability")
     return places.group_by(_PLACE).agg(pl.col("probability").sum())
 
 
@@ -130,6 +132,11 @@ def is_near(radius_m: float) -> pl.Expr:
     north = pl.col("lat") - pl.col("lat_place")
     east = ((pl.col("lon") - pl.col("lon_place") + 180) % 360 - 180) * pl.col("lat").radians().cos()
     return north**2 + east**2 <= (radius_m / METRES_PER_DEGREE) ** 2
+
+
+def of_accounts_in(posts: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
+    """The rows of a table of all accounts that concern one partition, so that joins with it are small."""
+    return table.filter(pl.col("user").is_in(posts["user"].unique().implode()))
 
 
 def dated_points(posts: pl.DataFrame) -> pl.DataFrame:
@@ -144,7 +151,7 @@ def _absences(homes: pl.DataFrame, radius_m: float, posts: pl.DataFrame) -> tupl
     account's whole history, with its `home_days`.
     """
     at_home, day = pl.col("at_home"), pl.col("day")
-    points = dated_points(posts).join(homes, on="user", suffix="_place")
+    points = dated_points(posts).join(of_accounts_in(posts, homes), on="user", suffix="_place")
     days = points.with_columns(at_home=is_near(radius_m)).group_by("user", "day").agg(at_home.any())
     totals = days.group_by("user").agg(
         all_days=pl.len(), home_days=at_home.sum(), first=day.min(), last=day.max()

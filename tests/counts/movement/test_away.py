@@ -16,7 +16,7 @@ def shares(rows, **options):
     """From (user, period, hours, near), all in one zone."""
     activity = pl.DataFrame(rows, ["user", "period", "hours", "near"], orient="row")
     cohort = activity.select(pl.col("user").unique(), key=0, probability=1.0)
-    return away.shares_away(away.sum_by_zone(activity, cohort, days=1, **options))
+    return away.shares_away(away.sum_by_zone(activity, cohort, days=1, **options)).sort("period")
 
 
 def test_hours_are_counted_once_and_periods_start_at_the_events_midnight():

@@ -1,7 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
+from hometown.counts.assign import assign
 from hometown.counts.movement import matrix
 from hometown.counts.movement.commuting import commutes
 
@@ -43,6 +45,25 @@ def test_uncertain_areas_do_not_flatten_the_rates_of_visiting():
     cells = matrix.many_destinations_each(assignment, visits, visits["user"].clear(), 5, by_city=False)
     cells = cells.filter(pl.col("origin") >= 0, destination=0).sort("origin")
     assert cells["share"].to_list() == pytest.approx([0.8, 0.2], abs=0.04)
+
+
+def test_visits_give_the_same_cells_in_batches_of_destinations(monkeypatch):
+    rng, users = np.random.default_rng(0), np.repeat(np.arange(300), 3)
+    key = rng.integers(8, size=len(users))
+    places = {"user": users, "key": key, "lat": 5.0 * (key // 4), "lon": 0.0, "is_evidence": True}
+    assignment = assign(
+        pl.DataFrame(places | {"probability": rng.dirichlet([0.3] * 4, 300)[:, :3].ravel()}), by_city=True
+    )
+    visits = pl.DataFrame({"user": users, "destination": rng.integers(6, size=len(users))}).unique()
+
+    def cells():
+        table = matrix.many_destinations_each(assignment, visits, visits["user"].clear(), 5, by_city=True)
+        return table.sort("origin", "destination")
+
+    together = cells()
+    monkeypatch.setattr(matrix, "_BATCH_ROWS", 500)
+    assert len([*matrix._by_destination(visits, rows_each=3)]) > 2
+    assert_frame_equal(cells(), together)
 
 
 def test_a_pool_of_slight_probabilities_is_shown_so_that_the_shares_sum_to_one():

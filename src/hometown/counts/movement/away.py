@@ -6,7 +6,8 @@ expectation, until both have as many hours with a post for each account seen (ra
 """
 
 from datetime import date
-from itertools import groupby
+from functools import partial
+from math import prod
 
 import numpy as np
 import polars as pl
@@ -19,10 +20,11 @@ from hometown.io.posts.schema import LOCAL_TIME
 HALF_LIFE_DAYS = 28
 """A day's weight in what is usual halves with each span of this length before the event."""
 
-_THINNED = (0.6, 0.35, 0.18, 0.08, 0.02)
-# The shares of hours that are kept, in the period and before the event. The period gains along the list.
-_KEPT = [*((kept, 1.0) for kept in reversed(_THINNED)), (1.0, 1.0), *((1.0, kept) for kept in _THINNED)]
-_WHOLE = len(_THINNED)
+# The shares of hours that are kept. At the first steps the period keeps these, up to the step at which both
+# are whole. From there on, the time before the event keeps them in reverse.
+_KEPT = (0.02, 0.08, 0.18, 0.35, 0.6, 1.0)
+_WHOLE = len(_KEPT) - 1
+_STEPS = 2 * _WHOLE + 1
 _SUMS = ("seen", "away", "usual", "more_hours")
 
 
@@ -59,29 +61,46 @@ def sum_by_zone(
         homes_given: Whether the homes are known otherwise than from the posts before the event.
     """
     accounts = cohort.select(pl.col("user").unique()).with_row_index("account")
-    activity = activity.join(accounts, on="user")
-    usually = _usually(activity.filter(pl.col("period") < 0), accounts.height, days)
-    rows = activity.join(cohort, on="user").sort("key", "period")
-    cells = rows.group_by("key", "period", maintain_order=True).agg(
-        pl.len(), evidence=(pl.col("probability") >= LEAST_SUPPORT).sum().cast(pl.Float64)
+    # Rows are thinned by `pattern`, their pair of hours and hours near home, of which there are few.
+    width = int(activity["hours"].to_numpy().max(initial=0)) + 1
+    activity = activity.join(accounts, on="user").with_columns(
+        pattern=pl.col("hours") * width + pl.col("near")
     )
-    firsts = (cells["len"].cum_sum() - cells["len"]).to_numpy().astype(np.int64)
-    account, period, hours, near = _columns(rows)
-    is_discounted = (period >= 0) & (not homes_given)
-    baseline, probability = account + accounts.height * is_discounted, rows["probability"].to_numpy()
+    hours, near = np.divmod(np.arange(width**2), width)
+    thinned = np.stack([_thinned(hours, near, kept) for kept in _KEPT]).transpose(2, 1, 0)
+    usually = _usually(activity.filter(pl.col("period") < 0), thinned, accounts.height, days)
 
-    sums = {}
-    for kept_now, steps in groupby(enumerate(_KEPT), key=lambda step: step[1][0]):
-        seen, away, hours_now = (probability * values for values in _thinned(hours, near, kept_now))
-        for step, (_, kept_before) in steps:
-            usual, usual_hours = (seen * values.take(baseline) for values in usually[kept_before])
-            for name, values in zip(_SUMS, (seen, away, usual, hours_now - usual_hours), strict=True):
-                sums[f"{name} {step}"] = np.add.reduceat(values, firsts)
-    return cells.drop("len").with_columns(**sums)
+    rows = activity.join(cohort, on="user")
+    cells = rows.group_by("key", "period").agg(evidence=(pl.col("probability") >= LEAST_SUPPORT).sum())
+    rows = rows.join(cells.select("key", "period").with_row_index("cell"), on=["key", "period"])
+    cell, account, period, pattern, probability = (
+        rows[name].to_numpy() for name in ("cell", "account", "period", "pattern", "probability")
+    )
+    baseline = account + accounts.height * ((period >= 0) & (not homes_given))
+    add_up = partial(_add_up, cell, cells.height)
+
+    now = add_up(probability, pattern, thinned)
+    # Either the period is thinned and the time before the event is whole, or the other way round.
+    chance_seen = thinned[:, 0, :_WHOLE]
+    beside_thinned = [
+        add_up(probability * whole[baseline], pattern, chance_seen) for whole in usually[..., -1].T
+    ]
+    before = np.concatenate(
+        [np.stack(beside_thinned, axis=1), add_up(probability, baseline, usually[..., ::-1])], axis=2
+    )
+    seen, away, hours_now = now[..., np.minimum(np.arange(_STEPS), _WHOLE)].swapaxes(0, 1)
+    sums = zip(_SUMS, (seen, away, before[:, 0], hours_now - before[:, 1]), strict=True)
+    return cells.with_columns(
+        pl.Series(f"{name} {step}", values[:, step]) for name, values in sums for step in range(_STEPS)
+    )
 
 
-def _columns(activity: pl.DataFrame) -> list[Ints]:
-    return [activity[name].to_numpy().astype(np.int64) for name in ("account", "period", "hours", "near")]
+def _add_up(groups: Ints, count: int, weights: Floats, rows: Ints, table: Floats) -> Floats:
+    """For each of so many groups, the weighted sum of its members' rows of a table."""
+    from scipy.sparse import coo_array
+
+    members = coo_array((weights, (groups, rows)), shape=(count, len(table)))
+    return (members @ table.reshape(len(table), prod(table.shape[1:]))).reshape(count, *table.shape[1:])
 
 
 def _thinned(hours: Ints, near: Ints, kept: float) -> tuple[Floats, Floats, Floats]:
@@ -90,25 +109,22 @@ def _thinned(hours: Ints, near: Ints, kept: float) -> tuple[Floats, Floats, Floa
     return 1 - all_lost[hours], all_lost[near] - all_lost[hours], kept * hours.astype(np.float64)
 
 
-def _usually(before: pl.DataFrame, accounts: int, days: int) -> dict[float, tuple[Floats, Floats]]:
-    """By the share of hours kept: each account's share of periods away, and its hours in a period.
+def _usually(before: pl.DataFrame, thinned: Floats, accounts: int, days: int) -> Floats:
+    """For each account: its share of periods away, and its hours in a period, by the share of hours kept.
 
     All accounts come twice: for comparing periods before the event, then for those after it. A home is only
     found where its owner was seen, so the posts that found it overstate how often they are there. For later
     periods, one period at home is therefore discounted, as in Weinberg's proband method.
     """
-    account, period, hours, near = _columns(before)
-    weight = np.maximum(0.5 ** (-period * days / HALF_LIFE_DAYS), 1e-9)
+    account, period, near, pattern = (
+        before[name].to_numpy() for name in ("account", "period", "near", "pattern")
+    )
+    weight = np.maximum(np.exp2(period * (days / HALF_LIFE_DAYS)), 1e-9)
     discounted = weight * (1 - (near > 0) / np.maximum(np.bincount(account, near > 0), 2)[account])
-
-    def totals(values: Floats) -> Floats:
-        return np.concatenate([np.bincount(account, one * values, accounts) for one in (weight, discounted)])
-
-    usually = {}
-    for kept in (1.0, *_THINNED):
-        seen, away, hours_kept = map(totals, _thinned(hours, near, kept))
-        usually[kept] = away / np.maximum(seen, 1e-300), hours_kept / np.maximum(seen, 1e-300)
-    return usually
+    totals = np.concatenate(
+        [_add_up(account, accounts, one, pattern, thinned) for one in (weight, discounted)]
+    )
+    return totals[:, 1:] / np.maximum(totals[:, :1], 1e-300)
 
 
 def shares_away(sums: pl.DataFrame) -> pl.DataFrame:
@@ -136,7 +152,7 @@ def shares_away(sums: pl.DataFrame) -> pl.DataFrame:
 
 
 def _matching_steps(more_hours: Floats) -> Floats:
-    """Weights that interpolate between the steps of `_KEPT`, to the least thinning that evens the hours."""
+    """Weights that interpolate between the steps, to the least thinning that evens the hours."""
     cells, steps = np.arange(len(more_hours)), np.zeros_like(more_hours)
     direction = np.where(more_hours[:, _WHOLE] > 0, -1, 1)
     path = _WHOLE + direction[:, None] * np.arange(_WHOLE + 1)

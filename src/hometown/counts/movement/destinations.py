@@ -24,6 +24,7 @@ from hometown.io.zones.outlines import Shapes
 _SLIVER = 0.01
 # A place that an account posts from less than from this many others is not taken for its home.
 _MOST_TRIPS = 3
+_VISITS = "^visit .*$"
 
 
 @dataclass(frozen=True)
@@ -74,34 +75,37 @@ class Destinations:
         )
         return cls(layers, sizes, *days)
 
-    def mark(self, posts: pl.DataFrame) -> pl.DataFrame:
-        """The posts, with the destinations that each is a visit to, and whether it is `on_trip`."""
+    def mark(self, kept: Sequence[str], posts: pl.DataFrame) -> pl.DataFrame:
+        """The `kept` columns, the destinations that each post is a visit to, and whether it is `on_trip`."""
         west, south, east, north = map(pl.col, PLACE_BOX)
         day, is_tag = day_of(posts), pl.col("lat").is_null()
         points = (
-            posts.with_row_index()
-            .filter(~pl.col("bot"), ~is_tag | (east >= west))
+            posts.lazy()
+            .with_row_index()
             .select(
                 "index",
                 "user",
                 lat=pl.coalesce("lat", (south + north) / 2),
                 lon=pl.coalesce("lon", (west + east) / 2),
-                tag_width=pl.when(is_tag).then(east - west).otherwise(0),
-                tag_height=pl.when(is_tag).then(north - south).otherwise(0),
+                tag_width=pl.when(is_tag).then(east - west),
+                tag_height=pl.when(is_tag).then(north - south),
                 day=day,
                 in_dates=day.is_between(self.first_day, self.last_day) if self.dated else True,
+                is_usable=~pl.col("bot") & (~is_tag | (east >= west)),
             )
+            .filter("is_usable")
+            .collect()
         )
         there = [self._within(layer, points) for layer in self.layers]
-        rows = pl.int_range(posts.height, dtype=pl.UInt32, eager=True).to_frame("index")
         visits = {
-            f"visit {number}": rows.join(
-                found.filter("in_dates"), on="index", how="left", maintain_order="left"
-            )["destination"]
+            f"visit {number}": pl.repeat(None, posts.height, dtype=pl.Int64, eager=True).scatter(
+                *found.filter("in_dates")["index", "destination"]
+            )
             for number, found in enumerate(there)
         }
-        on_trip = rows["index"].is_in(_trip_rows(points, pl.concat(there)).implode())
-        return posts.with_columns(on_trip=on_trip, **visits)
+        on_trip = np.zeros(posts.height, bool)
+        on_trip[_trip_rows(points, pl.concat(there))] = True
+        return posts.select(*kept, on_trip=on_trip, **visits)
 
     @property
     def dated(self) -> bool:
@@ -111,11 +115,14 @@ class Destinations:
         """The points in a destination. A place tag counts only if it is no larger than the destination."""
         keys = layer.locate(points["lat"].to_numpy(), points["lon"].to_numpy())
         found = points.with_columns(destination=keys).filter(pl.col("destination") != NOWHERE)
+        if not found["tag_width"].count():
+            return found
         if isinstance(self.sizes, pl.DataFrame):
             found = found.join(self.sizes, on="destination")
         else:
             found = found.with_columns(width=self.sizes, height=self.sizes)
-        return found.filter(pl.col("tag_width") <= pl.col("width"), pl.col("tag_height") <= pl.col("height"))
+        fits = (pl.col("tag_width") <= pl.col("width")) & (pl.col("tag_height") <= pl.col("height"))
+        return found.filter(pl.col("tag_width").is_null() | fits).drop("width", "height")
 
 
 def _layers(parts: Shapes, keys: Ints) -> Ints:
@@ -147,7 +154,7 @@ def _trip_rows(points: pl.DataFrame, there: pl.DataFrame) -> pl.Series:
         .agg(pl.col("lat", "lon").min(), pl.col("lat", "lon").max().name.suffix("_place"))
         .filter(~is_near(CITY_RADIUS_M))
     )
-    points, there = (rows.join(far, on="user", how="semi") for rows in (points, there))
+    points, there = (rows.filter(pl.col("user").is_in(far["user"].implode())) for rows in (points, there))
     # An account's base is the cell, about a degree across, that it is seen in for longest.
     cells = points.group_by("user", pl.col("lat", "lon").round().name.suffix("_cell")).agg(
         pl.col("lat", "lon").median(), span=day.max() - day.min(), posts=pl.len()
@@ -174,10 +181,13 @@ def _trip_rows(points: pl.DataFrame, there: pl.DataFrame) -> pl.Series:
 
 def summaries(marked: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each pair of `user` and `destination` with a visit; and each `user` with `posts` on a trip."""
-    pairs = [marked.select("user", destination=keys) for keys in marked.select("^visit .*$")]
-    return pl.concat(pairs).drop_nulls().unique(), marked.filter("on_trip").group_by("user").len("posts")
+    pairs = pl.concat(
+        marked.lazy().select("user", destination=name) for name in marked.select(_VISITS).columns
+    )
+    trips = marked.lazy().filter("on_trip").group_by("user").len("posts")
+    return pairs.drop_nulls().unique().collect(), trips.collect()
 
 
 def without_trips(marked: pl.DataFrame) -> pl.DataFrame:
     """The posts that may tell where someone lives."""
-    return marked.filter(~pl.col("on_trip")).drop("^visit .*$", "on_trip")
+    return marked.drop(_VISITS, "on_trip").filter(~marked["on_trip"])

@@ -1,5 +1,6 @@
 """Who was away from home round an event, by period and home zone. Nothing about one account outlives it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import partial
@@ -14,6 +15,7 @@ from hometown.counts.estimators import GivenHomes, require_residents
 from hometown.counts.movement.away import HALF_LIFE_DAYS, hours_by_period, shares_away, sum_by_zone
 from hometown.counts.movement.homes import settled_homes
 from hometown.counts.movement.study import ALL, Funnel, Study, around, in_placing_homes, with_labels
+from hometown.counts.relocation import of_accounts_in
 from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.io.zones import NOWHERE
 
@@ -22,6 +24,7 @@ PERIOD_DAYS = {"day": 1, "week": 7}
 # A zone's own weekly rhythm counts as much as the whole cohort's once it rests on this many sightings.
 _SIGHTINGS_OF_A_RHYTHM = 50
 _USUAL_STEP = 0.01
+_MOST_ROWS_WAITING = 100_000
 # Homes found from fewer days are of those who happened to stay in, so every later day looks like an exodus.
 _FEWEST_DAYS_BEFORE = 7
 _COLUMNS = ("zone", "period", "accounts", "share", "share_low", "share_high", "usual_share", "^name$")
@@ -54,32 +57,31 @@ def run_displacement(source: Source, study: Study, *, event: date, per: str, km:
             )
         located = study.locate(corpus, before)
         require_residents(located)
-        homes = settled_homes(located.places, 1_000 * km)
+        homes, set_aside = settled_homes(located.places, 1_000 * km), in_placing_homes(located.set_aside)
         cohort = pool_small(homes, "key", aggregate(homes, ["key"]), min_count=min_count)
         step = partial(_sums, cohort, event, days, 1_000 * km, is_given)
-        sums = pl.concat(corpus.posts.map(step, label="Following the cohort"))
+        del located, homes
+        sums = _added_up(corpus.posts.map(step, label="Following the cohort"))
     size = int(sums["cohort"].sum())
     if size < max(min_count, 1):
         raise InputError(
             f"Fewer than {max(min_count, 1):g} accounts have a clear home before {event}. "
             "Give more weeks of posts before it, or their homes with --homes."
         )
-    sums = pl.concat([sums, sums.with_columns(key=pl.lit(ALL, pl.Int64))]).drop("cohort")
-    cells = _with_weekdays(shares_away(sums.group_by("key", "period").sum()), days)
+    sums = pl.concat([sums, _added_up([sums.with_columns(key=pl.lit(ALL, pl.Int64))])])
+    cells = _with_weekdays(shares_away(sums), days)
     rows = _published(cells, min_count).with_columns(
         period=(event + pl.col("period") * timedelta(days)).cast(pl.Date).cast(pl.String)
     )
     rows = with_labels(rows, study.zones, key="key", label="zone", name="name").select(_COLUMNS)
-    funnel = study.funnel(
-        corpus, in_placing_homes(located.set_aside), {"Accounts": len(calendar.users), "In the cohort": size}
-    )
+    funnel = study.funnel(corpus, set_aside, {"Accounts": len(calendar.users), "In the cohort": size})
     return DisplacementResult(study, event, per, km, rows, funnel)
 
 
 def _sums(
     cohort: pl.DataFrame, event: date, days: int, radius_m: float, homes_given: bool, posts: pl.DataFrame
 ) -> pl.DataFrame:
-    cohort = cohort.join(posts.select(pl.col("user").unique()), on="user", how="semi")
+    cohort = of_accounts_in(posts, cohort)
     activity = hours_by_period(
         posts, cohort.select("user", "lat", "lon").unique("user"), event, days, radius_m
     )
@@ -88,6 +90,16 @@ def _sums(
     zones = cohort.group_by("user", "key").agg(pl.col("probability").sum())
     sums = sum_by_zone(activity, zones, days, homes_given=homes_given)
     return sums.with_columns(cohort=(pl.int_range(pl.len()) == 0) * activity["user"].n_unique())
+
+
+def _added_up(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    """One row for each `key` and `period`. Most parts have most of these rows, so they must not pile up."""
+    waiting: list[pl.DataFrame] = []
+    for part in parts:
+        waiting.append(part)
+        if sum(map(len, waiting)) > 2 * len(waiting[0]) + _MOST_ROWS_WAITING:
+            waiting = [pl.concat(waiting).group_by("key", "period").sum()]
+    return pl.concat(waiting).group_by("key", "period").sum()
 
 
 def _with_weekdays(cells: pl.DataFrame, days: int) -> pl.DataFrame:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
 import polars as pl
@@ -17,7 +18,8 @@ from hometown.counts.assign import assign
 from hometown.counts.disclosure import head_count
 from hometown.counts.estimators import require_residents
 from hometown.counts.movement import commuting, destinations, matrix
-from hometown.counts.movement.moves import SHORTEST_STAY_DAYS, find_moves
+from hometown.counts.movement.homes import settled_homes
+from hometown.counts.movement.moves import RADIUS_M, SHORTEST_STAY_DAYS, find_moves
 from hometown.counts.movement.study import ALL, MOVED, Funnel, Study, around, in_placing_homes, with_labels
 from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.io.posts.corpus import Corpus
@@ -113,11 +115,9 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
     where = destinations.Destinations.of(
         plan.destinations, plan.first_day, plan.last_day, are_home_zones=plan.places is None
     )
-    marked = corpus.posts.rewrite(where.mark, label="Finding visits")
-    visits, trips = map(
-        pl.concat, zip(*marked.map(destinations.summaries, label="Listing visits"), strict=True)
-    )
-    visits = study.of_members(visits)
+    kept = list(dict.fromkeys(["user", *study.estimator.fields, study.estimator.clock]))
+    marked = corpus.posts.rewrite(partial(where.mark, kept), label="Finding visits")
+    corpus.posts.discard()
     located = study.locate(replace(corpus, posts=marked.view(destinations.without_trips)))
     require_residents(located)
     if plan.destinations.width_m < _LEAST_CELLS_ACROSS * located.grid_m:
@@ -125,7 +125,12 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
             f"The posts' coordinates are rounded to a grid of about {located.grid_m:,.0f} m, which is too "
             f"coarse for destinations about {plan.destinations.width_m:,.0f} m across. Use larger ones."
         )
-    assignment = assign(located.places, by_city=study.estimator.by_city)
+    assignment, set_aside = assign(located.places, by_city=study.estimator.by_city), located.set_aside
+    del located
+    parts = marked.map(destinations.summaries, label="Listing visits")
+    visits, trips = map(pl.concat, zip(*parts, strict=True))
+    marked.discard()
+    visits = study.of_members(visits)
     unplaced = calendar.users.filter(~calendar.users.is_in(assignment["user"].implode()))
     heads = {
         "Accounts": len(calendar.users),
@@ -133,7 +138,7 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
         "Seen in a destination": visits["user"].n_unique(),
     }
     on_trips = head_count(trips["posts"].sum(), study.min_count) if trips.height >= study.min_count else 0
-    set_aside = located.set_aside + Counter({"on a trip to a destination": round(on_trips or 0)})
+    set_aside = set_aside + Counter({"on a trip to a destination": round(on_trips or 0)})
     rows = matrix.many_destinations_each(
         assignment, visits, unplaced, study.min_count, by_city=study.estimator.by_city
     )
@@ -144,12 +149,15 @@ def _moves(plan: FlowsPlan, corpus: Corpus) -> _Counted:
     study, event = plan.study, plan.event
     assert event is not None
     calendar = study.calendar(corpus)
-    before, after = (
-        study.locate(corpus, period) for period in around(event, calendar, least_days=SHORTEST_STAY_DAYS + 1)
-    )
-    require_residents(before)
-    rows = find_moves(corpus.posts, before.places, after.places, event)
+    before, after = around(event, calendar, least_days=SHORTEST_STAY_DAYS + 1)
+    homes, set_aside = [], Counter[str]()
+    for period in (before, after):
+        located = study.locate(corpus, period)
+        if period is before:
+            require_residents(located)
+        homes.append(settled_homes(located.places, RADIUS_M))
+        set_aside += located.set_aside
+        del located
+    rows = find_moves(corpus.posts, homes[0], homes[1], event)
     heads = {"Accounts": len(calendar.users), "Clearly at home before and after": rows["user"].n_unique()}
-    return _Counted(
-        matrix.one_destination_each(rows, study.min_count), before.set_aside + after.set_aside, heads
-    )
+    return _Counted(matrix.one_destination_each(rows, study.min_count), set_aside, heads)

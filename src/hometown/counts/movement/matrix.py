@@ -1,5 +1,8 @@
 """From each account's probability of an origin and a destination to the rows that may be published."""
 
+from collections.abc import Iterator
+from functools import partial
+
 import polars as pl
 
 from hometown.counts.aggregate import (
@@ -10,11 +13,12 @@ from hometown.counts.aggregate import (
     with_proportion,
     with_shares,
 )
-from hometown.counts.assign import with_weights
+from hometown.counts.assign import city_weight, unplaced_once, with_weights
 from hometown.counts.disclosure import POOLED, can_show, coarse, pool_small, rounded
 from hometown.counts.means import zone_means
 from hometown.counts.movement.study import ALL, MOVED, UNPLACED
 
+_BATCH_ROWS = 1_000_000
 _ENDS = ["origin", "destination"]
 _SHARES = ("share", "share_low", "share_high")
 
@@ -51,16 +55,11 @@ def many_destinations_each(
         key=_key(UNPLACED), probability=1.0, support=1.0, city=_key(UNPLACED), unplaced=0.0
     )
     assignment = pl.concat([assignment, nowhere], how="diagonal_relaxed")
-    rows = (_by_homes if by_city else _by_areas)(assignment, visits)
-    wholes = _counts(_origins(with_weights(assignment).rename({"key": "origin"})), min_count)
-    wholes = wholes.with_columns(destination=_key(ALL))
-    visitors = aggregate(_from_all(rows, "destination"), _ENDS)
-    cells = _shares(rows, "origin", "destination", visitors, min_count).rename(
-        {name: f"visitor_{name}" for name in _SHARES}
-    )
-    cells = pl.concat([cells, _counts(visitors, min_count)], how="diagonal")
-    effects = rows.group_by(_ENDS).agg(effect=coarse(pl.col("effect").mean(), min_count))
-    cells = cells.join(effects, on=_ENDS, how="left")
+    homes = with_weights(assignment).rename({"key": "origin"})
+    wholes = _counts(_origins(homes), min_count).with_columns(destination=_key(ALL))
+    weigh = partial(_by_homes, _once_each(homes)) if by_city else partial(_by_areas, assignment)
+    batches = _by_destination(visits, rows_each=homes.height / homes["user"].n_unique())
+    cells = pl.concat(_visitors(weigh(batch), min_count) for batch in batches)
     cells = cells.join(wholes.select("origin", whole="accounts"), on="origin", how="left")
     whole = pl.col("whole").fill_null(0)
     part = pl.min_horizontal("accounts", whole)
@@ -68,14 +67,38 @@ def many_destinations_each(
     return pl.concat([cells.drop("design_effect", "effect", "whole"), wholes], how="diagonal")
 
 
-def _by_homes(assignment: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
+def _by_destination(visits: pl.DataFrame, *, rows_each: float) -> Iterator[pl.DataFrame]:
+    """Batches of whole destinations, as a row for every visit and origin would fill the memory."""
+    sizes = visits["destination"].value_counts().sort("count", "destination")
+    number = (pl.col("count").cum_sum() * rows_each // _BATCH_ROWS).alias("batch")
+    for batch in sizes.with_columns(number).partition_by("batch") or [sizes]:
+        yield visits.filter(pl.col("destination").is_in(batch["destination"].implode()))
+
+
+def _visitors(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
+    """The cells and margins of some destinations, with their `visitor_share` and their origin's `effect`."""
+    rows = completed(rows)
+    visitors = aggregate(_from_all(rows, "destination"), _ENDS)
+    cells = _shares(rows, "origin", "destination", visitors, min_count).rename(
+        {name: f"visitor_{name}" for name in _SHARES}
+    )
+    cells = pl.concat([cells, _counts(visitors, min_count)], how="diagonal")
+    effects = rows.group_by(_ENDS).agg(effect=coarse(pl.col("effect").mean(), min_count))
+    return cells.join(effects, on=_ENDS, how="left")
+
+
+def _once_each(homes: pl.DataFrame) -> pl.DataFrame:
+    """The homes with their weight as `effect`, and each account's `unplaced` probability in one row alone."""
+    return homes.rename({"weight": "effect"}).with_columns(unplaced_once())
+
+
+def _by_homes(homes: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
     """Rows for `aggregate`. Visitors whose homes do not show live as their city's other visitors do.
 
     The design `effect` of an origin's share is how many accounts each of its homes stands for.
     """
-    rows = with_weights(assignment).rename({"key": "origin", "weight": "effect"}).join(visits, on="user")
-    apart = rows.with_columns(pl.struct(name, "destination").hash().alias(name) for name in ("user", "city"))
-    return rows.with_columns(with_weights(apart)["weight"])
+    rows = homes.join(visits, on="user")
+    return rows.with_columns(weight=city_weight(pl.col("unplaced"), "destination")).drop("unplaced")
 
 
 def _by_areas(assignment: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:

@@ -12,30 +12,28 @@ import polars as pl
 
 from hometown.core.partitions import Partitions
 from hometown.counts.estimators import ByHomes
-from hometown.counts.movement.homes import settled_homes
-from hometown.counts.relocation import LEAST_RISE, dated_points, is_near
+from hometown.counts.relocation import LEAST_RISE, dated_points, is_near, of_accounts_in
 
 SHORTEST_STAY_DAYS = 14
 FEWEST_DAYS = 3
+RADIUS_M = ByHomes.radius_m
 
 _MOST_CHANCE = 0.001
-_RADIUS_M = ByHomes.radius_m
 
 
-def find_moves(posts: Partitions, before: pl.DataFrame, after: pl.DataFrame, event: date) -> pl.DataFrame:
+def find_moves(posts: Partitions, old: pl.DataFrame, new: pl.DataFrame, event: date) -> pl.DataFrame:
     """`user`, `origin`, `destination`, `probability` and `moved`, for the accounts that can be judged.
 
     Args:
         posts: With points and times.
-        before: The candidate homes from the posts before the event, with their zone `key`.
-        after: The same from the later posts.
+        old: The `settled_homes` within `RADIUS_M`, from the posts before the event.
+        new: The same from the later posts.
         event: The first day of the later posts.
     """
-    old, new = (settled_homes(places, _RADIUS_M) for places in (before, after))
     old_homes, new_homes = (
         homes.select("user", "lat", "lon", "certainty").unique("user") for homes in (old, new)
     )
-    pairs = old_homes.join(new_homes, on="user", suffix="_place").with_columns(stayed=is_near(_RADIUS_M))
+    pairs = old_homes.join(new_homes, on="user", suffix="_place").with_columns(stayed=is_near(RADIUS_M))
     step = partial(_judged, pairs, (event - date(1970, 1, 1)).days)
     judged = pl.concat(posts.map(step, label="Comparing homes")).join(pairs, on="user")
     # A place that is no home, such as an office, would look the same if its owner had moved.
@@ -55,10 +53,10 @@ def find_moves(posts: Partitions, before: pl.DataFrame, after: pl.DataFrame, eve
 
 def _judged(pairs: pl.DataFrame, event: int, posts: pl.DataFrame) -> pl.DataFrame:
     """The accounts whose posts would show a move, and whether they gave up one place for the other."""
-    points = dated_points(posts).lazy()
+    points, pairs = dated_points(posts).lazy(), of_accounts_in(posts, pairs)
     for name, suffix in (("old", ""), ("new", "_place")):
         homes = pairs.lazy().select("user", lat_place=f"lat{suffix}", lon_place=f"lon{suffix}")
-        points = points.join(homes, on="user").with_columns(is_near(_RADIUS_M).alias(name)).drop("^.*_place$")
+        points = points.join(homes, on="user").with_columns(is_near(RADIUS_M).alias(name)).drop("^.*_place$")
     day, at_old, at_new = pl.col("day"), pl.col("old"), pl.col("new")
     days = points.group_by("user", "day").agg(at_old.any(), at_new.any())
     lived = {"old": at_old & (day < event), "new": at_new & (day >= event)}

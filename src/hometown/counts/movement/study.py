@@ -14,7 +14,7 @@ from hometown.core.errors import InputError
 from hometown.core.notes import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.counts.disclosure import POOLED, head_count, in_words
-from hometown.counts.estimators import ByHomes, Estimator, Located
+from hometown.counts.estimators import ByHomes, Estimator, Located, accounts_in
 from hometown.counts.filters import NOT_COLLECTED, whole_timelines
 from hometown.counts.funnel import Stage, post_stages
 from hometown.counts.periods import CalendarPeriod, day_of
@@ -106,7 +106,7 @@ def _during(period: CalendarPeriod, posts: pl.DataFrame) -> pl.DataFrame:
 
 def _accounts_and_days(posts: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     day = day_of(posts)
-    return posts.select(pl.col("user").unique()), posts.select(first=day.min(), last=day.max())
+    return accounts_in(posts), posts.select(first=day.min(), last=day.max())
 
 
 def around(event: date, calendar: Calendar, *, least_days: int) -> tuple[CalendarPeriod, CalendarPeriod]:
