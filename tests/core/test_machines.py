@@ -82,8 +82,25 @@ def test_a_disk_that_ignores_modes_is_named(tmp_path, monkeypatch, caplog):
 
 @pytest.mark.slow
 def test_a_killed_worker_process_is_one_message():
+    def die_if_elsewhere(caller):
+        time.sleep(0.2) if os.getpid() == caller else os._exit(9)
+
     with Engine() as engine, pytest.raises(hometown.HometownError, match="worker process was killed"):
-        list(engine.map(os._exit, [9, 9], label="Dying", holds_gil=True))
+        engine.workers = 2
+        list(engine.map(die_if_elsewhere, [os.getpid()] * 2, label="Dying", holds_gil=True))
+
+
+@pytest.mark.slow
+def test_tasks_that_hold_the_interpreter_are_shared_with_other_processes_and_come_in_order():
+    def where(number):
+        time.sleep(0.1)
+        return number, os.getpid()
+
+    with Engine() as engine:
+        engine.workers = 3
+        numbers, processes = zip(*engine.map(where, range(9), label="Sharing", holds_gil=True), strict=True)
+    assert numbers == tuple(range(9))
+    assert {os.getpid()} < set(processes)
 
 
 FORKS = """

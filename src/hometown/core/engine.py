@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
+from threading import Lock
 from typing import Self, TypeVar
 
 import numpy as np
@@ -62,7 +63,7 @@ class Engine:
             results = self._cluster.map(task, list(items), self.scratch)
         elif count <= 1:
             results = map(task, items)
-        elif holds_gil:
+        elif holds_gil and self.workers > 1:
             results = self._on_processes(task, items)
         else:
             results = _in_order(self._threads, task, items, ahead=2 * self.workers)
@@ -79,15 +80,28 @@ class Engine:
         return pool
 
     def _on_processes(self, task: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """The processes end with the last task, since idle ones would hold 200 MB each."""
+        """This process is one of the workers, so the work starts while the others are loading.
+
+        Those end with the last task, since idle ones would hold 200 MB each.
+        """
         # Unlike multiprocessing, loky does not run the caller's script again in each worker.
         from joblib.externals.loky import ProcessPoolExecutor
 
-        one_thread = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        pool = ProcessPoolExecutor(self.workers, initializer=process.take_over, env=one_thread)
+        one_thread, threads = {"POLARS_MAX_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}, self._threads
+        pool = ProcessPoolExecutor(self.workers - 1, initializer=process.take_over, env=one_thread)
         self._pools.callback(pool.shutdown, kill_workers=True)
+        is_busy_here = Lock()
+
+        def here_or_there(item: Item) -> Result:
+            if not is_busy_here.acquire(blocking=False):
+                return pool.submit(task, item).result()
+            try:
+                return task(item)
+            finally:
+                is_busy_here.release()
+
         try:
-            yield from _in_order(pool, task, items, ahead=2 * self.workers)
+            yield from _in_order(threads, here_or_there, items, ahead=2 * self.workers)
         except BrokenExecutor as error:
             raise HometownError(
                 "A worker process was killed, perhaps for lack of memory. Run again, with fewer workers if "

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -136,6 +136,8 @@ def _read_all(
     # A cluster's workers get their share by reading the storage, and never through the client.
     coming, count = shared_out(planned, 1 if engine.scheduler else engine.workers)
     chunks = []
+    if holds_gil:  # a file brings pieces back from another process more quickly than a pipe
+        store = replace(store, folder=engine.scratch)
 
     def tasks() -> Iterator[tuple[Chunk, Store]]:
         size = 0
@@ -166,13 +168,13 @@ def _deduplicate(
     look_for_feeds: Callable[[pl.DataFrame], Signs | None] | None,
     pieces: Sequence[Piece],
 ) -> _Deduplicated:
-    """Do what needs all of an account's rows. Store them again only if they changed, or to shed text."""
+    """Do what needs all of an account's rows. Write them again only if they changed, or to shed text."""
     raw = gather(pieces, rechunk=False)
     posts, set_aside = each_post_once(raw, notices)
     signs = look_for_feeds(posts) if look_for_feeds else None
     posts = fill_times(posts, fields, by_account=True)
     present = [name for name in fields if name in posts.columns]
-    if posts is not raw or ("text" in posts.columns and "text" not in fields):
+    if store.folder is None or posts is not raw or ("text" in posts.columns and "text" not in fields):
         pieces = store.keep([posts.select(present)])
     return _Deduplicated(pieces, set_aside, Counter({name: posts[name].count() for name in present}), signs)
 

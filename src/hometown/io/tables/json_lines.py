@@ -112,7 +112,7 @@ def _records_among(values: Iterable[Raw]) -> Iterator[Raw]:
 
 def split_json(span: Span) -> list[Span]:
     """Parts for workers to read."""
-    even = span.size // (4 * pl.thread_pool_size()) + 1
+    even = span.size // (8 * pl.thread_pool_size()) + 1
     return span.split(min(max(even, LEAST_PART_BYTES), MOST_PART_BYTES))
 
 
