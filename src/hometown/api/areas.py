@@ -62,12 +62,15 @@ def find_areas(
     task = AreasTask(known=known, weather=weather, stations=stations, radius_km=radius_km, seed=seed)
     choice = task.choose(method, model, options)
     with task.open(source, reading_in(options)) as (data, labels):
-        fitted = task.fit(choice, data, labels) if choice.needs_labels else choice.load(data)
-        predictions = fitted.predict(data)
-    candidates = cast(AreaMethod, fitted).candidates
-    areas = _as_table(
-        predictions, min_probability, with_stations=bool(candidates and candidates.are_stations)
-    )
+        fitted = cast(
+            AreaMethod, task.fit(choice, data, labels) if choice.needs_labels else choice.load(data)
+        )
+        with_stations = bool(fitted.candidates and fitted.candidates.are_stations)
+        parts = [
+            _as_table(part, min_probability, with_stations=with_stations)
+            for part in fitted.predict_in_parts(data)
+        ]
+    areas = pl.concat(parts).sort("user")
     counts = areas["status"].value_counts().sort("status").iter_rows()
     note("\n".join([f"{areas.height:,} accounts:", *(f"  {count:,} {status}" for status, count in counts)]))
     return like_source(areas, source)
@@ -103,4 +106,4 @@ def _as_table(predictions: pl.DataFrame, min_probability: float, *, with_station
         if_sure(pl.col("region"), "region_probability"),
         "country_probability",
         "region_probability",
-    ).sort("user")
+    )

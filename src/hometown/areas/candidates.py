@@ -90,12 +90,12 @@ class CandidateAreas:
         inside = members.join(self.towns.select("place", "area"), on="place")
         return inside.group_by("wide", "area").agg(pl.col("part").sum()).sort("wide", "area")
 
-    def divisions(self, level: str) -> tuple[Ints, "sparse.csr_array"]:
+    def divisions(self, level: str) -> tuple[Ints, Singles]:
         """The countries or regions (a column of the gazetteer; -1 for none), and areas' shares in each."""
         return self._divisions[level]
 
     @cached_property
-    def _divisions(self) -> dict[str, tuple[Ints, "sparse.csr_array"]]:
+    def _divisions(self) -> dict[str, tuple[Ints, Singles]]:
         """By the people who live about as near each centre as its labelled accounts do."""
         from scipy import sparse
 
@@ -106,7 +106,7 @@ class CandidateAreas:
         shares, made = weight / np.bincount(area, weight)[area], {}
         for level in ("in_country", "in_region"):
             divisions, column = np.unique(listed[level].fill_null(-1).cast(pl.Int64), return_inverse=True)
-            made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column)))
+            made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column))).toarray()
         return made
 
     @property

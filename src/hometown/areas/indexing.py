@@ -7,18 +7,20 @@ from hometown.core.arrays import Ints
 
 
 class Index:
-    """A list of keys without repeats, sorted once for many look-ups."""
+    """A list of keys without repeats, sorted once for many look-ups. A key is known by its 64-bit hash."""
 
     def __init__(self, keys: pl.Series) -> None:
-        order = keys.arg_sort()
-        self._sorted, self._position = keys.rechunk()[order], order.to_numpy().astype(np.int64)
+        hashes = keys.hash().to_numpy()
+        self._dtype, self._position = keys.dtype, np.argsort(hashes)
+        self._sorted = hashes[self._position]
 
     def positions(self, sought: pl.Series) -> Ints:
         """Where each stands in the list, or -1."""
-        if self._sorted.is_empty():
+        if not len(self._sorted):
             return np.full(len(sought), -1)
-        at = self._sorted.search_sorted(sought, "left").to_numpy().clip(max=len(self._sorted) - 1)
-        return np.where(self._sorted[at].eq_missing(sought), self._position[at], -1)
+        hashes = sought.cast(self._dtype).hash().to_numpy()
+        at = np.searchsorted(self._sorted, hashes).clip(max=len(self._sorted) - 1)
+        return np.where(self._sorted[at] == hashes, self._position[at], -1)
 
 
 def matches(sorted_keys: pl.Series, sought: pl.Series) -> tuple[Ints, Ints]:

@@ -12,7 +12,7 @@ from scipy import sparse
 from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context
-from hometown.areas.evidence.products import product
+from hometown.areas.evidence.matrices import product
 from hometown.areas.labels import KNOWN, PROFILE
 from hometown.areas.profiles import SHARE_TRUE
 from hometown.areas.storage import Saved

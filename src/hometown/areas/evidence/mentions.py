@@ -13,7 +13,7 @@ from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.graph import Graph, read_edges
-from hometown.areas.evidence.products import product
+from hometown.areas.evidence.matrices import product, pruned_product
 from hometown.areas.evidence.regression import features, fit_regression, idf, map_axes, positions
 from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, PROFILE
@@ -23,9 +23,8 @@ from hometown.core.arrays import Bools, Singles
 _HOPS = 4
 # As if each account had this much more tie, to nobody: one weak tie then proves little.
 _PSEUDO_TIES = 2.0
-_LEAST_VOTE = 0.002
+_LEAST_VOTE = 0.002  # dropping smaller ones keeps each row short
 _LEAST_PROFILE_TRUST = 0.4
-_BLOCK_ACCOUNTS = 20_000
 _MOST_PUBLIC_NAMES = 50_000
 
 
@@ -76,11 +75,9 @@ class Mentions:
         votes, areas = pick @ self.votes, self.candidates
         contacts = pick @ self.contacts
         damping = 1 / np.sqrt(contacts.sum(axis=1).clip(min=1))
+        walks = [product(5 * votes, ratios) for ratios in (areas.same_town, areas.nearby, areas.same_region)]
         return [
-            *(
-                np.log1p(product(5 * votes, ratios))
-                for ratios in (areas.same_town, areas.nearby, areas.same_region)
-            ),
+            *(np.log1p(view, out=view) for view in walks),
             product(sparse.csr_array(contacts * damping[:, None]), self._by_contact),
             pick @ self.public @ self.axes,
         ]
@@ -132,8 +129,8 @@ def _held_out_votes(
         unplaced = _only(1 - homes.sum(axis=1), steps)
         posterior = homes
         for _ in range(_HOPS - 1):
-            posterior = homes + _pruned_product(unplaced, posterior)
-        votes += _pruned_product(_only(fold_of == number, steps), posterior)
+            posterior = homes + pruned_product(unplaced, posterior, _LEAST_VOTE)
+        votes += pruned_product(_only(fold_of == number, steps), posterior, _LEAST_VOTE)
         contacts += _only(fold_of == number, ties).sign() @ homes
     return votes, contacts
 
@@ -141,17 +138,6 @@ def _held_out_votes(
 def _only(rows: Bools | Singles, matrix: sparse.csr_array) -> sparse.csr_array:
     """The matrix with each row times its factor, which empties the rows that are not chosen."""
     return sparse.csr_array(sparse.diags_array(rows, dtype=np.float32) @ matrix)
-
-
-def _pruned_product(steps: sparse.csr_array, posterior: sparse.csr_array) -> sparse.csr_array:
-    """Dropping tiny votes, a block at a time, keeps each row short."""
-    blocks = []
-    for first in range(0, steps.shape[0], _BLOCK_ACCOUNTS):
-        block = steps[first : first + _BLOCK_ACCOUNTS] @ posterior
-        block.data[block.data < _LEAST_VOTE] = 0
-        block.eliminate_zeros()
-        blocks.append(block.copy())
-    return sparse.vstack(blocks, format="csr")
 
 
 def _public_positions(counts: sparse.csr_array, labelled: pl.DataFrame, axes: Singles) -> Singles:

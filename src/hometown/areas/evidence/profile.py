@@ -11,7 +11,7 @@ from scipy import sparse
 from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context
-from hometown.areas.evidence.products import product
+from hometown.areas.evidence.matrices import product
 from hometown.areas.labels import PROFILE
 from hometown.areas.profiles import CLEAR, SHARE_TRUE, with_readings
 from hometown.areas.storage import Saved
@@ -56,15 +56,16 @@ class Profile:
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         meant = with_readings(batch.locations, self.readings)
-        if meant.is_empty():
-            return [np.zeros((len(batch.users), len(self.candidates)), np.float32)] * 2
-        cells = meant["row"].to_numpy(), np.arange(meant.height)
-        shares = sparse.csr_array((meant["share"].to_numpy(), cells), (len(batch.users), meant.height))
-        true = (self.share_true * shares @ self.candidates.shares_of(meant["place"])).astype(np.float32)
-        return [
-            np.log1p(product(true, ratios) - true.sum(axis=1)[:, None])
-            for ratios in (self.candidates.same_town, self.candidates.same_region)
-        ]
+        scores = np.zeros((2, len(batch.users), len(self.candidates)), np.float32)
+        if meant.height:
+            rows, row = np.unique(meant["row"].to_numpy(), return_inverse=True)
+            shares = sparse.csr_array((meant["share"].to_numpy(), (row, np.arange(meant.height))))
+            true = (self.share_true * shares @ self.candidates.shares_of(meant["place"])).astype(np.float32)
+            for view, ratios in zip(
+                scores, (self.candidates.same_town, self.candidates.same_region), strict=True
+            ):
+                view[rows] = np.log1p(product(true, ratios) - true.sum(axis=1)[:, None])
+        return list(scores)
 
     def save(self) -> Saved:
         return Saved({"share_true": self.share_true}, {})

@@ -30,7 +30,7 @@ def places() -> pl.DataFrame:
     A wide place is its own parent, and its point is the town with most of its people around it. Countries
     and most regions have their ISO 3166 `code`.
     """
-    table = pl.read_parquet(DATA / "places.parquet")
+    table = pl.read_parquet(DATA / "places.parquet").rechunk()  # or each look-up would copy the columns
     return table.with_columns(
         (pl.col("lat", "lon") / 100).round(2), place=pl.int_range(pl.len(), dtype=pl.Int32)
     )
@@ -43,13 +43,13 @@ def names() -> pl.DataFrame:
     `use` is how often people write it, beside the place's usual name. `is_code` marks abbreviations.
     `word_rate` is its frequency as ordinary words; it is 1 for jokes and pronouns, which may have no place.
     """
-    return pl.read_parquet(DATA / "names.parquet")
+    return pl.read_parquet(DATA / "names.parquet").rechunk()
 
 
 @cache
 def towns(least_population: int = 0) -> pl.DataFrame:
     """The `places` that are towns of this size or more."""
-    return places().filter(pl.col("population") >= least_population, kind=TOWN)
+    return places().filter(pl.col("population") >= least_population, kind=TOWN).rechunk()
 
 
 def common_names(among: pl.DataFrame) -> pl.DataFrame:

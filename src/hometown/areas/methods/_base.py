@@ -1,7 +1,7 @@
 """What all methods of areas share: candidate areas, the form of predictions, and the model file."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self, cast
 
@@ -69,6 +69,10 @@ class AreaMethod(Method[AreaData]):
     ) -> list[pl.DataFrame]:
         """The `PREDICTIONS` of several fits of this method, which may share one pass."""
         return [method.predict(data, users) for method in methods]
+
+    def predict_in_parts(self, data: AreaData) -> Iterator[pl.DataFrame]:
+        """The `PREDICTIONS` of all accounts in one or more tables, which need not all be held at once."""
+        yield self.predict(data)
 
     def to_model(self) -> Model:
         settings, arrays = self.save()

@@ -21,10 +21,11 @@ _UNSPACED_BLOCKS = (
 )
 _EMOJI, _RARE_HAN = 0x1F000, 0x20000
 _AT, _WIDE_AT, _LINK_START = map(ord, "@＠h")
+_LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 _HTTP, _HTTPS = (np.frombuffer(scheme, np.uint8) for scheme in (b"http://", b"https://"))
 _IN_LINK = np.array([ord("!") <= byte <= ord("~") for byte in range(256)])
 _IN_NAME = np.array([bytes([byte]).isalnum() or byte == ord("_") for byte in range(256)])
-_PLAIN_LETTERS = np.array([bytes([byte]).isalnum() and byte != _LINK_START for byte in range(256)])
+_PLAIN_LETTERS = np.array([bytes([byte]).isalnum() and _LOWER[byte] != _LINK_START for byte in range(256)])
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
 
@@ -59,7 +60,7 @@ def split(
         while start < stop:
             point, end = _character(utf8, start)
             kind = kinds[natural(min(point, _RARE_HAN))]
-            if point == _LINK_START and _is_link(utf8, start, stop):
+            if _LOWER[utf8[natural(start)]] == _LINK_START and _is_link(utf8, start, stop):
                 kind, end = _GAP, _after_run(utf8, start, stop, _IN_LINK)
             elif point in (_AT, _WIDE_AT):
                 end = _after_run(utf8, end, stop, _IN_NAME)
@@ -118,7 +119,7 @@ def _goes_on_after(scheme: NDArray[np.uint8], utf8: NDArray[np.uint8], start: in
     if start + len(scheme) >= stop:
         return False
     for offset in range(len(scheme)):
-        if utf8[start + offset] != scheme[offset]:
+        if _LOWER[utf8[start + offset]] != scheme[offset]:
             return False
     return _IN_LINK[utf8[start + len(scheme)]]
 

@@ -97,25 +97,41 @@ def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:
     if len(texts) > 1 and texts.str.len_bytes().cast(pl.Int64).sum() > _MOST_BYTES:
         halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
         return Tokens.concat([tokenise(half, pairs=pairs) for half in halves])
-    import pyarrow as pa
-
     from hometown.areas.text import kernels
 
-    array = texts.fill_null("").str.to_lowercase().rechunk().to_arrow().cast(pa.large_string())
-    _, offsets, data = array.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    utf8, starts = np.frombuffer(data or b"", np.uint8), np.zeros_like(bounds)
+    utf8, bounds = _utf8(texts.fill_null(""))
     room = len(utf8)  # a token starts at a character, and only characters of three bytes start two
-    spans = np.empty((room, 2), np.int32)
+    starts, spans = np.zeros_like(bounds), np.empty((room, 2), np.int32)
     kernels.split(utf8, bounds, kernels.character_kinds(), pairs, starts, spans)
     spans = spans[: starts[-1]]
-    term, codes, examples = _numbered(utf8, spans)
-    start, end = spans[examples].astype(np.int64).T
+    # Only the distinct spellings are put in lower case, and then numbered again.
+    spelling, _, examples = _numbered(utf8, spans)
+    words = _strings(utf8, spans[examples]).str.to_lowercase()
+    letters, ends = _utf8(words)
+    term, codes, first = _numbered(letters, np.column_stack([ends[:-1], ends[1:]]).astype(np.int32))
     # A pair is followed by its second character, so the two end at the same place.
-    is_pair = (examples + 1 < len(spans)) & (spans[:, 1][(examples + 1).clip(max=len(spans) - 1)] == end)
+    token, end = examples[first], spans[:, 1]
+    is_pair = (token + 1 < len(end)) & (end[(token + 1).clip(max=len(end) - 1)] == end[token])
+    terms = pl.DataFrame({"word": words[first], "is_pair": is_pair, "code": codes}, _TERMS)
+    return Tokens(starts, term.take(spelling), terms)
+
+
+def _utf8(texts: pl.Series) -> tuple[NDArray[np.uint8], Ints]:
+    """The texts' bytes in one array, and the bounds between them."""
+    import pyarrow as pa
+
+    array = texts.rechunk().to_arrow().cast(pa.large_string())
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    return np.frombuffer(data or b"", np.uint8), bounds
+
+
+def _strings(utf8: NDArray[np.uint8], spans: NDArray[np.int32]) -> pl.Series:
+    import pyarrow as pa
+
+    start, end = spans.astype(np.int64).T
     buffers = np.r_[0, np.cumsum(end - start)], utf8[ranges(start, end - start)[1]]
-    words = pa.LargeStringArray.from_buffers(len(codes), *map(pa.py_buffer, buffers))
-    return Tokens(starts, term, pl.DataFrame({"word": words, "is_pair": is_pair, "code": codes}, _TERMS))
+    return pl.Series(pa.LargeStringArray.from_buffers(len(spans), *map(pa.py_buffer, buffers)))
 
 
 def _numbered(

@@ -62,15 +62,22 @@ def read(table: Table, finder: StationFinder, options: ReadOptions) -> list[Site
     rows = _with_amounts(rows, headers["precip_mm"], where)
     if zoneless:
         rows = _placed(rows, finder, options.get("times"), headers["time"], where)
+    names = rows["station"].unique(maintain_order=True).cast(pl.String)
+    rows = rows.with_columns(pl.col("station").cast(pl.String).cast(pl.Enum(names)))  # quicker to group by
     if "hours" not in rows.columns:
-        rows = rows.join(_steps(rows, where), on="station", maintain_order="left")
-    return [
-        SiteRecords(
-            Site((str(name),)),
-            periods(part, end=pl.col("time"), hours=pl.col("hours"), mm=pl.col("mm"), trace=pl.col("trace")),
-        )
-        for (name,), part in rows.partition_by("station", as_dict=True).items()
-    ]
+        steps = _steps(rows, where)
+        rows = rows.with_columns(hours=pl.col("station").replace_strict(steps["station"], steps["hours"]))
+    records = periods(
+        rows,
+        end=pl.col("time"),
+        hours=pl.col("hours"),
+        mm=pl.col("mm"),
+        trace=pl.col("trace"),
+        keep=["station"],
+    )
+    parts = records.partition_by("station", as_dict=True, include_key=False)
+    unmeasured = records.clear().drop("station")
+    return [SiteRecords(Site((name,)), parts.get((name,), unmeasured)) for name in names]
 
 
 def _lacks_zone(table: Table, header: str) -> bool:

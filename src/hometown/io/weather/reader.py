@@ -4,6 +4,7 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError
@@ -48,9 +49,7 @@ def read_weather(sources: Source, stations: pl.DataFrame, options: ReadOptions) 
         by_station.append((station, records.unique(["time", "hours"], keep="first", maintain_order=True)))
     idle = set(range(len(points))).difference(*served.values())
     unlisted |= {Site(point=points[point]): None for point in sorted(idle)}
-    found = [
-        records.select(pl.lit(station, ids).alias("station"), pl.all()) for station, records in by_station
-    ]
+    found = [records for _, records in by_station]
     if unlisted and not found:
         raise InputError(
             f"The weather records miss the stations: they are for {', '.join(map(str, list(unlisted)[:3]))}"
@@ -59,7 +58,9 @@ def read_weather(sources: Source, stations: pl.DataFrame, options: ReadOptions) 
         )
     if not any(map(len, found)):
         raise InputError("The weather records have no measured amount of rain for any of the stations.")
-    records = pl.concat(found, rechunk=True)
+    owners = pl.Series("station", [station for station, _ in by_station], ids)
+    owner = np.repeat(np.arange(len(found), dtype=np.uint32), list(map(len, found)))
+    records = pl.concat(found, rechunk=True).insert_column(0, owners.gather(owner))
     _report(records, stations.height, len(unlisted))
     return records
 

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -33,14 +34,22 @@ class SiteRecords:
 
 
 def periods(
-    table: pl.DataFrame, *, end: pl.Expr, hours: float | pl.Expr, mm: pl.Expr, trace: pl.Expr | None = None
+    table: pl.DataFrame,
+    *,
+    end: pl.Expr,
+    hours: float | pl.Expr,
+    mm: pl.Expr,
+    trace: pl.Expr | None = None,
+    keep: Sequence[str] = (),
 ) -> pl.DataFrame:
     """`time` (the period's end), `hours`, `precip_mm` and `wet`. `end` is in UTC, with or without the zone.
 
-    A period with no amount or a negative one was not measured, and gets no row.
+    A period with no amount or a negative one was not measured, and gets no row. `keep` names more
+    columns to pass on.
     """
     wet = mm > 0 if trace is None else (mm > 0) | trace.fill_null(False)
     records = table.select(
+        *keep,
         time=end.dt.replace_time_zone("UTC").dt.cast_time_unit("us"),
         hours=(hours if isinstance(hours, pl.Expr) else pl.lit(hours)).cast(pl.Float32),
         precip_mm=mm.cast(pl.Float32).fill_nan(None),

@@ -67,29 +67,40 @@ class Activity:
         return self.daily_rhythm[self.hours % 24]
 
     def _blocks(self, posts: pl.DataFrame, width: int) -> pl.DataFrame:
-        """Each account's blocks of time, cut to its span, weighted by its posts on other subjects."""
-        row = pl.col("row")
-        spans = posts.group_by("account").agg(
-            first=row.min(), last=row.max(), others=(~pl.col("is_weather")).sum()
+        """Each account's blocks of time, cut to its span, weighted by its posts on other subjects.
+
+        An account with no such posts has its span as one `block`, numbered -1.
+        """
+        poster, row = (posts[name].to_numpy().astype(np.int64) for name in ("account", "row"))
+        is_other, accounts = ~posts["is_weather"].to_numpy(), poster.max(initial=-1) + 1
+        first, last = np.full(accounts, len(self.hours)), np.full(accounts, -1)
+        np.minimum.at(first, poster, row)
+        np.maximum.at(last, poster, row)
+        others = np.bincount(poster[is_other], minlength=accounts)
+        keys, count = np.unique((poster * len(self.hours) + row // width)[is_other], return_counts=True)
+        account, block = np.divmod(keys, len(self.hours))
+        start, stop = (
+            np.maximum(first[account], block * width),
+            np.minimum(last[account] + 1, (block + 1) * width),
         )
-        counted = posts.filter(~pl.col("is_weather")).group_by("account", block=row // width).len()
-        blocks = spans.join(counted, on="account", how="left").select(
-            "account",
-            "block",
-            start=pl.max_horizontal("first", pl.col("block") * width),
-            stop=pl.min_horizontal(pl.col("last") + 1, (pl.col("block") + 1) * width),
-            share=(pl.col("len") / pl.col("others")).fill_null(1),
+        whole = np.flatnonzero((others == 0) & (last >= 0))
+        start, stop = np.r_[start, first[whole]], np.r_[stop, last[whole] + 1]
+        awake = np.r_[0, np.cumsum(self._awake)]
+        return pl.DataFrame(
+            {
+                "account": np.r_[account, whole],
+                "block": np.r_[block, np.full(len(whole), -1)],
+                "start": start,
+                "stop": stop,
+                "density": np.r_[count / others[account], np.ones(len(whole))] / (awake[stop] - awake[start]),
+            }
         )
-        awake = np.concatenate([[0], np.cumsum(self._awake)])
-        length = awake[blocks["stop"].to_numpy()] - awake[blocks["start"].to_numpy()]
-        return blocks.with_columns(density=blocks["share"] / length).sort("account", "start")
 
     def _density_at_weather_posts(self, posts: pl.DataFrame, width: int) -> Floats:
         blocks = self._blocks(posts, width)
-        weather = posts.filter("is_weather").with_columns(block=pl.col("row") // width)
+        weather = posts.filter("is_weather").select("account", block=pl.col("row") // width).cast(pl.Int64)
         found = weather.join(blocks, on=["account", "block"], how="left", maintain_order="left")
-        # An account with no other posts has only its span, at every width.
-        spans = blocks.filter(pl.col("block").is_null()).select("account", whole="density")
+        spans = blocks.filter(block=-1).select("account", whole="density")
         found = found.join(spans, on="account", how="left", maintain_order="left")
         return found.select(pl.coalesce("density", "whole", 0.0)).to_series().to_numpy()
 
@@ -133,6 +144,8 @@ class Propensity:
         `rates` is accounts by stations, and 1 for a station as rainy as the usual home.
         """
         expected = (self.share * posts)[:, None]
-        return (written[:, None] + self.shape) * np.log1p(
-            expected / (self.shape + expected).clip(1e-9) * (rates - 1)
-        )
+        lost = rates - 1
+        lost *= expected / (self.shape + expected).clip(1e-9)
+        np.log1p(lost, out=lost)
+        lost *= written[:, None] + self.shape
+        return lost

@@ -38,7 +38,7 @@ def nearest_gauge(candidates: CandidateAreas, rain: Rain, points: pl.DataFrame, 
 
 
 def _checked_rain(context: Context, stations: pl.Series) -> Rain:
-    records = context.weather.filter(pl.col("station").cast(pl.String).is_in(stations.implode()))
+    records = context.weather.filter(_is_among(context.weather["station"], stations))
     if records.is_empty():
         raise InputError("The weather records miss the places: none is from a station that the model knows.")
     time = (pl.col("hour").cast(pl.Int64) * HOUR_MS).cast(pl.Datetime("ms", "UTC"))
@@ -64,6 +64,10 @@ def _checked_rain(context: Context, stations: pl.Series) -> Rain:
             f"The weather records cover {share:.0%} of the posts; the rest give no weather evidence. {dates}"
         )
     return rain
+
+
+def _is_among(station: pl.Series, stations: pl.Series) -> pl.Series:
+    return station.is_in(stations.cast(station.dtype, strict=False).drop_nulls().implode())
 
 
 def _ends(times: pl.Series) -> tuple[datetime, datetime]:

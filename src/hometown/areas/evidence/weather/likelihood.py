@@ -9,7 +9,7 @@ import polars as pl
 
 from hometown.areas.batches import AccountBatch
 from hometown.areas.context import Context
-from hometown.areas.evidence.products import product
+from hometown.areas.evidence.matrices import product
 from hometown.areas.evidence.weather.activity import Activity, Propensity
 from hometown.areas.evidence.weather.coverage import rain_for
 from hometown.areas.evidence.weather.rain import Rain, sum_by_account
@@ -17,7 +17,7 @@ from hometown.areas.evidence.weather.rate_model import RateModel
 from hometown.areas.evidence.weather.terms import WeatherTerms
 from hometown.areas.evidence.weather.training import WeatherModel, fit
 from hometown.areas.storage import Saved
-from hometown.core.arrays import Singles
+from hometown.core.arrays import Floats, Singles
 from hometown.core.notes import note, warn
 
 
@@ -37,10 +37,8 @@ class Weather:
         self._running_total = self.activity.running_total(self._meant.chance)
         self._prior = context.candidates.prior
         step = partial(_count_posts, self.terms, rain.without_stations())
-        counts = pl.concat(context.accounts.map(step, label="Counting weather posts")).sort(
-            "written", "posts"
-        )
-        self._propensity = Propensity.of(*counts.to_numpy().astype(float).T)
+        counts = np.hstack(list(context.accounts.map(step, label="Counting weather posts")))
+        self._propensity = Propensity.of(*counts[:, np.lexsort(counts)])  # sorted, so that sums never vary
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
@@ -57,24 +55,25 @@ class Weather:
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         posts = _marked(self.terms, self._meant, batch)
-        posts = posts.filter(pl.col("is_weather").any().over("account"))
+        written, posted = _counts(posts, len(batch.users)).astype(np.float32)
         weather = posts.filter("is_weather")
         account, row, term = (weather[name].to_numpy() for name in ("account", "row", "term"))
         lift = (self.rate_model.wet / self.rate_model.dry - 1).astype(np.float32)
 
         def log_rates(block: slice) -> Singles:
-            return np.log1p(lift[term[block], None] * self._meant.chance[row[block]])
+            rates = self._meant.chance[row[block]]
+            rates *= lift[term[block], None]
+            return np.log1p(rates, out=rates)
 
-        shape = (len(batch.users), self._meant.chance.shape[1])
-        scores = sum_by_account(log_rates, account, shape)
-        met = product(self.activity.averager(posts, shape[0]), self._running_total).clip(0, 1)
-        rates = 1 + np.float32(self.rate_model.lift - 1) * met
-        written, posted = (
-            np.bincount(table["account"], minlength=shape[0]).astype(np.float32) for table in (weather, posts)
-        )
-        return [
-            scores - self._propensity.log_exposure(written, posted, rates / (rates @ self._prior)[:, None])
-        ]
+        scores = sum_by_account(log_rates, account, (len(batch.users), len(self._prior)))
+        talkers = posts.filter(written[posts["account"].to_numpy()] > 0)
+        rates = product(self.activity.averager(talkers, len(scores)), self._running_total)
+        rates.clip(0, 1, out=rates)
+        rates *= np.float32(self.rate_model.lift - 1)
+        rates += 1
+        rates /= (rates @ self._prior)[:, None]
+        scores -= self._propensity.log_exposure(written, posted * (written > 0), rates)
+        return [scores]
 
     def save(self) -> Saved:
         settings = {
@@ -115,6 +114,14 @@ def _marked(terms: WeatherTerms, rain: Rain, batch: AccountBatch) -> pl.DataFram
     return terms.mark(posts, batch.tokens).filter(pl.col("row") >= 0)
 
 
-def _count_posts(terms: WeatherTerms, rain: Rain, batch: AccountBatch) -> pl.DataFrame:
-    accounts = _marked(terms, rain, batch).group_by("account")
-    return accounts.agg(written=pl.col("is_weather").sum(), posts=pl.len()).drop("account")
+def _counts(posts: pl.DataFrame, accounts: int) -> Floats:
+    """Two rows: each account's weather posts, and all its posts."""
+    account = posts["account"].to_numpy()
+    return np.array(
+        [np.bincount(account, weights, accounts) for weights in (posts["is_weather"].to_numpy(), None)], float
+    )
+
+
+def _count_posts(terms: WeatherTerms, rain: Rain, batch: AccountBatch) -> Floats:
+    counts = _counts(_marked(terms, rain, batch), len(batch.users))
+    return counts[:, counts[1] > 0]

@@ -146,7 +146,7 @@ def _all_codes(spread: "Spread", chooser: "Chooser", level: str) -> pl.DataFrame
     claims = spread.claims
     if level != "country":  # other evidence may tell where in the country that a profile names
         wide = np.flatnonzero(claims["kind"] == COUNTRY)
-        np.add.at(in_areas, claims["row"].to_numpy()[wide], (spread.claimed[wide] @ shares).toarray())
+        np.add.at(in_areas, claims["row"].to_numpy()[wide], spread.claimed[wide] @ shares)
     rows, best = np.arange(len(in_areas)), in_areas.argmax(axis=1)
     likeliest = pl.DataFrame({"row": rows, "division": divisions[best], "probability": 0.0, "said": 0.0})
     codes = pl.concat(

@@ -1,6 +1,6 @@
 """The default method."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -115,10 +115,16 @@ class Combined(AreaMethod):
         return cls.fit(data, data.labelled, options, seed=data.seed)
 
     def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
-        if users is not None or not self.needs_only_profiles(data):
-            return self.predict_together([self], data, users)[0]
-        accounts, claims = claims_by_location(data)
-        return as_predictions(accounts, answers_from_claims(claims, data.radius_km))
+        return self.predict_together([self], data, users)[0]
+
+    def predict_in_parts(self, data: AreaData) -> Iterator[pl.DataFrame]:
+        if self.needs_only_profiles(data):
+            accounts, claims = claims_by_location(data)
+            yield as_predictions(accounts, answers_from_claims(claims, data.radius_km))
+        else:
+            yield from data.accounts.map(
+                self.predictor(data), label="Placing accounts", areas=len(self.candidates or ())
+            )
 
     @classmethod
     def predict_together(

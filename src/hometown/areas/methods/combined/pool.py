@@ -11,6 +11,7 @@ from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.geotags import Geotags
+from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.profile import Profile
@@ -27,6 +28,7 @@ from hometown.core.notes import warn
 KINDS: Sequence[type[Evidence]] = (Geotags, Profile, PlaceNames, Words, Mentions, Weather)
 OWN_KINDS = (Geotags.name, Profile.name)
 """The kinds in which an account itself says where it is. They mean something without training."""
+_CONTACT_SCORES = 4  # the first scores of `Mentions`
 
 
 class Posterior(NamedTuple):
@@ -41,7 +43,8 @@ class Posterior(NamedTuple):
     """It has one of the pool's `unfitted` kinds, so the prior's weight and calibration do not hold."""
     learned: Singles
     """The sum of the contributions of words, mentions and weather."""
-    scores: Mapping[str, Sequence[Singles]]
+    contacts: Singles
+    """As `Pool.contacts`."""
     prior: Singles
 
     def moved(self) -> Singles:
@@ -50,7 +53,7 @@ class Posterior(NamedTuple):
 
     def ties(self) -> Singles:
         """Each account's `ties`."""
-        return ties(self.learned, self.scores, self.prior)
+        return ties(self.learned, self.contacts, self.prior)
 
     def deciding_kind(self, best: NDArray[np.intp]) -> NDArray[np.str_]:
         """The kind that favours each account's answer most; the prior where none does to speak of."""
@@ -75,12 +78,15 @@ class Pool:
 
     def posterior(self, batch: AccountBatch) -> Posterior:
         prior, accounts = self.candidates.prior, len(batch.users)
-        scores = {name: kind.scores(batch) for name, kind in self.kinds.items()}
         contributions, informed, unfitted = {}, np.zeros(accounts, bool), np.zeros(accounts, bool)
-        for name, views in scores.items():
-            has_kind = np.any([view.any(axis=1) for view in views], axis=0)
+        contacts = self.contacts((), accounts)
+        for name, kind in self.kinds.items():
+            views = kind.scores(batch)
+            if name == Mentions.name:
+                contacts = self.contacts(views, accounts)
+            contribution, has_kind = self.contribution(name, views)
             if has_kind.any():
-                contributions[name] = self.contribution(name, views)
+                contributions[name] = contribution
                 informed |= has_kind
                 unfitted |= has_kind & (name in self.unfitted)
         learned = self.learned(contributions, accounts)
@@ -88,16 +94,20 @@ class Pool:
         total = prior_weight * np.log(prior)
         for part in (learned, *(contributions[name] for name in OWN_KINDS if name in contributions)):
             total += part
-        return Posterior(softmax(total), contributions, informed, unfitted, learned, scores, prior)
+        return Posterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
 
-    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> Singles:
-        """A kind's weighted score, less its mean under the prior."""
-        weighted = self.weights[name][0] * views[0]
-        for weight, view in zip(self.weights[name][1:], views[1:], strict=True):
-            if weight:
-                weighted += weight * view
+    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> tuple[Singles, Bools]:
+        """A kind's weighted score, less its mean under the prior; and which accounts have that kind."""
+        weighted, has_kind = weighted_sum(views, self.weights[name])
         weighted -= (weighted @ self.candidates.prior)[:, None]
-        return weighted
+        return weighted, has_kind
+
+    def contacts(self, mentions: Sequence[Singles] | Singles, accounts: int) -> Singles:
+        """A column for each score of the labelled contacts: its mean under the prior."""
+        means = np.zeros((accounts, _CONTACT_SCORES), np.float32)
+        for column, view in enumerate(mentions[:_CONTACT_SCORES]):
+            means[:, column] = view @ self.candidates.prior
+        return means
 
     def learned(self, contributions: Mapping[str, Singles], accounts: int) -> Singles:
         """The sum of those that are not the account's own word for where it lives."""
@@ -142,9 +152,8 @@ class Pool:
         )
 
 
-def ties(learned: Singles, scores: Mapping[str, Sequence[Singles] | Singles], prior: Singles) -> Singles:
+def ties(learned: Singles, contacts: Singles, prior: Singles) -> Singles:
     """Signs that an account is like the labelled ones: how sharply it fits some area, and its contacts."""
     top = learned.max(axis=1)
     log_bayes_factor = top + np.log(np.exp((learned - top[:, None]).clip(min=-40)) @ prior)
-    contacts = [view @ prior for view in scores.get(Mentions.name, ())[:4]] or [np.zeros_like(top)] * 4
-    return np.column_stack([log_bayes_factor, *contacts])
+    return np.column_stack([log_bayes_factor, contacts])

@@ -14,6 +14,8 @@ from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.geotags import Geotags
+from hometown.areas.evidence.matrices import weighted_sum
+from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.profile import Profile
 from hometown.areas.evidence.protocol import Evidence
 from hometown.areas.indexing import Index
@@ -53,7 +55,8 @@ class HeldOutScores:
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self:
         inside = _surest_first(within_reach(labelled))
         with ThreadPoolExecutor(_KINDS_AT_ONCE) as pool:
-            kinds = {one.name: one for one in pool.map(methodcaller("fit", context, inside), KINDS) if one}
+            fitted = list(pool.map(methodcaller("fit", context, inside), reversed(KINDS)))  # slowest first
+        kinds = {one.name: one for one in reversed(fitted) if one}
         sample = labelled.filter("posts").head(
             min(_MOST_SAMPLE_CELLS // len(context.candidates), _MOST_SAMPLE_ACCOUNTS)
         )
@@ -94,7 +97,7 @@ class HeldOutScores:
             [Profile.name] if spread_km > _WIDEST_FOR_PROFILES_KM and not self.candidates.are_stations else []
         )
         learned = [PRIOR, *(name for name in self.present if name in kinds and name not in fixed)]
-        scores = np.concatenate([self.scores[name] for name in learned])
+        scores = [view for name in learned for view in self.scores[name]]
         usual = np.concatenate([weights[name] for name in learned])
         best = self._fit(scores, usual, np.ones(self.labelled.height, bool))
         ends = np.cumsum([len(weights[name]) for name in learned])
@@ -108,11 +111,12 @@ class HeldOutScores:
     def _ties(self, pool: Pool) -> Singles | None:
         if self.named is None:
             return None
-        contributions = {name: pool.contribution(name, self.scores[name]) for name in self.kinds}
-        others = ties(pool.learned(contributions, self.labelled.height), self.scores, self.candidates.prior)
+        contributions = {name: pool.contribution(name, self.scores[name])[0] for name in self.kinds}
+        contacts = pool.contacts(self.scores.get(Mentions.name, ()), self.labelled.height)
+        others = ties(pool.learned(contributions, self.labelled.height), contacts, self.candidates.prior)
         return np.column_stack([self.named, others])[self.labelled["inside"].to_numpy()][:MOST_SAMPLED]
 
-    def _fit(self, scores: Singles, usual: Singles, chosen: Bools) -> Singles:
+    def _fit(self, scores: Sequence[Singles], usual: Singles, chosen: Bools) -> Singles:
         area = self.labelled["area"].to_numpy()
         labels = Labels(area, self._least_true, self.candidates.prior[area].astype(float))
         return fit_weights(scores, labels, usual, chosen & self._fits_weights)
@@ -131,13 +135,13 @@ class HeldOutScores:
         least_true = cast(Profile, self.kinds[Profile.name]).least_true_as_label
         return np.where(self.labelled["source"] == PROFILE, least_true, 1.0)
 
-    def _sample(self, scores: Singles, usual: Singles, best: Singles) -> CalibrationSample:
+    def _sample(self, scores: Sequence[Singles], usual: Singles, best: Singles) -> CalibrationSample:
         """What calibration sees: each account's distribution as it would be without its own label."""
-        total = np.tensordot(best, scores, 1)
+        total = weighted_sum(scores, best)[0]
         area, fold = self.labelled["area"].to_numpy(), self.labelled["fold"].to_numpy()
         if len(total) < _TOO_MANY_TO_OVERFIT:
             for out in (fold == number for number in np.unique(fold)):
-                total[out] = np.tensordot(self._fit(scores, usual, ~out), scores[:, out], 1)
+                total[out] = weighted_sum([view[out] for view in scores], self._fit(scores, usual, ~out))[0]
         if not self.candidates.are_stations:  # a cell with one labelled account would not exist without it
             alone = np.flatnonzero(self.candidates.table["labelled"].to_numpy()[area] == 1)
             total[alone, area[alone]] = total[alone].min(axis=1) - 40
@@ -146,7 +150,7 @@ class HeldOutScores:
         blur_m = _TAGS_FROM_HOME_M * self.labelled["source"].is_in([TAGS, PROFILE]).to_numpy()
         north_m, east_m = np.random.default_rng(0).normal(0, blur_m, (2, len(total)))
         lat, lon = moved(*self.labelled.select("lat", "lon").to_numpy().T, north_m=north_m, east_m=east_m)
-        informed = scores[1:].any(axis=(0, 2))
+        informed = np.any([np.zeros(len(total)), *(view.any(axis=1) for view in scores[1:])], axis=0)
         return CalibrationSample(
             probabilities[informed], lat[informed], lon[informed], self._least_true[informed]
         )
