@@ -5,10 +5,12 @@ from typing import Any, Unpack, cast
 import polars as pl
 
 from hometown.api.keywords import public
+from hometown.areas.context import AreaData
 from hometown.areas.methods._base import AreaMethod
 from hometown.areas.task import RADIUS_KM, AreasTask
 from hometown.core.checks import check_share
 from hometown.core.frames import like_source
+from hometown.core.methods import Choice
 from hometown.core.models import ModelSource
 from hometown.core.notes import note
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, reading_in
@@ -61,19 +63,25 @@ def find_areas(
     check_share("minimum probability", min_probability)
     task = AreasTask(known=known, weather=weather, stations=stations, radius_km=radius_km, seed=seed)
     choice = task.choose(method, model, options)
-    with task.open(source, reading_in(options)) as (data, labels):
+    areas = pl.concat(_tables(task, choice, source, reading_in(options), min_probability)).sort("user")
+    counts = areas["status"].value_counts().sort("status").iter_rows()
+    note("\n".join([f"{areas.height:,} accounts:", *(f"  {count:,} {status}" for status, count in counts)]))
+    return like_source(areas, source)
+
+
+def _tables(
+    task: AreasTask, choice: Choice[AreaData], source: Source, reading: ReadOptions, min_probability: float
+) -> list[pl.DataFrame]:
+    """The result in parts. The corpus and the fit are freed before these are joined."""
+    with task.open(source, reading) as (data, labels):
         fitted = cast(
             AreaMethod, task.fit(choice, data, labels) if choice.needs_labels else choice.load(data)
         )
         with_stations = bool(fitted.candidates and fitted.candidates.are_stations)
-        parts = [
+        return [
             _as_table(part, min_probability, with_stations=with_stations)
             for part in fitted.predict_in_parts(data)
         ]
-    areas = pl.concat(parts).sort("user")
-    counts = areas["status"].value_counts().sort("status").iter_rows()
-    note("\n".join([f"{areas.height:,} accounts:", *(f"  {count:,} {status}" for status, count in counts)]))
-    return like_source(areas, source)
 
 
 def _as_table(predictions: pl.DataFrame, min_probability: float, *, with_stations: bool) -> pl.DataFrame:

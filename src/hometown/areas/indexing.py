@@ -23,6 +23,11 @@ class Index:
         return np.where(self._sorted[at] == hashes, self._position[at], -1)
 
 
+def distinct(keys: pl.Series) -> pl.Series:
+    """Each key once, sorted. Keys are told apart by their hashes, which takes little memory."""
+    return keys.gather(np.unique(keys.hash().to_numpy(), return_index=True)[1]).sort()
+
+
 def matches(sorted_keys: pl.Series, sought: pl.Series) -> tuple[Ints, Ints]:
     """Each pair of a position in `sought` and one in `sorted_keys` that hold the same value."""
     first, end = (sorted_keys.search_sorted(sought, side).to_numpy() for side in ("left", "right"))

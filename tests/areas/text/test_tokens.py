@@ -45,9 +45,13 @@ def test_agrees_with_a_regular_expression(texts):
     assert list(zip(single.post, single.terms["word"][single.term], strict=True)) == expected
 
 
-@given(st.lists(st.sampled_from(["http", "s", "://", "@", "＠", "h", "é", "_", "9", " ", "/"])).map("".join))
+@given(
+    st.lists(st.sampled_from(["http", "HTtP", "s", "S", "://", "@", "＠", "h", "é", "_", "9", " ", "/"])).map(
+        "".join
+    )
+)
 def test_links_and_names_go_as_by_a_regular_expression(text):
-    plain = re.sub(r"https?://[!-~]+|[@＠][A-Za-z0-9_]+", " ", text)
+    plain = re.sub(r"https?://[!-~]+|[@＠][A-Za-z0-9_]+", " ", text.lower())
     assert [word for _, word in spelled([text])] == re.findall("[a-zé9]+", plain)
 
 

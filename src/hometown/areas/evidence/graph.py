@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.accounts import plain_name
+from hometown.areas.accounts import Accounts, plain_name
 from hometown.areas.context import Context
-from hometown.areas.indexing import Index
+from hometown.areas.indexing import Index, distinct
 
 # A name that more accounts than this mention is a public figure or an outlet, not a common friend.
 MOST_FRIENDS = 12
@@ -31,11 +31,13 @@ class Graph:
     @classmethod
     def of(cls, edges: pl.DataFrame, labelled: pl.Series) -> Self:
         """A labelled account with no posts still stands in the graph if others mention it."""
-        users = pl.concat([edges["user"], labelled]).unique().sort()
-        names = pl.concat([users, edges["named"].unique().sort()]).unique(maintain_order=True)
+        users = distinct(pl.concat([edges["user"], labelled]))
+        others = distinct(edges["named"])
+        names = pl.concat([users, others.filter(Index(users).positions(others) < 0)])
         cells = Index(users).positions(edges["user"]), Index(names).positions(edges["named"])
-        times = edges["times"].clip(1, _MOST_MENTIONS_COUNTED).to_numpy().astype(np.float32)
+        times = edges["times"].to_numpy().astype(np.float32)
         mentions = sparse.csr_array((times, tuple(map(np.int32, cells))), shape=(len(users), len(names)))
+        mentions.data.clip(1, _MOST_MENTIONS_COUNTED, out=mentions.data)
         fans, strength = np.bincount(mentions.indices, minlength=len(names)), mentions.sqrt()
 
         is_friend = (fans > 1) & (fans <= MOST_FRIENDS)
@@ -49,15 +51,26 @@ class Graph:
 
 
 def read_edges(context: Context) -> pl.DataFrame:
-    """`user`, `named` and `times`. A name is the account's id if the corpus tells it, else in lower case."""
+    """`user`, `named` and `times`. A name is the account's id if the corpus tells it, else in lower case.
+
+    An account that is named both by its id and by a handle has a row for each.
+    """
     if "edges" not in context.cache:
-        accounts = context.accounts
-        aliases = pl.concat(
-            table.select(id="user", alias=plain_name(pl.col(column)), is_handle=column == "handle")
-            for table, column in ((accounts.table, "user"), (accounts.handles, "handle"))
+        mentions = context.accounts.mentions
+        named = mentions.with_columns(named=_as_ids(mentions["named"], context.accounts))
+        context.cache["edges"] = (
+            named.filter(pl.col("user") != pl.col("named")).select(_EDGES.names()).cast(_EDGES)
         )
-        ids = aliases.sort("is_handle", "id").unique("alias", keep="first")
-        named = accounts.mentions.join(ids, left_on="named", right_on="alias", how="left")
-        named = named.group_by("user", named=pl.coalesce("id", "named")).agg(pl.col("times").sum())
-        context.cache["edges"] = named.filter(pl.col("user") != pl.col("named")).cast(_EDGES)
     return context.cache["edges"]
+
+
+def _as_ids(names: pl.Series, accounts: Accounts) -> pl.Series:
+    """An id wins over a handle that is spelled alike."""
+    ids = names
+    for table, column in ((accounts.handles, "handle"), (accounts.table, "user")):
+        aliases = table.select("user", alias=plain_name(pl.col(column))).sort("user")
+        aliases = aliases.filter(pl.col("alias").hash().is_first_distinct())
+        position = Index(aliases["alias"]).positions(names)
+        found = np.flatnonzero(position >= 0)
+        ids = ids.clone().scatter(found, aliases["user"][position[found]])
+    return ids

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,7 +14,7 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.graph import Graph, read_edges
 from hometown.areas.evidence.matrices import product, pruned_product
-from hometown.areas.evidence.regression import features, fit_regression, idf, map_axes, positions
+from hometown.areas.evidence.regression import Fit, features, fit_regression, idf, map_axes, positions
 from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, PROFILE
 from hometown.areas.storage import Saved, from_arrays, to_arrays
@@ -40,8 +40,7 @@ class Mentions:
     """The chance that a walk along the ties first meets a labelled account of each area."""
     contacts: sparse.csr_array
     """How many labelled accounts of each area the account is tied to."""
-    public: Singles
-    """The position on `axes` that widely mentioned names give."""
+    public: "_PublicNames"
     axes: Singles
     labelled: pl.DataFrame
     """`user`, `area`, `fold`, and `trust`: the share of a walk that stops at the account."""
@@ -63,14 +62,14 @@ class Mentions:
         placed = labelled.with_columns(row=users.positions(labelled["user"]))
         votes, contacts = _held_out_votes(graph.ties, placed, len(candidates))
         axes = map_axes(candidates)
-        public = _public_positions(graph.public, placed, axes)
+        public = _PublicNames.fit(graph.public, placed, axes)
         return cls(candidates, users, votes, contacts, public, axes, labelled, edges)
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         row = self.users.positions(batch.users)
         found = np.flatnonzero(row >= 0)
         pick = sparse.csr_array(
-            (np.ones(len(found), np.float32), (found, row[found])), (len(row), len(self.public))
+            (np.ones(len(found), np.float32), (found, row[found])), (len(row), self.votes.shape[0])
         )
         votes, areas = pick @ self.votes, self.candidates
         contacts = pick @ self.contacts
@@ -79,7 +78,7 @@ class Mentions:
         return [
             *(np.log1p(view, out=view) for view in walks),
             product(sparse.csr_array(contacts * damping[:, None]), self._by_contact),
-            pick @ self.public @ self.axes,
+            self.public.positions(pick) @ self.axes,
         ]
 
     @cached_property
@@ -88,7 +87,9 @@ class Mentions:
 
     def save(self) -> Saved:
         """The labelled accounts and their mentions, through which a new corpus's accounts may reach them."""
-        own = self.edges.filter(pl.col("user").is_in(self.labelled["user"].implode())).sort("user", "named")
+        own = _summed(self.edges.filter(pl.col("user").is_in(self.labelled["user"].implode()))).sort(
+            "user", "named"
+        )
         return Saved(
             {"profile_trust": self.labelled["trust"].min()},
             to_arrays(self.labelled, "teachers") | to_arrays(own, "edges"),
@@ -99,7 +100,7 @@ class Mentions:
         new = read_edges(context)
         if new.is_empty():
             return None
-        edges = pl.concat([new, from_arrays(saved.arrays, "edges")])
+        edges = pl.concat([_summed(new), from_arrays(saved.arrays, "edges")])
         edges = edges.group_by("user", "named").max()
         labelled = [from_arrays(saved.arrays, "teachers")]
         if context.labelled is not None:
@@ -107,6 +108,10 @@ class Mentions:
         newest = pl.concat(labelled, how="diagonal_relaxed").unique("user", keep="last", maintain_order=True)
         trust = pl.coalesce(pl.col("^trust$"), 1.0).cast(pl.Float32)
         return cls._of(edges, newest.with_columns(trust=trust), context.candidates)
+
+
+def _summed(edges: pl.DataFrame) -> pl.DataFrame:
+    return edges.group_by("user", "named").sum()
 
 
 def _with_trust(labelled: pl.DataFrame, profile_trust: float) -> pl.DataFrame:
@@ -121,7 +126,7 @@ def _held_out_votes(
     row, area, fold, trust = (labelled[name].to_numpy() for name in ("row", "area", "fold", "trust"))
     fold_of = np.full(accounts, FOLDS)
     fold_of[row] = fold
-    steps = sparse.csr_array(sparse.diags_array(1 / (ties.sum(axis=1) + _PSEUDO_TIES)) @ ties)
+    steps = _only(1 / (ties.sum(axis=1) + _PSEUDO_TIES), ties)
     votes, contacts = (sparse.csr_array((accounts, areas), dtype=np.float32) for _ in range(2))
     for number in range(FOLDS + 1):
         training = fold != number
@@ -137,20 +142,42 @@ def _held_out_votes(
 
 def _only(rows: Bools | Singles, matrix: sparse.csr_array) -> sparse.csr_array:
     """The matrix with each row times its factor, which empties the rows that are not chosen."""
-    return sparse.csr_array(sparse.diags_array(rows, dtype=np.float32) @ matrix)
+    lengths = np.diff(matrix.indptr)
+    values = matrix.data * np.repeat(rows.astype(np.float32), lengths)
+    offsets, is_kept = (
+        np.r_[0, np.cumsum(lengths * (rows != 0))].astype(np.int32),
+        np.repeat(rows != 0, lengths),
+    )
+    return sparse.csr_array((values[is_kept], matrix.indices[is_kept], offsets), matrix.shape)
 
 
-def _public_positions(counts: sparse.csr_array, labelled: pl.DataFrame, axes: Singles) -> Singles:
-    row = labelled["row"].to_numpy()
-    fans = np.bincount(counts[row].indices, minlength=counts.shape[1])
-    commonest = np.argsort(-fans, kind="stable")[:_MOST_PUBLIC_NAMES]
-    counts = counts[:, commonest[fans[commonest] >= 2]]
-    rows, _ = features(counts, idf(counts))
-    labelled = labelled.filter(np.diff(rows.indptr)[row] > 0)
-    if labelled.is_empty():
-        return np.zeros((counts.shape[0], len(axes)), np.float32)
-    row = labelled["row"].to_numpy()
-    fit = fit_regression(rows[row], axes.T[labelled["area"].to_numpy()], labelled["fold"].to_numpy())
-    found = positions(rows, fit.coefficients, fit.centre)
-    found[row] = fit.held_out
-    return found
+class _PublicNames(NamedTuple):
+    """A regression on the widely mentioned names, like that on words."""
+
+    rows: sparse.csr_array
+    """Each account's features."""
+    regression: Fit
+    fitted: sparse.csr_array
+    """Accounts by the regression's held-out positions, with a 1 at the account's own."""
+
+    @classmethod
+    def fit(cls, counts: sparse.csr_array, labelled: pl.DataFrame, axes: Singles) -> Self:
+        fans = np.bincount(counts[labelled["row"].to_numpy()].indices, minlength=counts.shape[1])
+        commonest = np.argsort(-fans, kind="stable")[:_MOST_PUBLIC_NAMES]
+        counts = counts[:, commonest[fans[commonest] >= 2]]
+        rows, _ = features(counts, idf(counts))
+        labelled = labelled.filter(np.diff(rows.indptr)[labelled["row"].to_numpy()] > 0)
+        row, area, fold = (labelled[name].to_numpy() for name in ("row", "area", "fold"))
+        none = np.zeros((0, len(axes)), np.float32)
+        regression = (
+            fit_regression(rows[row], axes.T[area], fold) if len(row) else Fit(none, none.sum(axis=0), none)
+        )
+        cells = np.ones(len(row), np.float32), (row, np.arange(len(row)))
+        return cls(rows, regression, sparse.csr_array(cells, (rows.shape[0], len(row))))
+
+    def positions(self, pick: sparse.csr_array) -> Singles:
+        """On the axes, for the accounts that the matrix picks."""
+        fitted = pick @ self.fitted
+        found = positions(pick @ self.rows, self.regression.coefficients, self.regression.centre)
+        found[np.diff(fitted.indptr) > 0] = self.regression.held_out[fitted.indices]
+        return found
