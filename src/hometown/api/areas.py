@@ -1,5 +1,6 @@
 """`find_areas`: each account's home area."""
 
+from functools import partial
 from typing import Any, Unpack, cast
 
 import polars as pl
@@ -78,10 +79,8 @@ def _tables(
             AreaMethod, task.fit(choice, data, labels) if choice.needs_labels else choice.load(data)
         )
         with_stations = bool(fitted.candidates and fitted.candidates.are_stations)
-        return [
-            _as_table(part, min_probability, with_stations=with_stations)
-            for part in fitted.predict_in_parts(data)
-        ]
+        summary = partial(_as_table, min_probability=min_probability, with_stations=with_stations)
+        return fitted.summarise(data, summary)
 
 
 def _as_table(predictions: pl.DataFrame, min_probability: float, *, with_stations: bool) -> pl.DataFrame:

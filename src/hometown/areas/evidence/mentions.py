@@ -14,7 +14,15 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence.graph import Graph, read_edges
 from hometown.areas.evidence.matrices import product, pruned_product
-from hometown.areas.evidence.regression import Fit, features, fit_regression, idf, map_axes, positions
+from hometown.areas.evidence.regression import (
+    Fit,
+    features,
+    fit_regression,
+    idf,
+    map_axes,
+    positions,
+    scores_at,
+)
 from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, PROFILE
 from hometown.areas.storage import Saved, from_arrays, to_arrays
@@ -78,7 +86,7 @@ class Mentions:
         return [
             *(np.log1p(view, out=view) for view in walks),
             product(sparse.csr_array(contacts * damping[:, None]), self._by_contact),
-            self.public.positions(pick) @ self.axes,
+            scores_at(self.public.positions(pick), self.axes),
         ]
 
     @cached_property

@@ -25,7 +25,7 @@ _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
 
 
 class Fit(NamedTuple):
-    """Positions are `positions(features, fit.coefficients, fit.centre)`; times `axes`, they are scores."""
+    """Positions are `positions(features, fit.coefficients, fit.centre)`, and `scores_at` scores them."""
 
     coefficients: Singles
     centre: Singles
@@ -66,6 +66,16 @@ def _with_values(cells: sparse.csr_array, values: Singles) -> sparse.csr_array:
 def positions(rows: sparse.csr_array, coefficients: Singles, centre: Singles) -> Singles:
     """Zeros for an account with no known term."""
     return (product(rows, coefficients) - centre) * (np.diff(rows.indptr) > 0)[:, None]
+
+
+def scores_at(found: Singles, axes: Singles) -> Singles:
+    """The areas' scores for some positions.
+
+    They are summed in double precision, so that a row does not depend on which others share its batch.
+    """
+    if not found.any():
+        return np.zeros((len(found), axes.shape[1]), np.float32)
+    return np.matmul(found, axes, dtype=float).astype(np.float32)
 
 
 def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> Fit:

@@ -12,7 +12,15 @@ from scipy import sparse
 
 from hometown.areas.batches import AccountBatch
 from hometown.areas.context import Context
-from hometown.areas.evidence.regression import Fit, features, fit_regression, idf, map_axes, positions
+from hometown.areas.evidence.regression import (
+    Fit,
+    features,
+    fit_regression,
+    idf,
+    map_axes,
+    positions,
+    scores_at,
+)
 from hometown.areas.indexing import Index
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Singles
@@ -70,7 +78,7 @@ class Words:
         found[was_fitted] = self.regression.held_out[position[was_fitted]]
         # Labelled accounts tend to write more than others do, and a few words prove less than many.
         found *= (length / np.hypot(length, self.usual_length))[:, None]
-        return [found @ self.axes]
+        return [scores_at(found, self.axes)]
 
     @cached_property
     def _index(self) -> Index:

@@ -208,18 +208,19 @@ def _agreeing(matches: pl.DataFrame, entries: pl.DataFrame, match: Ints, entry: 
         """Readings in one text or item, where the first's `column` is the second's `own_column`."""
         group = matches[scope].to_numpy().astype(np.int64)
         theirs = np.flatnonzero((qualifies & (use > _RARE_USE))[entry])
-        keys = (
-            group[match[theirs]] * places().height
-            + entries[own_column].fill_null(0).to_numpy()[entry[theirs]]
-        )
+        own = entries[own_column].fill_null(0).to_numpy()
+        keys = group[match[theirs]] * places().height + own[entry[theirs]]
         can_qualify = np.bincount(match[theirs], minlength=len(group)) > 0
         has_other = np.bincount(group, can_qualify)[group] > can_qualify
-        ours = np.flatnonzero(has_other[match])
-        wanted = group[match[ours]] * places().height + entries[column].fill_null(-1).to_numpy()[entry[ours]]
-        order = np.argsort(keys, kind="stable")
-        first, end = (np.searchsorted(keys[order], wanted, side) for side in ("left", "right"))
-        head, other = ranges(first, end - first)
-        found = pl.DataFrame({"reading": ours[head], "other": theirs[order[other]]})
+        # Most namesakes lie in no place that any text names, which is quicker to see.
+        parent = entries[column].fill_null(-1).to_numpy()
+        ours = np.flatnonzero(has_other[match] & np.isin(parent, own[entry[theirs]])[entry])
+        wanted = group[match[ours]] * places().height + parent[entry[ours]]
+        found = (
+            pl.DataFrame({"reading": ours, "key": wanted})
+            .join(pl.DataFrame({"other": theirs, "key": keys}), on="key")
+            .drop("key")
+        )
         return found.filter(match[found["reading"]] != match[found["other"]])
 
     beside = pairs("item", "in_country", "in_country", (kind == TOWN) & (population >= _BESIDE_POPULATION))

@@ -1,9 +1,9 @@
 """What all methods of areas share: candidate areas, the form of predictions, and the model file."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, Self, cast
+from typing import Any, Self, TypeAlias, cast
 
 import polars as pl
 
@@ -32,6 +32,8 @@ PREDICTIONS = pl.Schema(
 """An account's rows stand together by rank; with no answer, it has one empty row.
 
  `doubt` says why an answer may be unlikely."""
+Summary: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
+"""Makes one row for each `user` of some `PREDICTIONS`, in their order. It must pickle."""
 _MODEL_VERSION = 2
 _NEEDED_COLUMNS = ("name", "lat", "lon", "labelled", "spread_km")
 _STORED_COLUMNS = {"teachers": "labelled"}
@@ -70,9 +72,9 @@ class AreaMethod(Method[AreaData]):
         """The `PREDICTIONS` of several fits of this method, which may share one pass."""
         return [method.predict(data, users) for method in methods]
 
-    def predict_in_parts(self, data: AreaData) -> Iterator[pl.DataFrame]:
-        """The `PREDICTIONS` of all accounts in one or more tables, which need not all be held at once."""
-        yield self.predict(data)
+    def summarise(self, data: AreaData, summary: Summary) -> list[pl.DataFrame]:
+        """The summary of all accounts' `PREDICTIONS` in one or more tables, as those take much more room."""
+        return [summary(self.predict(data))]
 
     def to_model(self) -> Model:
         settings, arrays = self.save()

@@ -71,7 +71,7 @@ class Weather:
         rates.clip(0, 1, out=rates)
         rates *= np.float32(self.rate_model.lift - 1)
         rates += 1
-        rates /= (rates @ self._prior)[:, None]
+        rates /= np.vecdot(rates, self._prior)[:, None]
         scores -= self._propensity.log_exposure(written, posted * (written > 0), rates)
         return [scores]
 

@@ -94,9 +94,13 @@ _BLOCK_CELLS = 2**19
 def sum_by_account(rows_of: Callable[[slice], Singles], account: Ints, shape: tuple[int, int]) -> Singles:
     """Add up a posts-by-candidates table that is made a small block at a time. `account` must be rising."""
     total = np.zeros(shape, np.float32)
-    size = _BLOCK_CELLS // shape[1] + 1
-    for start in range(0, len(account), size):
-        block = slice(start, start + size)
+    size, end = _BLOCK_CELLS // shape[1] + 1, 0
+    while (start := end) < len(account):
+        end = start + size
+        # A block ends between accounts if it can, so that an account's sum does not depend on the others.
+        if end < len(account) and account[end] != account[start]:
+            end = int(np.searchsorted(account, account[end]))
+        block = slice(start, end)
         owners, firsts = np.unique(account[block], return_index=True)
         count = len(account[block])
         adder = sparse.csr_array((np.ones(count, np.float32), np.arange(count), np.append(firsts, count)))

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from hometown.areas.gazetteer.places import COUNTRY, TOWN, describe_points, full_names, places, share_within
+from hometown.areas.indexing import ranges
 from hometown.areas.methods._base import RANKS
 from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR
 from hometown.areas.profiles import SHARE_TRUE
-from hometown.core.arrays import Floats
-from hometown.core.geo import distance_m
+from hometown.core.arrays import Floats, Ints
+from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
 
 if TYPE_CHECKING:
     from hometown.areas.methods.combined.choice import Chooser
@@ -64,15 +65,22 @@ def answers_from_spread(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
 def _claim_options(claims: pl.DataFrame, radius_km: float) -> pl.DataFrame:
     """Each claim as an answer, with the probability of all the claims within the radius of it."""
     near = np.where(claims["evidence"] == BY_LABEL, 1, share_within(claims["place"], radius_km))
-    claims = claims.with_row_index("claim").with_columns(near=pl.col("probability") * near)
-    pairs = claims.select("row", "claim", "lat", "lon").join(
-        claims.select("row", "lat", "lon", "near"), on="row"
-    )
-    km = distance_m(*(pairs[name] for name in ("lat", "lon", "lat_right", "lon_right"))) / 1000
-    within = np.bincount(
-        pairs["claim"], pairs["near"].to_numpy() / (1 + (km / radius_km) ** 12), claims.height
+    claims, near = claims.with_row_index("claim"), claims["probability"].to_numpy() * near
+    one, other, km = _pairs(claims)
+    share = 1 / (1 + (km / radius_km) ** 12)
+    within = near + sum(
+        np.bincount(a, near[b] * share, claims.height) for a, b in ((one, other), (other, one))
     )
     return claims.with_columns(probability=within.clip(max=SURE), own="probability", is_claim=True)
+
+
+def _pairs(points: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
+    """Each point with each later one of the same `row`, and the km between them. Rows must be sorted."""
+    row, after = points["row"].to_numpy(), np.arange(points.height) + 1
+    one, other = ranges(after, np.searchsorted(row, row, "right") - after)
+    axes = np.ascontiguousarray(to_xyz_m(points["lat"], points["lon"]).T) / (2 * EARTH_RADIUS_M)
+    half_chord = np.sqrt(sum((axis[one] - axis[other]) ** 2 for axis in axes))
+    return one, other, np.arcsin(half_chord.clip(max=1)) * (2 * EARTH_RADIUS_M / 1000)
 
 
 def _area_options(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
@@ -101,21 +109,15 @@ def _ranked(options: pl.DataFrame, radius_km: float) -> pl.DataFrame:
     """By merit, less each answer that only repeats a better one. Claims get their names."""
     # Claims that cover each other have about one merit. The likeliest itself then comes first.
     order = pl.col("merit") + 0.05 * (pl.col("own") - pl.col("own").max().over("row")).fill_null(0)
-    options = options.sort("row", -order, maintain_order=True).with_row_index("option")
-    points = options.select("row", "option", "lat", "lon", "is_claim", pl.col("^row_of_area$"))
-    pairs = points.join(points, on="row").filter(
-        pl.col("option") > pl.col("option_right"), pl.col("is_claim") | pl.col("is_claim_right")
-    )
-    repeats = pl.Series(
-        distance_m(*(pairs[name] for name in ("lat", "lon", "lat_right", "lon_right"))) <= radius_km * 1000
-    )
-    if "row_of_area" in pairs.columns:
-        repeats |= (
-            (pairs["row_of_area"] == pairs["row_of_area_right"])
-            & (pairs["is_claim"] != pairs["is_claim_right"])
-        ).fill_null(False)
-    kept = options.filter(~pl.col("option").is_in(pairs["option"].filter(repeats).implode()))
-    kept = kept.with_columns(rank=pl.int_range(1, pl.len() + 1).over("row")).filter(pl.col("rank") <= RANKS)
+    options = options.sort("row", -order, maintain_order=True)
+    (better, worse, km), is_claim = _pairs(options), options["is_claim"].to_numpy()
+    repeats = (km <= radius_km) & (is_claim[better] | is_claim[worse])
+    if "row_of_area" in options.columns:
+        area = options["row_of_area"].fill_null(-1).to_numpy()
+        repeats |= (area[better] == area[worse]) & (is_claim[better] != is_claim[worse])
+    kept = options.filter(np.bincount(worse[repeats], minlength=options.height) == 0)
+    rank = np.arange(kept.height) + 1 - np.searchsorted(kept["row"], kept["row"])
+    kept = kept.with_columns(rank=rank).filter(pl.col("rank") <= RANKS)
     said, tagged = (
         kept.filter("is_claim", (pl.col("evidence") == BY_PROFILE) == is_said) for is_said in (True, False)
     )

@@ -1,6 +1,7 @@
 """The default method."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -10,12 +11,14 @@ import polars as pl
 from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData, Context
+from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, FEWEST_LABELLED, KNOWN, require_some
-from hometown.areas.methods._base import PREDICTIONS, AreaMethod, as_predictions, prepare
+from hometown.areas.methods._base import PREDICTIONS, AreaMethod, Summary, as_predictions, prepare
 from hometown.areas.methods.combined.answers import answers_from_claims, answers_from_spread
 from hometown.areas.methods.combined.claims import Claimant, profile_claims
 from hometown.areas.storage import Saved
 from hometown.areas.tags import Away
+from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model
@@ -31,6 +34,7 @@ Predictor: TypeAlias = Callable[[AccountBatch], pl.DataFrame]
 
 # A model is for another population if more than this share of a corpus's labels lie outside its areas.
 _MOST_OUTSIDE = 0.2
+_LOCATIONS_AT_ONCE = 25_000
 
 
 @dataclass(frozen=True)
@@ -117,14 +121,11 @@ class Combined(AreaMethod):
     def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
         return self.predict_together([self], data, users)[0]
 
-    def predict_in_parts(self, data: AreaData) -> Iterator[pl.DataFrame]:
+    def summarise(self, data: AreaData, summary: Summary) -> list[pl.DataFrame]:
         if self.needs_only_profiles(data):
-            accounts, claims = claims_by_location(data)
-            yield as_predictions(accounts, answers_from_claims(claims, data.radius_km))
-        else:
-            yield from data.accounts.map(
-                self.predictor(data), label="Placing accounts", areas=len(self.candidates or ())
-            )
+            return [_summarise_by_location(data, summary)]
+        step, areas = partial(_summarised, self.predictor(data), summary), len(self.candidates or ())
+        return list(data.accounts.map(step, label="Placing accounts", areas=areas))
 
     @classmethod
     def predict_together(
@@ -163,6 +164,36 @@ def claims_by_location(data: AreaData) -> tuple[pl.DataFrame, pl.DataFrame]:
         "location"
     )
     return accounts, profile_claims(locations, data.profiles.readings)
+
+
+def _summarise_by_location(data: AreaData, summary: Summary) -> pl.DataFrame:
+    """Each location is answered once, and each account then takes its location's row."""
+    readings = data.profiles.readings
+    # The first stands for all that name no place.
+    locations = pl.concat(
+        [pl.Series("location", [None], pl.String), readings["location"].rle().struct.field("value")]
+    )
+
+    def answered(part: pl.DataFrame) -> pl.DataFrame:
+        part = part.with_columns(row=pl.int_range(pl.len()))
+        answers = answers_from_claims(profile_claims(part.drop_nulls(), readings), data.radius_km)
+        return summary(as_predictions(part.select("row", user="location"), answers))
+
+    def sorted_accounts() -> tuple[pl.Series, Ints]:
+        accounts = data.profiles.accounts.sort("user")
+        return accounts["user"], Index(locations).positions(accounts["location"]).clip(min=0)
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        accounts = pool.submit(sorted_accounts)
+        table = pl.concat(
+            pool.map(answered, locations.to_frame().iter_slices(_LOCATIONS_AT_ONCE)), rechunk=True
+        )
+    users, row = accounts.result()
+    return table.drop("user")[row].insert_column(0, users)
+
+
+def _summarised(predictor: Predictor, summary: Summary, batch: AccountBatch) -> pl.DataFrame:
+    return summary(predictor(batch))
 
 
 def _each(steps: Sequence[Predictor], batch: AccountBatch) -> list[pl.DataFrame]:

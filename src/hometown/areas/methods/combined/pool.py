@@ -99,7 +99,7 @@ class Pool:
     def contribution(self, name: str, views: Sequence[Singles] | Singles) -> tuple[Singles, Bools]:
         """A kind's weighted score, less its mean under the prior; and which accounts have that kind."""
         weighted, has_kind = weighted_sum(views, self.weights[name])
-        weighted -= (weighted @ self.candidates.prior)[:, None]
+        weighted -= np.vecdot(weighted, self.candidates.prior)[:, None]
         return weighted, has_kind
 
     def contacts(self, mentions: Sequence[Singles] | Singles, accounts: int) -> Singles:

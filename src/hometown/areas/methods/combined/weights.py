@@ -46,7 +46,9 @@ def fit_weights(
         return usual
     parts = np.array_split(rows, len(rows) * scores[0].shape[1] // _BLOCK_CELLS + 1)
     blocks = [np.stack([view[part] for view in scores]) for part in parts]
-    own_labels = [Labels(*(values[part] for values in labels)) for part in parts]
+    own_labels = [
+        Labels(labels.area[part], labels.least_true[part], labels.by_chance[part]) for part in parts
+    ]
     # Scores differ in scale a hundredfold; the search is much quicker in units that make them alike.
     spread = [view[:_ENOUGH_FOR_SCALE].var(axis=1).mean() * len(rows) for view in scores]
     unit = 1 / np.sqrt(np.append(spread, (1 - labels.least_true[rows]).sum()) + 1)
