@@ -117,8 +117,8 @@ def test_a_cluster_gives_the_local_answer(call, folder, cluster, monkeypatch):
     monkeypatch.setattr(partitions, "SMALL_BYTES", 0)  # so that the accounts are in several partitions
     found = as_tables(function(**options, scheduler=cluster), options)
     assert expected[0].height
-    # Single-precision sums vary with the partitions. Fitting areas magnifies that into the fourth decimal.
-    tolerance = 1e-3 if call in ("find_areas", "train areas") else 1e-6
+    # A probability of areas is rounded to four decimals, so the least difference may change the last.
+    tolerance = 1.1e-4 if call in ("find_areas", "train areas") else 1e-6
     for table, wanted in zip(found, expected, strict=True):
         assert_frame_equal(without_near_ties(table), without_near_ties(wanted), rel_tol=0, abs_tol=tolerance)
 

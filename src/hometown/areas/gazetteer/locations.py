@@ -4,6 +4,7 @@ Each name in a text may mean any place that bears it, in proportion to that plac
 may be an ordinary word. A reading gains greatly from each other name that says where it lies.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -52,20 +53,20 @@ def read_locations(locations: pl.Series, accounts: pl.Series | None = None) -> p
     if locations.is_empty():
         return pl.DataFrame(schema=READINGS)
     pinned = _coordinates(locations)
-    texts, starts = locations.clone().scatter(pinned["text"], ""), range(0, len(locations), _CHUNK)
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        scorers = list(pool.map(_Scorer.of, (texts.slice(start, _CHUNK) for start in starts)))
-        text = np.concatenate([start + scorer.text for start, scorer in zip(starts, scorers, strict=True)])
-        place = np.concatenate([scorer.place for scorer in scorers])
-
-        def shares(rates: Floats) -> Floats:
-            return np.concatenate(list(pool.map(_Scorer.shares, scorers, repeat(rates))))
-
-        share = shares(_usual_rates())
-        for _ in range(0 if accounts is None else _ROUNDS):
-            share = shares(_rates(place, share * np.asarray(accounts)[text]))
-    readings = pl.DataFrame({"text": text, "place": place, "share": share})
-    kept = pl.concat([readings.filter(share >= _LEAST_SHARE), pinned]).sort("text", "place")
+    texts, workers = locations.clone().scatter(pinned["text"], ""), pl.thread_pool_size()
+    chunks = math.ceil(len(texts) / _CHUNK)
+    size = math.ceil(len(texts) / (chunks + -chunks % workers if chunks > 1 else 1))  # no core is left idle
+    starts, rates = range(0, len(texts), size), _usual_rates()
+    with ThreadPoolExecutor(workers) as pool:
+        scorers = list(pool.map(_Scorer.of, (texts.slice(start, size) for start in starts)))
+        if accounts is not None:
+            writers = [accounts.slice(start, size).to_numpy() for start in starts]
+            for _ in range(_ROUNDS):
+                rates = _rates(
+                    np.sum(list(pool.map(_Scorer.accounts_by_place, scorers, repeat(rates), writers)), axis=0)
+                )
+        readings = list(pool.map(_Scorer.readings, scorers, repeat(rates), starts))
+    kept = pl.concat([*readings, pinned], how="vertical_relaxed").sort("text", "place")
     summed = kept.group_by("text", "place", maintain_order=True).sum()
     return summed.select(location=locations.gather(summed["text"]), place="place", share="share").cast(
         READINGS
@@ -131,15 +132,27 @@ class _Scorer:
         )
         absorbing = agreeing.filter("absorbs")
         return cls(
-            text[match[kept]],
+            text[match[kept]].astype(np.intp),
             match[kept],
-            entries["place"].fill_null(0).to_numpy()[entry[kept]],
+            entries["place"].fill_null(0).to_numpy().astype(np.intp)[entry[kept]],
             entries["people"].to_numpy()[entry[kept]] * support[kept],
             preference[kept],
             text,
             matches["as_words"].to_numpy(),
             (np.cumsum(kept) - 1)[absorbing["reading"].to_numpy()],
             absorbing["qualifier"].to_numpy(),
+        )
+
+    def accounts_by_place(self, rates: Floats, writers: Ints) -> Floats:
+        """How many accounts each of the gazetteer's places gets, given how many write each text."""
+        return np.bincount(self.place, self.shares(rates) * writers[self.text], len(rates)).astype(float)
+
+    def readings(self, rates: Floats, first_text: int) -> pl.DataFrame:
+        """`text`, counted from `first_text`, with each `place` whose `share` is worth keeping."""
+        share = self.shares(rates)
+        kept = np.flatnonzero(share >= _LEAST_SHARE)
+        return pl.DataFrame(
+            {"text": self.text[kept] + first_text, "place": self.place[kept], "share": share[kept]}
         )
 
     def shares(self, rates: Floats) -> Floats:
@@ -151,7 +164,8 @@ class _Scorer:
         absorbed = np.bincount(self.qualifier, meant[self.head], matches).clip(max=1 - 1e-9)
         score = meant * (1 - absorbed[self.match]) * self.preference
         some_place = 1 - np.exp(np.bincount(self.match_text, np.log(self.as_words / total)))
-        return score / np.bincount(self.text, score)[self.text] * some_place[self.text]
+        totals = np.bincount(self.text, score, len(some_place))
+        return score * (some_place / totals.clip(min=1e-300))[self.text]
 
 
 def _with_names(matches: pl.DataFrame, entries: pl.DataFrame) -> pl.DataFrame:
@@ -292,12 +306,11 @@ def _usual_rates() -> Floats:
     return (share / share.sum() / people)[places()["in_country"].to_numpy()]
 
 
-def _rates(place: Ints, accounts: Floats) -> Floats:
-    """As `_usual_rates`, for a corpus with so many accounts in these places."""
+def _rates(accounts: Floats) -> Floats:
+    """As `_usual_rates`, for a corpus with so many accounts in each place."""
     country, people = places()["in_country"].to_numpy(), places()["population"].to_numpy()
     region = places()["in_region"].fill_null(places()["in_country"]).to_numpy()
     usual, total = _usual_rates(), accounts.sum()
-    accounts = np.bincount(place, accounts, len(country)).astype(float)
     own = np.bincount(country, accounts)[country] / people[country].clip(min=100_000)
     rates = (own + (_PRIOR_ACCOUNTS + _PRIOR_SHARE * total) * usual) / (
         _PRIOR_ACCOUNTS + (1 + _PRIOR_SHARE) * total

@@ -62,7 +62,7 @@ def _words(locations: pl.Series) -> pl.DataFrame:
         .str.replace_many(_FLAG_LETTERS | _TAG_FLAGS)
     )
     items = unaccented(text).str.replace_all(_BETWEEN_PARTS, ",")
-    return (
+    parts = (
         locations.to_frame("location")
         .lazy()
         .with_row_index("text")
@@ -72,12 +72,20 @@ def _words(locations: pl.Series) -> pl.DataFrame:
         .with_columns(pl.col("word").str.split(","))
         .explode("word")
         .with_row_index("part")
-        .with_columns(words(pl.col("word")), follows_comma=~pl.col("item").is_first_distinct())
-        .explode("word")
-        .drop_nulls()
-        .with_row_index("start")
-        .with_columns(folded(pl.col("word")), in_capitals=pl.col("word").str.to_uppercase() == pl.col("word"))
+        .with_columns(follows_comma=~pl.col("item").is_first_distinct())
         .collect()
+    )
+    # Parts such as " USA" recur, so each distinct one is split once.
+    listed = parts.select(written=pl.col("word").unique()).with_columns(word=words(pl.col("written")))
+    listed = listed.explode("word").drop_nulls()
+    listed = listed.with_columns(
+        folded(pl.col("word")), in_capitals=pl.col("word").str.to_uppercase() == pl.col("word")
+    )
+    return (
+        parts.rename({"word": "written"})
+        .join(listed, on="written", maintain_order="left_right")
+        .drop("written")
+        .with_row_index("start")
     )
 
 
