@@ -53,6 +53,24 @@ def test_each_profile_is_answered_at_its_own_level():
     assert pronouns["status"] == silent["status"] == "unknown: no evidence"
 
 
+@pytest.mark.parametrize("others", [1, 10])
+def test_a_tag_at_sea_is_no_home_and_in_no_country(others):
+    tags = [("flies", 0, 45.0, -40.0), ("flies", 1, 41.85, -87.65), ("sails", 0, 30.0, -50.0)]
+    tags += [("moored", day, -30.0, -120.0) for day in range(0, 90, 9)]
+    tags += [(f"u{n}", day, 41.85, -87.65 + n) for n in range(others) for day in range(0, 90, 9)]
+    posts = pl.DataFrame(tags, ["user", "day", "lat", "lon"], orient="row")
+    posts = posts.with_columns(time=START + pl.duration(days="day"))
+    flies, moored, sails = hometown.find_areas(posts).head(3).rows(named=True)
+    assert (flies["area"], flies["status"], sails["status"]) == (
+        "Chicago, IL, US",
+        "found",
+        "unknown: no evidence",
+    )
+    assert (moored["lon"], moored["country"]) == (pytest.approx(-120), None)
+    zones = hometown.assign_zones(posts, by="areas", zones="countries").filter(pl.col("probability") > 0.5)
+    assert {zone for zone in zones["zone"] if zone and zone.isalpha()} <= {"US", "CA"}
+
+
 def test_a_wide_place_is_counted_only_in_a_zone_that_holds_it():
     posts = profiles({"India": 30, "Chennai, TN": 10, "Texas": 10, "the moon": 50})
     assert counted(posts) == pytest.approx({"IN": 0.8, "US": 0.2}, abs=0.01)

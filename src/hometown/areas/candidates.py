@@ -105,7 +105,10 @@ class CandidateAreas:
         listed = pl.concat([self.towns, gazetteer.nearest_towns(self.lat, self.lon)], how="diagonal")
         shares, made = weight / np.bincount(area, weight)[area], {}
         for level in ("in_country", "in_region"):
-            divisions, column = np.unique(listed[level].fill_null(-1).cast(pl.Int64), return_inverse=True)
+            division = (
+                pl.when(pl.col("km") <= gazetteer.FARTHEST_TOWN_KM).then(level).fill_null(-1).cast(pl.Int64)
+            )
+            divisions, column = np.unique(listed.select(division).to_series(), return_inverse=True)
             made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column))).toarray()
         return made
 

@@ -10,7 +10,7 @@ import polars as pl
 from hometown.areas.batches import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
-from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, places, towns, towns_in
+from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, is_in_a_country, places, towns, towns_in
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.areas.labels import HOME, KNOWN, PROFILE, in_areas
 from hometown.areas.methods._base import AreaMethod
@@ -182,7 +182,9 @@ def _wide_places(place: pl.Series, zones: Zones) -> pl.DataFrame:
 def _claims_in_zones(claims: pl.DataFrame, wide: pl.DataFrame, zones: Zones) -> pl.DataFrame:
     points = claims.filter(kind=TOWN)
     if isinstance(zones, WorldZones):
-        points = points.with_columns(key=zones.holding(points["place"]))
+        points = points.with_columns(
+            key=np.where(is_in_a_country(points), zones.holding(points["place"]), NOWHERE)
+        )
     else:
         points = points.join(_with_keys(points.select("lat", "lon").unique(), zones), on=["lat", "lon"])
     return pl.concat([points, claims.join(wide, on="place")]).with_columns(is_evidence=True)

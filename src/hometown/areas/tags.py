@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hometown.areas.gazetteer.locations import read_locations
-from hometown.areas.gazetteer.places import TOWN, places
+from hometown.areas.gazetteer.places import TOWN, nearest_towns, places
 from hometown.areas.indexing import matches
 from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import distance_m, to_lat_lon, to_xyz_m
@@ -21,6 +21,7 @@ STEADY_DAYS = 3
 # A wider box is a state or a country, whose centre is nowhere in particular.
 _WIDEST_BOX_KM = 150
 _LEAST_SHARE_OF_NAME = 0.7
+_REMOTE_KM = 100
 # Spots are compared by squares of the map, and only with an account's busiest ones.
 _SQUARE_DEGREES, _MOST_SQUARES = 0.2, 20
 _LONGEST_VISIT_DAYS, _LONGEST_VISIT_SHARE = 21, 0.25
@@ -49,7 +50,21 @@ def tagged_spots(posts: pl.DataFrame) -> pl.DataFrame:
         "row", "lat", "lon"
     )
     summed = rounded.agg(pl.col("days").sum(), first=pl.col("day").min(), last=pl.col("day").max())
-    return summed.sort("row", "lat", "lon")
+    return _without_passages(summed).sort("row", "lat", "lon")
+
+
+def _without_passages(spots: pl.DataFrame) -> pl.DataFrame:
+    """Less those far from any town, unless the account stays there. Most are from ships and planes."""
+    if spots.is_empty():
+        return spots
+    squares = spots.select((pl.col("lat", "lon") / _SQUARE_DEGREES).round() * _SQUARE_DEGREES)
+    distinct = squares.unique()
+    remote = distinct.filter(nearest_towns(distinct["lat"], distinct["lon"])["km"] > _REMOTE_KM)
+    if remote.is_empty():
+        return spots
+    is_remote = squares.to_struct().is_in(remote.to_struct().implode())
+    days_there = pl.col("days").sum().over("row", pl.col("lat").round(), pl.col("lon").round())
+    return spots.filter(~is_remote | (days_there >= STEADY_DAYS - 0.01))
 
 
 def stays(spots: pl.DataFrame) -> pl.DataFrame:

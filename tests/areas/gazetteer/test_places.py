@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hometown.areas.gazetteer.places import describe_points, places, share_within, towns
+from hometown.areas.gazetteer.places import describe_points, nearest_towns, places, share_within, towns
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.geo import distance_m
 from hometown.io.zones import NOWHERE
@@ -11,6 +11,20 @@ from hometown.io.zones import NOWHERE
 def test_points_are_named_for_their_town():
     names = describe_points(np.array([40.70, 39.5, 0]), np.array([-89.60, -116.9, -140]))
     assert (names[0], names[1][:5], names[2]) == ("Peoria, IL, US", "near ", "around 0.00, -140.00")
+
+
+def test_a_few_points_get_the_towns_that_they_would_among_many():
+    shared = towns().filter(pl.struct("lat", "lon").is_duplicated()).sample(200, seed=0)
+    lat, lon = np.tile(shared["lat"], 2), np.r_[shared["lon"], shared["lon"] + 0.005]
+    together = nearest_towns(lat, lon)
+    apart = pl.concat(nearest_towns(lat[part], lon[part]) for part in np.split(np.arange(400), 8))
+    assert apart.equals(together)
+    largest = shared.select("lat", "lon").join(
+        towns().group_by("lat", "lon").max(), on=["lat", "lon"], maintain_order="left"
+    )
+    assert together["population"][:200].equals(largest["population"])
+    least_m = distance_m(lat[-1], lon[-1], towns()["lat"], towns()["lon"]).min()
+    assert together["km"][-1] == pytest.approx(least_m / 1000, abs=0.001)
 
 
 @pytest.mark.parametrize("code", ["IN", "US-CA", "BE"])

@@ -9,8 +9,8 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hometown.areas.gazetteer.spelling import key
-from hometown.core.arrays import Floats, Ints
-from hometown.core.geo import to_xyz_m
+from hometown.core.arrays import Bools, Floats, Ints
+from hometown.core.geo import distance_m, to_xyz_m
 
 DATA = Path(__file__).with_name("data")
 TOWN, COUNTY, REGION, COUNTRY = range(4)
@@ -19,7 +19,13 @@ PARENTS = ("in_county", "in_region", "in_country")
 
 LEAST_POPULATION = 5_000
 """Of the towns that name a point, or stand for the people around it."""
+FARTHEST_TOWN_KM = 500
+"""A point with no town this near is on the high seas, and in no country."""
 _NEIGHBOURS = 30
+_MOST_SCANNED = 300  # for more points, it is quicker to import SciPy and build a tree
+_TIE_BREAK_M = np.array(
+    [0.011, 0.007, 0.005]
+)  # both searches then settle a point midway between two towns alike
 _IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
 
 
@@ -123,9 +129,31 @@ def full_names(place: pl.Series) -> pl.Series:
 
 
 def nearest_towns(lat: ArrayLike, lon: ArrayLike) -> pl.DataFrame:
-    """The town nearest to each point, and its distance in `km`."""
-    apart_m, row = _tree(0).query(to_xyz_m(lat, lon))
-    return towns()[row].with_columns(km=apart_m / 1000)
+    """The town nearest to each point, and its distance in `km`. Of towns at one point, the largest."""
+    xyz = to_xyz_m(lat, lon) + _TIE_BREAK_M
+    rows, points = _town_points()
+    if len(xyz) <= _MOST_SCANNED:
+        nearest = np.array([(points @ point).argmax() for point in xyz], np.intp)
+    else:
+        nearest = _tree(0).query(xyz)[1]
+    return towns()[rows[nearest]].with_columns(km=np.linalg.norm(xyz - points[nearest], axis=1) / 1000)
+
+
+def is_in_a_country(points: pl.DataFrame) -> Bools:
+    """Whether each `lat` and `lon` is near enough to its `place`, the nearest town, to share its country."""
+    town = places().select("lat", "lon")[points["place"]]
+    return distance_m(points["lat"], points["lon"], town["lat"], town["lon"]) <= FARTHEST_TOWN_KM * 1000
+
+
+@cache
+def _town_points() -> tuple[Ints, Floats]:
+    """The rows of `towns` that are the largest at their point, and those points."""
+    is_largest = pl.struct("lat", "lon").is_first_distinct()
+    listed = towns().select("lat", "lon", "population").with_row_index("row")
+    listed = listed.sort("population", descending=True, maintain_order=True).filter(is_largest)
+    return listed["row"].to_numpy().astype(np.int64), np.asfortranarray(
+        to_xyz_m(listed["lat"], listed["lon"])
+    )
 
 
 def describe_points(lat: Floats, lon: Floats) -> pl.Series:
@@ -146,4 +174,5 @@ def _tree(least_population: int) -> Any:
     from scipy.spatial import KDTree
 
     listed = towns(least_population)
-    return KDTree(to_xyz_m(listed["lat"], listed["lon"]), balanced_tree=False, compact_nodes=False)
+    points = to_xyz_m(listed["lat"], listed["lon"]) if least_population else _town_points()[1]
+    return KDTree(points, balanced_tree=False, compact_nodes=False)

@@ -7,13 +7,19 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from hometown.areas.gazetteer.places import COUNTRY, REGION, nearest_towns, places, towns, towns_in
+from hometown.areas.gazetteer.places import (
+    COUNTRY,
+    FARTHEST_TOWN_KM,
+    REGION,
+    nearest_towns,
+    places,
+    towns,
+    towns_in,
+)
 from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import to_lat_lon, to_xyz_m
 from hometown.io.zones import NOWHERE
 from hometown.io.zones.outlines import Shapes
-
-_FARTHEST_TOWN_KM = 500
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,7 @@ class WorldZones:
 
     def locate(self, lat: Floats, lon: Floats) -> Ints:
         nearest = nearest_towns(lat, lon)
-        return np.where(nearest["km"] <= _FARTHEST_TOWN_KM, self.holding(nearest["place"]), NOWHERE)
+        return np.where(nearest["km"] <= FARTHEST_TOWN_KM, self.holding(nearest["place"]), NOWHERE)
 
     def holding(self, place: pl.Series) -> Ints:
         """The key of the zone that holds each of the gazetteer's places, or `NOWHERE`."""

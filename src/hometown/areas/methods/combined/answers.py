@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from hometown.areas.gazetteer.places import COUNTRY, TOWN, describe_points, full_names, places, share_within
+from hometown.areas.gazetteer.places import (
+    COUNTRY,
+    TOWN,
+    describe_points,
+    full_names,
+    is_in_a_country,
+    places,
+    share_within,
+)
 from hometown.areas.indexing import ranges
 from hometown.areas.methods._base import RANKS
 from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR
@@ -133,6 +141,7 @@ def _ranked(options: pl.DataFrame, radius_km: float) -> pl.DataFrame:
 def _claimed_codes(claims: pl.DataFrame, level: str) -> pl.DataFrame:
     """`row`, `division` and `probability` from the claims. `said` is the part from towns in profiles."""
     is_said = (pl.col("evidence") == BY_PROFILE) & (pl.col("kind") < COUNTRY)
+    claims = claims.filter(is_in_a_country(claims))
     divisions = claims.with_columns(division=places()[LEVELS[level]].gather(claims["place"])).drop_nulls(
         "division"
     )
