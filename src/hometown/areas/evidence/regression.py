@@ -54,8 +54,8 @@ def idf(counts: sparse.csr_array) -> Singles:
 def features(counts: sparse.csr_array, weights: Singles) -> tuple[sparse.csr_array, Singles]:
     """Damped, weighted counts, of unit length for each account; and the lengths, or how much each says."""
     values = counts.data.astype(np.float32) ** np.float32(_DAMPING) * weights.take(counts.indices)
-    squares = _with_values(counts, values**2) @ np.ones(counts.shape[1], np.float32)
-    lengths = np.sqrt(squares).clip(min=1e-9)
+    squares = _with_values(counts, values**2) @ np.ones(counts.shape[1])
+    lengths = np.sqrt(squares).clip(min=1e-9).astype(np.float32)
     return _with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr))), lengths
 
 

@@ -60,6 +60,7 @@ class Words:
         order = Index(pl.concat(part.users for part in parts)).positions(labelled["user"])
         counts = sparse.vstack([part.of_terms(terms) for part in parts], format="csr")[order]
         del parts
+        counts = counts.tocsc().tocsr()  # sorts each row, so that no sum depends on the order of the posts
         weights, axes = idf(counts), map_axes(context.candidates)
         targets = axes.T[labelled["area"].to_numpy()]
         rows, length = features(counts, weights)
