@@ -43,7 +43,9 @@ def test_a_blocks_products_are_those_of_the_dense_table_with_the_other_zones_mer
     assignment = assign(
         pl.DataFrame({"user": np.arange(90) // 3, **columns, "is_evidence": True}), by_city=True
     )
-    probabilities, _ = means._factored(assignment.with_columns(value=0.0))
+    probabilities, _ = means._factored(
+        assignment.with_columns(value=0.0, account="user"), assignment["key"].unique().sort()
+    )
     dense = np.column_stack([probabilities.expected(zone) for zone in np.eye(7)])
     merged, weights = np.column_stack([dense[:, :3], dense[:, 3:].sum(axis=1)]), rng.random(30)
     first, _ = probabilities.products(weights, [slice(0, 3), slice(3, 7)])

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Floats
-from hometown.counts.assign import city_shares
+from hometown.core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -71,13 +70,13 @@ def zone_means(
         unseen: The `shift` and `variance` of moves that were not found, by `user` and `key`.
     """
     values = values.drop_nulls("value")
-    rows = assignment.join(values, on="user")
+    rows = assignment.join(values.with_row_index("account"), on="user")
     keys = rows["key"].unique().sort()
     if keys.is_empty():
         return keys.to_frame().with_columns(
             pl.Series(name, [], pl.Float64) for name in ("accounts", "mean", "variance")
         )
-    means = _solve(*_factored(rows)).with_columns(keys)
+    means = _solve(*_factored(rows, keys)).with_columns(keys)
     return means if unseen is None else _with_unseen(means, unseen.join(values, on="user"))
 
 
@@ -102,21 +101,25 @@ def _with_unseen(means: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _factored(rows: pl.DataFrame) -> tuple[_Probabilities, Floats]:
+def _factored(rows: pl.DataFrame, keys: pl.Series) -> tuple[_Probabilities, Floats]:
+    """The table and each account's value, from an assignment with the `value` and its row, the `account`."""
     from scipy.sparse import csr_array
 
-    def table(rows: pl.DataFrame, values: str, row: str, column: str) -> csr_array:
-        places = tuple(rows[name].cast(pl.Int32).to_numpy() for name in (row, column))
-        return csr_array((rows[values].to_numpy(), places))
-
-    rows = rows.with_columns(pl.col("user", "key", "city").rank("dense") - 1)
-    accounts = rows.unique("user").sort("user")
+    account, city = (_numbered(rows[name].to_numpy()) for name in ("account", "city"))
+    zone = rows["key"].replace_strict(keys, np.arange(len(keys))).to_numpy()
+    probability, a_row = rows["probability"].to_numpy(), np.empty(account.max() + 1, np.int64)
+    a_row[account] = np.arange(len(account))
     probabilities = _Probabilities(
-        table(rows, "probability", "key", "user"),
-        table(accounts, "unplaced", "city", "user"),
-        table(city_shares(rows), "share", "key", "city"),
+        csr_array((probability, (zone, account))),
+        csr_array((rows["unplaced"].to_numpy()[a_row], (city[a_row], account[a_row]))),
+        csr_array((probability / np.bincount(city, probability)[city], (zone, city))),
     )
-    return probabilities, accounts["value"].cast(pl.Float64).to_numpy()
+    return probabilities, rows["value"].cast(pl.Float64).to_numpy()[a_row]
+
+
+def _numbered(numbers: Ints) -> Ints:
+    """Small numbers renumbered from 0, without gaps."""
+    return np.cumsum(np.bincount(numbers) > 0)[numbers] - 1
 
 
 def _solve(probabilities: _Probabilities, values: Floats) -> pl.DataFrame:

@@ -147,9 +147,11 @@ def _means(
     members: pl.DataFrame, values: pl.DataFrame, unseen: pl.DataFrame | None, min_count: float
 ) -> pl.DataFrame:
     """`key`, `mean`, `mean_low` and `mean_high`, for the cells in which enough accounts have a value."""
-    values = values.drop_nulls("value").join(members, on="user", how="semi")
+    values = values.drop_nulls("value")
+    members = members.filter(pl.col("user").is_in(values["user"].implode()))
+    values = values.filter(pl.col("user").is_in(members["user"].implode()))
     # Only in the pool may an account have several rows, and the pool is judged by its size.
-    cells = aggregate(with_weights(members.join(values, on="user", how="semi")), ["key"])
+    cells = aggregate(with_weights(members), ["key"])
     is_large = rounded(pl.col("accounts"), min_count) >= _LEAST_POOL_FOR_A_MEAN * min_count
     cells = cells.filter(can_show(min_count), (pl.col("key") != POOLED) | is_large)
     means = zone_means(members, values, unseen).join(cells, on="key", how="semi")

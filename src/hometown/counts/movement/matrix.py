@@ -51,8 +51,9 @@ def many_destinations_each(
         min_count: The minimum count.
         by_city: As it was given to `assign`. Otherwise the homes are areas, which are far less certain.
     """
+    no_city = int(assignment["city"].to_numpy().max(initial=0)) + 1
     nowhere = unplaced.to_frame("user").with_columns(
-        key=_key(UNPLACED), probability=1.0, support=1.0, city=_key(UNPLACED), unplaced=0.0
+        key=_key(UNPLACED), probability=1.0, support=1.0, city=_key(no_city), unplaced=0.0
     )
     assignment = pl.concat([assignment, nowhere], how="diagonal_relaxed")
     homes = with_weights(assignment).rename({"key": "origin"})
