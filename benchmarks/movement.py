@@ -1,6 +1,6 @@
 """`hometown flows` and `hometown displacement`: how near the truth they come, and how fast they are.
 
-python benchmarks/movement.py boroughs|commuters|sandy|planted|moves|speed
+python benchmarks/movement.py boroughs|commuters|visitors|sandy|planted|moves|speed
 """
 
 import argparse
@@ -138,6 +138,38 @@ def commuters(folder):
     print_table(["Accounts", "Median posts", "In the wrong pair", "Intervals that cover"], rows)
 
 
+def visitors(folder):
+    """Simulated towns, against the districts that each district's accounts truly posted in."""
+    rows, outlines = [], folder / "zones.geojson"
+    for median_posts, posts_at_home in ((15, 0.85), (60, 0.85), (60, 0.35)):
+        tables = []
+        for seed in range(5_000, 5_005):
+            town = simulate_town(3_000, seed=seed)
+            outlines.write_text(town.districts_geojson())
+            zones = open_zones(outlines, zone_id=None, population=None)
+            posts = simulate_geotags(
+                town.homes, seed=seed, median_posts=median_posts, posts_at_home=posts_at_home
+            )
+            seen = posts.select("user", key=zones.locate(*posts["lat", "lon"].to_numpy().T)).unique()
+            residents = town.homes.select("user", origin="district", residents=pl.len().over("district"))
+            truth = (
+                seen.join(zones.table, on="key")
+                .join(residents, on="user")
+                .group_by("origin", destination="zone")
+                .agg(truth=pl.len() / pl.col("residents").first())
+            )
+            found = run(hometown.flows, posts, zones=outlines, kind="visits").drop_nulls("share")
+            tables.append(found.join(truth, on=["origin", "destination"]))
+        true, is_own = pl.col("truth"), pl.col("origin") == pl.col("destination")
+        scores = (pl.col("share") - true).mean(), true.is_between("share_low", "share_high").mean()
+        figures = [pl.concat(tables).filter(where).select(scores).row(0) for where in (~is_own, is_own)]
+        cells = [f"{100 * error:+.1f}, {covered:.0%}" for error, covered in figures]
+        rows.append([median_posts, f"{posts_at_home:.0%}", *cells])
+    print_table(
+        ["Median posts", "Post from home", "Other zones: error, cover", "Own zone: error, cover"], rows
+    )
+
+
 def sandy(folder):
     """The real storm, which landed on 29 October 2012."""
     posts = DATA / "tweets/sandy.parquet"
@@ -253,7 +285,7 @@ def speed(folder):
 
 
 if __name__ == "__main__":
-    questions = {one.__name__: one for one in (boroughs, commuters, sandy, planted, moves, speed)}
+    questions = {one.__name__: one for one in (boroughs, commuters, visitors, sandy, planted, moves, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     logging.getLogger("hometown").setLevel(logging.ERROR)

@@ -229,6 +229,24 @@ def test_the_command_writes_nothing_about_one_account(world, outings, cli):
     assert cli("flows", world.posts_file(), *options, "-o", outings["destinations"]).status != 0
 
 
+def test_posts_from_home_do_not_make_those_who_never_post_there_visit_their_own_zone(tmp_path):
+    town, zones = simulate_town(2_000, seed=3), tmp_path / "zones.geojson"
+    zones.write_text(town.districts_geojson())
+    posts = simulate_geotags(town.homes, seed=3, posts_at_home=0.35)
+    outline = dict(zip(town.districts["name"], town.outlines, strict=True))
+    own = posts.join(town.homes["user", "district"], on="user")
+    is_inside = shapely.contains_xy(
+        [outline[name] for name in own["district"]], *own["lon", "lat"].to_numpy().T
+    )
+    truth = own.filter(is_inside)["user"].n_unique() / own["user"].n_unique()
+    posts = posts.select("user", "lat", "lon", time="local_time")
+    table = hometown.flows(posts, zones=zones, kind="visits", times="local", min_count=0)
+    diagonal = table.filter(pl.col("origin") == pl.col("destination"))
+    assert diagonal["accounts"].sum() / (diagonal["accounts"] / diagonal["share"]).sum() == pytest.approx(
+        truth, abs=0.05
+    )
+
+
 def test_rounded_coordinates_cannot_show_visits_to_small_places(world):
     homes = simulate_town(300, seed=2).homes
     posts = simulate_geotags(homes, seed=2).select("user", pl.col("lat", "lon").round(2), time="local_time")

@@ -79,9 +79,9 @@ def unplaced_once() -> pl.Expr:
     return pl.col("unplaced") * pl.col("user").is_first_distinct()
 
 
-def city_weight(unplaced: pl.Expr, *within: str) -> pl.Expr:
+def city_weight(unplaced: pl.Expr) -> pl.Expr:
     """A city's accounts over its homes, where `unplaced` holds each account's unplaced probability once."""
-    return 1 + unplaced.sum().over("city", *within) / pl.col("probability").sum().over("city", *within)
+    return 1 + unplaced.sum().over("city") / pl.col("probability").sum().over("city")
 
 
 def city_shares(assignment: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.counts.assign import CITY_RADIUS_M
 from hometown.counts.periods import day_of
-from hometown.counts.relocation import is_near
+from hometown.counts.relocation import is_near, of_accounts_in
 from hometown.counts.visited import shore_reach_m, travellers
 from hometown.io.posts.schema import PLACE_BOX
 from hometown.io.zones import NOWHERE, Polygons, Zones
@@ -24,6 +24,8 @@ from hometown.io.zones.outlines import Shapes
 _SLIVER = 0.01
 # A place that an account posts from less than from this many others is not taken for its home.
 _MOST_TRIPS = 3
+# Corner to corner, the posts from one home lie within this distance.
+_WIDEST_HOME_M = 500
 _VISITS = "^visit .*$"
 
 
@@ -179,13 +181,40 @@ def _trip_rows(points: pl.DataFrame, there: pl.DataFrame) -> pl.Series:
     return seen.filter("there", pl.col("trip").is_in(travellers(seen).implode()))["index"]
 
 
-def summaries(marked: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Each pair of `user` and `destination` with a visit; and each `user` with `posts` on a trip."""
-    pairs = pl.concat(
-        marked.lazy().select("user", destination=name) for name in marked.select(_VISITS).columns
+class Visits(NamedTuple):
+    """Who posted where."""
+
+    pairs: pl.DataFrame
+    """Each `user` and `destination` with a visit."""
+    at_home: pl.DataFrame
+    """The pairs whose posts all lie at a candidate home: its `origin` and, as `at_home`, its probability."""
+    trips: pl.DataFrame
+    """Each `user` with `posts` on a trip."""
+
+
+def list_visits(homes: pl.DataFrame, marked: pl.DataFrame) -> Visits:
+    """From the candidate homes (`user`, `lat`, `lon`, `key`, `probability`) and the marked posts."""
+    pair, corner = ["user", "destination"], pl.col("lat", "lon")
+    posts = pl.concat(
+        marked.lazy().select("user", "lat", "lon", destination=name)
+        for name in marked.select(_VISITS).columns
     )
-    trips = marked.lazy().filter("on_trip").group_by("user").len("posts")
-    return pairs.drop_nulls().unique().collect(), trips.collect()
+    spans = (
+        posts.drop_nulls("destination")
+        .group_by(pair)
+        .agg(corner.min(), corner.max().name.suffix("_place"))
+        .collect()
+    )
+    spots = spans.filter(is_near(_WIDEST_HOME_M)).select(
+        *pair, **{f"{axis}_place": (pl.col(axis) + pl.col(f"{axis}_place")) / 2 for axis in ("lat", "lon")}
+    )
+    at_home = (
+        spots.join(of_accounts_in(spots, homes), on="user")
+        .filter(is_near(_WIDEST_HOME_M / 2))
+        .group_by(*pair, origin="key")
+        .agg(at_home=pl.col("probability").sum())
+    )
+    return Visits(spans.select(pair), at_home, marked.filter("on_trip").group_by("user").len("posts"))
 
 
 def without_trips(marked: pl.DataFrame) -> pl.DataFrame:

@@ -28,6 +28,7 @@ from hometown.io.zones import Zones
 FlowKind: TypeAlias = Literal["work", "visits", "moves"]
 
 _FEW_WORKERS = 0.1
+_LEAST_HOME = 0.01
 _LEAST_CELLS_ACROSS = 4
 _COLUMNS = ("origin", "destination", "accounts", "^share.*$", "^visitor_share.*$", "^.*_name$")
 
@@ -115,7 +116,7 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
     where = destinations.Destinations.of(
         plan.destinations, plan.first_day, plan.last_day, are_home_zones=plan.places is None
     )
-    kept = list(dict.fromkeys(["user", *study.estimator.fields, study.estimator.clock]))
+    kept = list(dict.fromkeys(["user", "lat", "lon", *study.estimator.fields, study.estimator.clock]))
     marked = corpus.posts.rewrite(partial(where.mark, kept), label="Finding visits")
     corpus.posts.discard()
     located = study.locate(replace(corpus, posts=marked.view(destinations.without_trips)))
@@ -126,9 +127,13 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
             f"coarse for destinations about {plan.destinations.width_m:,.0f} m across. Use larger ones."
         )
     assignment, set_aside = assign(located.places, by_city=study.estimator.by_city), located.set_aside
-    del located
-    parts = marked.map(destinations.summaries, label="Listing visits")
-    visits, trips = map(pl.concat, zip(*parts, strict=True))
+    homes = located.places.lazy().filter(pl.col("probability") > _LEAST_HOME, study.estimator.by_city)
+    step = partial(
+        destinations.list_visits, homes.select("user", "lat", "lon", "key", "probability").collect()
+    )
+    del located, homes
+    visits, at_home, trips = map(pl.concat, zip(*marked.map(step, label="Listing visits"), strict=True))
+    del step
     marked.discard()
     visits = study.of_members(visits)
     unplaced = calendar.users.filter(~calendar.users.is_in(assignment["user"].implode()))
@@ -140,7 +145,7 @@ def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:
     on_trips = head_count(trips["posts"].sum(), study.min_count) if trips.height >= study.min_count else 0
     set_aside = set_aside + Counter({"on a trip to a destination": round(on_trips or 0)})
     rows = matrix.many_destinations_each(
-        assignment, visits, unplaced, study.min_count, by_city=study.estimator.by_city
+        assignment, visits, unplaced, study.min_count, by_city=study.estimator.by_city, at_home=at_home
     )
     return _Counted(rows, in_placing_homes(set_aside), heads)
 

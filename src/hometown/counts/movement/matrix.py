@@ -13,11 +13,15 @@ from hometown.counts.aggregate import (
     with_proportion,
     with_shares,
 )
-from hometown.counts.assign import city_weight, unplaced_once, with_weights
+from hometown.counts.assign import unplaced_once, with_weights
 from hometown.counts.disclosure import POOLED, can_show, coarse, pool_small, rounded
 from hometown.counts.means import zone_means
 from hometown.counts.movement.study import ALL, MOVED, UNPLACED
 
+# Where every visitor was there only at home, they must stand for the others after all.
+_TINY = 1e-6
+# How far that correction may be off: some whose homes do not show have posted from there all the same.
+_CORRECTION_ERROR = 0.5
 _BATCH_ROWS = 1_000_000
 _ENDS = ["origin", "destination"]
 _SHARES = ("share", "share_low", "share_high")
@@ -40,7 +44,13 @@ def one_destination_each(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
 
 
 def many_destinations_each(
-    assignment: pl.DataFrame, visits: pl.DataFrame, unplaced: pl.Series, min_count: float, *, by_city: bool
+    assignment: pl.DataFrame,
+    visits: pl.DataFrame,
+    unplaced: pl.Series,
+    min_count: float,
+    *,
+    by_city: bool,
+    at_home: pl.DataFrame | None = None,
 ) -> pl.DataFrame:
     """The cells and margins of visits, each as a share of its origin and of its destination's visitors.
 
@@ -50,6 +60,7 @@ def many_destinations_each(
         unplaced: The accounts that are not in the assignment.
         min_count: The minimum count.
         by_city: As it was given to `assign`. Otherwise the homes are areas, which are far less certain.
+        at_home: By city, the visits that may be no more than posts from home, as `list_visits` gives them.
     """
     no_city = int(assignment["city"].to_numpy().max(initial=0)) + 1
     nowhere = unplaced.to_frame("user").with_columns(
@@ -58,14 +69,16 @@ def many_destinations_each(
     assignment = pl.concat([assignment, nowhere], how="diagonal_relaxed")
     homes = with_weights(assignment).rename({"key": "origin"})
     wholes = _counts(_origins(homes), min_count).with_columns(destination=_key(ALL))
-    weigh = partial(_by_homes, _once_each(homes)) if by_city else partial(_by_areas, assignment)
+    weigh = partial(_by_homes, _once_each(homes), at_home) if by_city else partial(_by_areas, assignment)
     batches = _by_destination(visits, rows_each=homes.height / homes["user"].n_unique())
     cells = pl.concat(_visitors(weigh(batch), min_count) for batch in batches)
     cells = cells.join(wholes.select("origin", whole="accounts"), on="origin", how="left")
     whole = pl.col("whole").fill_null(0)
     part = pl.min_horizontal("accounts", whole)
-    cells = with_proportion(cells, "share", part, whole, pl.col("effect"), rounded_to=min_count)
-    return pl.concat([cells.drop("design_effect", "effect", "whole"), wholes], how="diagonal")
+    doubt = (_CORRECTION_ERROR * pl.col("correction")) ** 2 / (part * (1 - part / whole) + 1)
+    effect = coarse(pl.col("effect") + doubt, min_count)
+    cells = with_proportion(cells, "share", part, whole, effect, rounded_to=min_count)
+    return pl.concat([cells.drop("design_effect", "effect", "correction", "whole"), wholes], how="diagonal")
 
 
 def _by_destination(visits: pl.DataFrame, *, rows_each: float) -> Iterator[pl.DataFrame]:
@@ -77,14 +90,14 @@ def _by_destination(visits: pl.DataFrame, *, rows_each: float) -> Iterator[pl.Da
 
 
 def _visitors(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
-    """The cells and margins of some destinations, with their `visitor_share` and their origin's `effect`."""
+    """The cells and margins of some destinations, with their `visitor_share`, `effect` and `correction`."""
     rows = completed(rows)
     visitors = aggregate(_from_all(rows, "destination"), _ENDS)
     cells = _shares(rows, "origin", "destination", visitors, min_count).rename(
         {name: f"visitor_{name}" for name in _SHARES}
     )
     cells = pl.concat([cells, _counts(visitors, min_count)], how="diagonal")
-    effects = rows.group_by(_ENDS).agg(effect=coarse(pl.col("effect").mean(), min_count))
+    effects = rows.group_by(_ENDS).agg(pl.col("effect").mean(), pl.col("correction").sum())
     return cells.join(effects, on=_ENDS, how="left")
 
 
@@ -93,13 +106,26 @@ def _once_each(homes: pl.DataFrame) -> pl.DataFrame:
     return homes.rename({"weight": "effect"}).with_columns(unplaced_once())
 
 
-def _by_homes(homes: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
+def _by_homes(homes: pl.DataFrame, at_home: pl.DataFrame | None, visits: pl.DataFrame) -> pl.DataFrame:
     """Rows for `aggregate`. Visitors whose homes do not show live as their city's other visitors do.
 
-    The design `effect` of an origin's share is how many accounts each of its homes stands for.
+    Those visitors never post from home, so an account that was there only at home cannot stand for them.
+    The `correction` is what that changes. The design `effect` of an origin's share is how many accounts
+    each of its homes stands for.
     """
-    rows = homes.join(visits, on="user")
-    return rows.with_columns(weight=city_weight(pl.col("unplaced"), "destination")).drop("unplaced")
+    rows, probability = homes.join(visits, on="user"), pl.col("probability")
+    went_out = probability
+    if at_home is not None:
+        at_home = at_home.filter(pl.col("destination").is_in(visits["destination"].unique().implode()))
+        rows = rows.join(at_home, on=["user", *_ENDS], how="left")
+        went_out = pl.max_horizontal(probability - pl.col("at_home").fill_null(0), _TINY * probability)
+    unplaced, among = pl.col("unplaced"), ["city", "destination"]
+    plain, corrected = (part / part.sum().over(among) for part in (probability, went_out))
+    rows = rows.with_columns(unplaced.sum().over(among), plain=plain, corrected=corrected)
+    return rows.with_columns(
+        weight=1 + unplaced * pl.col("corrected") / probability,
+        correction=unplaced * (pl.col("corrected") - pl.col("plain")),
+    ).drop("unplaced", "plain", "corrected", "^at_home$")
 
 
 def _by_areas(assignment: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
@@ -117,7 +143,7 @@ def _by_areas(assignment: pl.DataFrame, visits: pl.DataFrame) -> pl.DataFrame:
         rows = assignment.join(visitors, on="user").join(rates, on="key")
         weight = pl.col("visitors") / pl.col("probability").sum().over("key")
         parts.append(rows.with_columns(weight=weight).drop("visitors"))
-    return pl.concat(parts, how="diagonal").rename({"key": "origin"})
+    return pl.concat(parts, how="diagonal").rename({"key": "origin"}).with_columns(correction=0.0)
 
 
 def _key(value: int) -> pl.Expr:
