@@ -214,7 +214,7 @@ def test_a_rule_and_given_homes_are_counted_as_certain(world, cli, tmp_path):
     assert_counts(pl.read_csv(out), {"a": 10, "b": 5})
     found = hometown.find_homes(posts, method="night")
     found.filter(pl.col("lon") < world.point(1)[1]).write_csv(homes)
-    assert "could not place about 5" in cli("count", posts, *options, "--homes", homes).err
+    assert "about 5 could not be placed" in cli("count", posts, *options, "--homes", homes).err
     assert_counts(pl.read_csv(out), {"a": 10})
     assert "leave out --method" in cli("count", posts, *options, "--homes", homes, "--method", "night").err
 

@@ -156,9 +156,11 @@ def test_a_matrix_leaves_out_margins_and_sets_those_who_stay_apart():
     assert colours["A → A"] == colours["B → B"] != colours["A → B"]
 
 
-@pytest.mark.parametrize(("seen", "is_drawn"), [(15, False), (20, True)])
-def test_a_zone_with_few_accounts_seen_gets_no_curve(seen, is_drawn, tmp_path):
-    publish(publication(displacement_table().with_columns(accounts=seen), NAMES), tmp_path / "curves.svg")
+@pytest.mark.parametrize(("shares", "is_drawn"), [(2, False), (3, True)])
+def test_a_zone_gets_a_curve_only_if_most_periods_have_a_share(shares, is_drawn, tmp_path):
+    has_share = (pl.col("zone") == "(all)") | (pl.int_range(pl.len()).over("zone") < shares)
+    table = displacement_table().with_columns(pl.when(has_share).then("share"))
+    publish(publication(table, NAMES), tmp_path / "curves.svg")
     assert ("A" in texts_of(tmp_path / "curves.svg")) == is_drawn
 
 

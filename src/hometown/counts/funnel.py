@@ -44,7 +44,7 @@ def tell_losses(
     placed = located.places["user"].n_unique()
     say = warn if accounts - placed >= max(min_count, 1) else note
     found, lost = (in_words(count, min_count) for count in (placed, accounts - placed))
-    say(f"Placed {found} accounts, and could not place {lost}.")
+    say(f"Placed {found} accounts; {lost} could not be placed.")
     if located.visitors >= max(min_count, 1):
         warn(f"  Of those, {in_words(located.visitors, min_count)} were seen too briefly to be residents.")
     if (homes := float(located.places["probability"].sum()) / placed) < _NEARLY_ALL:

@@ -60,7 +60,7 @@ def draw_ranking(ax: Axes, rows: pl.DataFrame, column: str) -> None:
         style: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
         style["color"] = INK if row < top.height else FAINT
         name = _on_two_lines(label, 28)
-        ax.text(-1.15, row, name, size="small" if "\n" in name else "medium", linespacing=1, **style)
+        ax.text(-1.15, row, name, size="small" if len(name) > 23 else "medium", linespacing=1, **style)
         ax.text(1.36, row, figure, ha="right", weight="bold", **style)
     ax.plot([-1.15, 1.36], [1, 1], transform=ax.transAxes, color=LINE, linewidth=1, clip_on=False)
     about = f"{heading(column).capitalize()}, with its 95% interval"

@@ -77,7 +77,9 @@ def _breaks(values: Floats, *, from_zero: bool) -> list[float]:
         return [significant(tick, 6) for tick in ticks.round(12) if tick <= values.max()]
     levels = np.arange(1, _MOST_CLASSES) / _MOST_CLASSES
     steps = values.min() + levels * (np.quantile(values, 0.99) - values.min())
-    between = {significant(value, 2) for value in (steps + np.quantile(values, levels)) / 2}
+    midway = (steps + np.quantile(values, levels)) / 2
+    # The roundest numbers that keep the classes apart.
+    between = max(({significant(value, digits) for value in midway} for digits in (1, 2)), key=len)
     return sorted(value for value in between if value > values.min())
 
 

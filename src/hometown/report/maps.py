@@ -77,7 +77,7 @@ class Choropleth:
             ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center", va="center", bbox=_PLATE)
         for label, box in self.layout.insets.items() if full else ():
             west, _, east, north = box.bounds
-            name = shortened(label, round((east - west) / unit_per_pt / 4))
+            name = shortened(label, round((east - west) / unit_per_pt / 4.5))
             ax.annotate(name, (west, north), (0, 2), textcoords="offset points", size="x-small", color=FAINT)
         if full and (self.layout.unit != "degrees" or self.layout.are_points):
             self._name_zones(ax, zones, shapes, colours, unit_per_pt, taken)

@@ -99,6 +99,9 @@ def with_trips(posts: pl.DataFrame, town: Town, *, seed: int = 0) -> pl.DataFram
         "lon",
         local_time=pl.datetime_ranges("arrival", "departure", timedelta(hours=11), closed="right"),
     ).explode("local_time")
+    # Posts at even gaps would look like a machine's.
+    early = pl.lit(rng.integers(180, size=hotel.height))
+    hotel = hotel.with_columns(pl.col("local_time") - pl.duration(minutes=early))
     return pl.concat([posts.filter(~away.to_series()), hotel], how="diagonal").sort("local_time", "user")
 
 
