@@ -89,15 +89,15 @@ def _without_geotags(posts: pl.DataFrame, rows: pl.Expr) -> pl.DataFrame:
 def _repeated(posts: pl.DataFrame) -> pl.Series:
     """Later rows with an earlier row's id or, lacking one, its time, point and content."""
     time = known_instants(posts)
-    has_time = time.is_not_null()
+    shares_time = pl.lit(_may_share_a_time(posts.with_columns(time)[time.meta.output_name()]))
     whole = [time, *(pl.col(name) for name in ("user", "lat", "lon", CONTENT) if name in posts.columns)]
-    rules = [(has_time, whole)]
+    rules = [(shares_time, whole)]
     if "post_id" in posts.columns:
         post_id = pl.col("post_id")
         is_short = post_id.str.len_bytes() < _PLATFORM_ID_LETTERS
         rules = [
             (post_id.is_not_null(), [pl.col("user"), post_id, pl.when(is_short).then(time)]),
-            (has_time & post_id.is_null(), [*whole, post_id]),
+            (shares_time & post_id.is_null(), [*whole, post_id]),
         ]
     repeated = pl.repeat(False, posts.height, eager=True)
     for applies, key in rules:
@@ -113,3 +113,11 @@ def _repeated(posts: pl.DataFrame) -> pl.Series:
             is_first = keys.filter(is_alike).to_struct().is_first_distinct()
             repeated.scatter(is_subject.arg_true().filter(is_alike).filter(~is_first), True)
     return repeated
+
+
+def _may_share_a_time(times: pl.Series) -> pl.Series:
+    """Most inputs are in time order, and there a glance at its neighbours clears nearly every row."""
+    if times.has_nulls() or not times.is_sorted():
+        return times.is_not_null()
+    ties = np.diff(times.to_physical().to_numpy()) == 0
+    return pl.Series((np.append(False, ties) | np.append(ties, False))[: len(times)])
