@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from measure import HOMETOWN, SHARED, measure, print_machine, print_table
 
@@ -11,6 +12,14 @@ import hometown
 from hometown.areas.gazetteer.places import full_names, nearest_towns
 from hometown.core.geo import distance_m
 from hometown.simulate.regions import simulate_region
+
+# South, north, west and east.
+REGIONS = {
+    "North-east": (38.5, 50, -80.5, -60),
+    "South": (24, 36.5, -95, -75),
+    "Midwest": (38, 50, -97, -81),
+    "West": (30, 50, -125, -110),
+}
 
 
 def print_scores(evaluation):
@@ -48,7 +57,7 @@ def geotext(folder, _):
 
 
 def labels(_, __):
-    """GeoText's located users, when labels come from profiles, or from one region only."""
+    """GeoText's located users, when labels are known or come from profiles."""
     posts = pl.read_parquet(SHARED / "data/text/geotext.parquet")
     homes = pl.read_csv(SHARED / "data/text/geotext_homes.csv")
 
@@ -66,25 +75,51 @@ def labels(_, __):
     for name, text in {"town and state": full_names(towns["place"]), "town alone": towns["name"]}.items():
         stated = posts.join(half.select("user", profile_location=text), on="user", how="left")
         rows.append(row(f"That half state their nearest {name}", others, stated))
-    north_east = homes.filter(pl.col("lat") > 38.5, pl.col("lon") > -80.5)
-    known = north_east.sample(fraction=0.7, seed=0)
-    km = (
-        distance_m(
-            homes["lat"].to_numpy()[:, None], homes["lon"].to_numpy()[:, None], known["lat"], known["lon"]
-        )
-        / 1000
-    )
-    rows.append(
-        row("North-east known: those over 300 km away", homes.filter(km.min(axis=1) > 300), known=known)
-    )
-    rows.append(
-        row(
-            "North-east known: its other residents",
-            north_east.join(known, on="user", how="anti"),
-            known=known,
-        )
-    )
+    rng = np.random.default_rng(0)
+    said = np.where(rng.random(half.height) < 0.15, rng.permutation(half.height), np.arange(half.height))
+    stated = half.select("user", profile_location=full_names(towns["place"][said]))
+    rows.append(row("Town and state, 15% of them untrue", others, posts.join(stated, on="user", how="left")))
     print_table(["Labels", "Scored", "Within 161 km", "Found", "Found and wrong", "Mean probability"], rows)
+
+
+def regions(_, __):
+    """GeoText's located users, when half of those in one region are the only labels. Five draws of each."""
+    posts = pl.read_parquet(SHARED / "data/text/geotext.parquet")
+    homes = pl.read_csv(SHARED / "data/text/geotext_homes.csv")
+
+    def scored(is_resident, seed):
+        residents = homes.filter(is_resident)
+        known = residents.sample(fraction=0.5, seed=seed)
+        found = hometown.find_areas(posts, known=known, min_probability=0)
+        rows = homes.join(known, on="user", how="anti").join(found, on="user")
+        return rows.select(
+            pl.col("probability").fill_null(0),
+            hit=distance_m(rows["lat"], rows["lon"], rows["lat_right"], rows["lon_right"]) <= 161_000,
+            # The corpus has as many accounts again with no known home, and none of those became a label.
+            weight=pl.when(is_resident).then(3).otherwise(2),
+        )
+
+    def means(rows, *values):
+        return [
+            f"{np.average(value, weights=rows['weight']):.0%}"
+            for value in (rows["hit"], rows["probability"], *values)
+        ]
+
+    table = []
+    for name, (south, north, west, east) in REGIONS.items():
+        is_resident = pl.col("lat").is_between(south, north) & pl.col("lon").is_between(west, east)
+        rows = pl.concat(scored(is_resident, seed) for seed in range(1, 6))
+        is_found = rows["probability"] >= 0.5
+        table.append(
+            [
+                name,
+                homes.filter(is_resident).height // 2,
+                *means(rows, is_found),
+                *means(rows.filter(is_found)),
+            ]
+        )
+    header = ["Region", "Labels", "Within 161 km", "Mean probability", "Found"]
+    print_table([*header, "Found: within 161 km", "Found: mean probability"], table)
 
 
 def combination(_, __):
@@ -128,7 +163,7 @@ def scale(folder, options):
 
 
 if __name__ == "__main__":
-    questions = {question.__name__: question for question in (geotext, labels, combination, scale)}
+    questions = {question.__name__: question for question in (geotext, labels, regions, combination, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     parser.add_argument("--posts", type=int, nargs="+", default=[1_000_000, 10_000_000], help="for scale")

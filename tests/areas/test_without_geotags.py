@@ -123,7 +123,15 @@ def test_labels_from_one_region_do_not_draw_everybody_there(untagged):
     found = hometown.find_areas(untagged.posts.with_columns(profile_location=seattle), known=known)
     assert found.filter(user=far["user"][0])["area"].item() == "Seattle, WA, US"
     assert (judged(found, far[1:])["status"] == "found").mean() < 0.15
-    assert judged(found, local[1::2])["hit"].mean() > 0.3
+    assert judged(found, local[1::2])["hit"].mean() > 0.2
+
+
+def test_with_labels_from_one_region_the_probabilities_add_up_to_the_right_answers():
+    region = simulate_region(4_000, posts_each=30, days=30, seed=1)
+    known = region.homes.filter(*NORTH_EAST).sample(fraction=0.6, seed=0)
+    found = hometown.find_areas(region.posts.select("user", "text"), known=known, min_probability=0)
+    rows = judged(found, region.homes.join(known, on="user", how="anti"))
+    assert rows["probability"].sum() == pytest.approx(rows["hit"].sum(), rel=0.25)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,7 +1,8 @@
 """Whether an account lives in the labelled region at all, where the corpus reaches beyond it.
 
-This is learning from positive and unlabelled examples. Accounts with the strongest ties to the region are
-taken to live there; how much rarer they are among the unlabelled gives the share of those who do.
+This is learning from positive and unlabelled examples. Accounts with the strongest ties to the region mostly
+live there, so how much rarer they are among the unlabelled gives a rough share of those who do. A curve of
+the probability by the ties is then fitted, which leans to that share.
 """
 
 from collections.abc import Callable
@@ -11,8 +12,8 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq, minimize
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_expit, logit
 
 from hometown.areas.accounts import Accounts
 from hometown.areas.batches import AccountBatch
@@ -35,7 +36,10 @@ _LEAST_COVERAGE, _ONE_CITY = 0.3, 0.8
 _SURE_Z, _LEAST_DROP, _LEAST_TIE_DROP = 3.0, 0.1, 0.2
 _LEAST_LOG_BAYES_FACTOR = 0.05
 _STRONGEST = 0.2
+# How firmly the fit leans to the rough share. Where ties tell little, nothing else would settle it.
+_TRUST_IN_ROUGH_SHARE = 10
 _INSIDE_WITHOUT_TIES = 0.2
+_INTERCEPT_COLUMN = 10  # large, so that the intercept is hardly shrunk
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class DomainShift:
     """The probability that an account lives in the labelled region, from its ties to it."""
 
     coefficients: Floats
-    threshold: float
+    """Of the log-odds: one for each of `_features`, then the intercept."""
     share: float
     """Of the accounts with no label, those that live in the region."""
 
@@ -107,23 +111,21 @@ class DomainShift:
 
     @classmethod
     def _fit(cls, labelled: Floats, others: Floats) -> Self:
-        coefficients = _logistic(_features(labelled), _features(others))
-        ours, theirs = _features(labelled) @ coefficients, _features(others) @ coefficients
+        rows = _features(np.concatenate([labelled, others]))
         if not is_tied(labelled).any():
-            return cls(coefficients * 0, -np.log(_INSIDE_WITHOUT_TIES), _INSIDE_WITHOUT_TIES)
-        cut = np.quantile(ours[is_tied(labelled)], 1 - _STRONGEST, method="lower")
-        strong, as_strong = (is_tied(labelled) & (ours >= cut)), (is_tied(others) & (theirs >= cut))
-        # Two imagined accounts keep a handful of ties from proving that everybody is local.
-        share = (as_strong.mean() * len(labelled) + 2 * _INSIDE_WITHOUT_TIES) / (strong.sum() + 2)
-        share = float(np.clip(share, 0.01, 0.99))
-        threshold = brentq(
-            lambda at: np.exp(np.minimum(theirs - at, 0)).mean() - share, theirs.min(), theirs.max() + 9
-        )
-        return cls(coefficients, min(threshold, cut), share)
+            return cls(np.append(rows[0] * 0, logit(_INSIDE_WITHOUT_TIES)), _INSIDE_WITHOUT_TIES)
+        mean, scale = rows.mean(axis=0), rows.std(axis=0).clip(min=0.1)
+        rows = np.column_stack([(rows - mean) / scale, np.full(len(rows), _INTERCEPT_COLUMN)])
+        is_labelled = np.arange(len(rows)) < len(labelled)
+        tied = np.concatenate([is_tied(labelled), is_tied(others)])
+        weights = _residence_curve(rows, is_labelled, _rough_share(rows, is_labelled, tied))
+        slopes = weights[:-1] / scale
+        share = float(expit(rows[~is_labelled] @ weights).mean())
+        return cls(np.append(slopes, _INTERCEPT_COLUMN * weights[-1] - mean @ slopes), share)
 
     def inside(self, ties: Floats) -> Floats:
         """For each row of ties. An account with no tie is no likelier to be local than any other."""
-        probability = np.exp(np.minimum(_features(ties) @ self.coefficients - self.threshold, 0))
+        probability = expit(_features(ties) @ self.coefficients[:-1] + self.coefficients[-1])
         return np.where(is_tied(ties), probability, np.minimum(probability, self.share))
 
 
@@ -195,19 +197,45 @@ def _are_as_tied(labelled: Singles, others: Floats) -> bool:
 
 
 def _features(ties: Floats) -> Floats:
-    return np.log1p(ties.clip(min=0))
+    """The roots tell a faint tie from none."""
+    ties = ties.clip(min=0)
+    return np.column_stack([np.log1p(ties), np.sqrt(ties[:, BAYES_FACTOR:])])
 
 
-def _logistic(positive: Floats, negative: Floats) -> Floats:
-    """The coefficients of a ridge logistic regression, less its intercept."""
-    rows = np.concatenate([positive, negative])
-    scale = rows.std(axis=0).clip(min=0.1)
-    rows = np.column_stack([(rows - rows.mean(axis=0)) / scale, np.full(len(rows), 10)])
-    target = np.arange(len(rows)) < len(positive)
+def _rough_share(rows: Floats, is_labelled: Bools, tied: Bools) -> float:
+    """Too high, if anything: it takes all accounts with the strongest ties to be local."""
 
     def loss(weights: Floats) -> tuple[float, Floats]:
+        """Of a ridge logistic regression."""
         odds = rows @ weights
-        value = np.logaddexp(0, odds).sum() - odds[target].sum() + weights @ weights
-        return value, (expit(odds) - target) @ rows + 2 * weights
+        value = np.logaddexp(0, odds).sum() - odds[is_labelled].sum() + weights @ weights
+        return value, (expit(odds) - is_labelled) @ rows + 2 * weights
 
-    return minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x[:-1] / scale
+    strength = rows @ minimize(loss, np.zeros(rows.shape[1]), jac=True, method="L-BFGS-B").x
+    strong = tied & (strength >= np.quantile(strength[tied & is_labelled], 1 - _STRONGEST, method="lower"))
+    # Two imagined accounts keep a handful of ties from proving that everybody is local.
+    expected = strong[~is_labelled].mean() * is_labelled.sum() + 2 * _INSIDE_WITHOUT_TIES
+    return float(np.clip(expected / (strong[is_labelled].sum() + 2), 0.01, 0.99))
+
+
+def _residence_curve(rows: Floats, is_labelled: Bools, rough_share: float) -> Floats:
+    """The weights of the log-odds that an unlabelled account lives in the region.
+
+    The labelled are a fair sample of the residents, so the odds that an account is labelled are its
+    probability of being a resident, times a constant. The last value searched for is that constant's log.
+    """
+    expected = np.log(is_labelled.sum() / (rough_share * (~is_labelled).sum()))
+
+    def loss(values: Floats) -> tuple[float, Floats]:
+        weights, change = values[:-1], values[-1] - expected
+        resident = rows @ weights
+        odds = log_expit(resident) + values[-1]
+        error = expit(odds) - is_labelled
+        value = np.logaddexp(0, odds).sum() - odds[is_labelled].sum()
+        by_weight = (error * expit(-resident)) @ rows + 2 * weights
+        return (
+            value + weights @ weights + _TRUST_IN_ROUGH_SHARE * change**2,
+            np.append(by_weight, error.sum() + 2 * _TRUST_IN_ROUGH_SHARE * change),
+        )
+
+    return minimize(loss, np.append(np.zeros(rows.shape[1]), expected), jac=True, method="L-BFGS-B").x[:-1]
