@@ -48,7 +48,7 @@ def test_a_blocks_products_are_those_of_the_dense_table_with_the_other_zones_mer
     )
     dense = np.column_stack([probabilities.expected(zone) for zone in np.eye(7)])
     merged, weights = np.column_stack([dense[:, :3], dense[:, 3:].sum(axis=1)]), rng.random(30)
-    first, _ = probabilities.products(weights, [slice(0, 3), slice(3, 7)])
+    first, *_ = probabilities.products(weights, [slice(0, 3), slice(3, 6), slice(6, 7)])
     assert first == pytest.approx(merged.T @ (weights[:, None] * merged))
 
 

@@ -44,19 +44,37 @@ class _Probabilities(NamedTuple):
 
     def products(self, weights: Floats, blocks: list[slice]) -> Iterator[Floats]:
         """The table's weighted product with itself, for each block's zones and then all others as one."""
-        weighted, unplaced = self.own.copy(), self.unplaced.multiply(weights).T.tocsr()
-        weighted.data *= weights[weighted.indices]
+        unplaced = self.unplaced.multiply(weights).T.tocsr()
+        own = _products_in_blocks(self.own, weights, blocks[0].stop)
         across = self.own @ unplaced + self.cities @ (self.unplaced @ unplaced) / 2
         totals = self.sums(weights * self.expected(np.ones(self.own.shape[0])))
         for block in blocks:
             half = across[block] @ self.cities[block].toarray().T
-            inside = (self.own[block] @ weighted[block].T).toarray() + half + half.T
+            inside = own[block, : len(half)] + half + half.T
             if len(blocks) == 1:
                 yield inside
                 continue
             rest = totals[block] - inside.sum(axis=1)
             corner = totals.sum() - totals[block].sum() - rest.sum()
             yield np.block([[inside, rest[:, None]], [rest, corner]])
+
+
+def _products_in_blocks(table: "csr_array", weights: Floats, size: int) -> Floats:
+    """For each row, its weighted products with the rows of its block. Blocks are runs of `size` rows."""
+    from scipy.sparse import csr_array
+
+    entries = table.tocsc().tocoo()
+    # With a column of its own for each block, one product of the whole table pairs no rows of two blocks.
+    column = (
+        np.cumsum(np.diff(entries.col * np.int64(table.shape[0]) + entries.row // size, prepend=-1) > 0) - 1
+    )
+    plain, weighted = (
+        csr_array((values, (entries.row, column)))
+        for values in (entries.data, entries.data * weights[entries.col])
+    )
+    pairs, products = (plain @ weighted.T).tocoo(), np.zeros((table.shape[0], size))
+    products[pairs.row, pairs.col % size] = pairs.data
+    return products
 
 
 def zone_means(

@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from hometown.counts.aggregate import aggregate, with_proportion, with_shares, zone_cells
-from hometown.counts.assign import with_weights
+from hometown.counts.aggregate import LEAST_SUPPORT, with_proportion, with_shares, zone_cells
 from hometown.counts.census import with_census
 from hometown.counts.disclosure import POOLED, can_show, coarse, rounded, rounded_mean
 from hometown.counts.means import zone_means
@@ -151,10 +150,12 @@ def _means(
     members = members.filter(pl.col("user").is_in(values["user"].implode()))
     values = values.filter(pl.col("user").is_in(members["user"].implode()))
     # Only in the pool may an account have several rows, and the pool is judged by its size.
-    cells = aggregate(with_weights(members), ["key"])
+    evidence = members.filter(pl.col("support") >= LEAST_SUPPORT).group_by("key").len("evidence")
+    means = zone_means(members, values, unseen).join(evidence, on="key", how="left")
     is_large = rounded(pl.col("accounts"), min_count) >= _LEAST_POOL_FOR_A_MEAN * min_count
-    cells = cells.filter(can_show(min_count), (pl.col("key") != POOLED) | is_large)
-    means = zone_means(members, values, unseen).join(cells, on="key", how="semi")
+    means = means.with_columns(pl.col("evidence").fill_null(0)).filter(
+        can_show(min_count), (pl.col("key") != POOLED) | is_large
+    )
     if values["value"].is_in([0.0, 1.0]).all():  # a count in disguise
         return _proportions(means, "mean", min_count).select("key", "^mean.*$")
     from scipy.special import stdtrit
