@@ -1,6 +1,9 @@
 """`hometown count`: how near the census it comes, whether its intervals hold, and how fast it is.
 
 python benchmarks/counting.py boroughs|countries|months|movers|halves|bursts|coverage|speed|periods
+
+The real posts are Foursquare check-ins (Yang and colleagues), Project EPIC's tweets and HoWDe's phone stops.
+New York's zones are its Department of City Planning's. docs/data.md gives each file's source and layout.
 """
 
 import argparse

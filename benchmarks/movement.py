@@ -1,6 +1,9 @@
 """`hometown flows` and `hometown displacement`: how near the truth they come, and how fast they are.
 
-python benchmarks/movement.py boroughs|commuters|visitors|sandy|planted|moves|speed
+python benchmarks/movement.py boroughs|commuters|visitors|sandy|planted|moves|speed|huge
+
+The real posts are Foursquare check-ins (Yang and colleagues), Gowalla check-ins and Project EPIC's tweets
+from Hurricane Sandy. docs/data.md gives the public source and the layout of each file.
 """
 
 import argparse
@@ -262,10 +265,10 @@ def weeks_shuffled(posts, seed):
     )
 
 
-def speed(folder):
-    """Whole processes on ten million simulated check-ins."""
+def speed(folder, posts=10_000_000, runs=3):
+    """Whole processes on simulated check-ins."""
     print_machine()
-    common = [checkins(folder, 10_000_000), "--times", "local", "-o", folder / "table.csv"]
+    common = [checkins(folder, posts), "--times", "local", "-o", folder / "table.csv"]
     zones, event = ["--zones", "h3:6"], ["--event", "2014-11-03"]
     commands = {
         "homes": ["homes"],
@@ -275,7 +278,8 @@ def speed(folder):
         "displacement": ["displacement", *zones, *event],
     }
     costs = {
-        name: measure([*HOMETOWN, first, *common, *rest], runs=3) for name, (first, *rest) in commands.items()
+        name: measure([*HOMETOWN, first, *common, *rest], runs=runs)
+        for name, (first, *rest) in commands.items()
     }
     rows = [
         [f"`{name}`", *cost.cells(), f"{cost.seconds / costs['homes'].seconds:.2f}"]
@@ -284,8 +288,15 @@ def speed(folder):
     print_table(["Command", "Seconds", "Peak MB", "Times `homes`"], rows)
 
 
+def huge(folder):
+    """The same on 100 million, which take 15 GB of memory to simulate."""
+    speed(folder, posts=100_000_000, runs=1)
+
+
 if __name__ == "__main__":
-    questions = {one.__name__: one for one in (boroughs, commuters, visitors, sandy, planted, moves, speed)}
+    questions = {
+        one.__name__: one for one in (boroughs, commuters, visitors, sandy, planted, moves, speed, huge)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     logging.getLogger("hometown").setLevel(logging.ERROR)

@@ -1,6 +1,7 @@
 """Rates and means by zone on GeoText's real homes, with simulated values: python benchmarks/rates.py.
 
-Each account is placed by a model that was not given its home, in five folds.
+Each account is placed by a model that was not given its home, in five folds. GeoText is by Eisenstein and
+colleagues (EMNLP 2010), and the states are the US Census Bureau's. docs/data.md gives each file's layout.
 """
 
 import json
