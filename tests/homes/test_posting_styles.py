@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+import h3
 import numpy as np
 import polars as pl
 import pytest
@@ -116,6 +117,30 @@ def test_no_home_is_claimed_on_a_coarse_grid(grid, caplog):
     assert "lie on a grid" in caplog.text
     guessed = homes(POSTS.with_columns(grid), min_probability=0)
     assert guessed["probability"].mean() == pytest.approx(guessed["is_right"].mean(), abs=0.03)
+
+
+@pytest.mark.parametrize("step_m", [230, 330, 450])
+def test_probabilities_allow_for_a_finer_grid(step_m):
+    guessed = homes(POSTS.with_columns(snapped(step_m)), min_probability=0)
+    assert guessed["probability"].max() <= np.pi * 100**2 / (0.99 * step_m) ** 2
+    assert 0 < guessed["probability"].mean() <= guessed["is_right"].mean()
+
+
+def test_the_hexagons_of_a_few_accounts_are_seen_to_be_a_grid():
+    few = POSTS.filter(pl.col("user") < "sim000060").drop_nulls("lat")
+    lat, lon = zip(
+        *(h3.cell_to_latlng(h3.latlng_to_cell(*point, 9)) for point in few["lat", "lon"].rows()), strict=True
+    )
+    found = homes(few.with_columns(lat=pl.Series(lat), lon=pl.Series(lon)))
+    assert found["status"].unique().to_list() == ["unknown: coordinates too coarse"]
+
+
+def test_venues_that_were_each_given_a_random_cell_keep_their_homes(caplog):
+    on_grid = POSTS.drop_nulls("lat").with_columns(snapped(330))
+    cells = on_grid["lat", "lon"].unique().sort("lat", "lon")
+    moved = cells.hstack(cells.sample(fraction=1, shuffle=True, seed=1).rename({"lat": "y", "lon": "x"}))
+    found = homes(on_grid.join(moved, on=["lat", "lon"]).with_columns(lat="y", lon="x").drop("y", "x"))
+    assert found["is_found"].sum() > 100 and "grid" not in caplog.text
 
 
 def test_only_the_rounded_accounts_of_a_mixed_corpus_are_too_coarse():

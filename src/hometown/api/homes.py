@@ -89,8 +89,8 @@ def find_homes(
         note(f"{table['work_lat'].count():,} have a work place.")
     if estimate.grid_m:
         warn(
-            f"The coordinates lie on a grid of about {estimate.grid_m / 1_000:.1f} km, so no home is known "
-            "to 100 m. `hometown count` still works for zones far larger than that."
+            f"The coordinates lie on a grid of about {estimate.grid_m:,.0f} m, so a home is known only to "
+            "its cell. `hometown count` still works for zones far larger than that."
         )
     if estimate.doubt:
         warn(f"{estimate.doubt} Do not take the homes found as the corpus's residents.")

@@ -14,7 +14,7 @@ from hometown.core.partitions import Held, Partitions, Spilled, load
 from hometown.places.features import PlaceCounts, describe
 from hometown.places.place_tags import find_place_tags, without_place_tags
 from hometown.places.points import points_by_account
-from hometown.places.resolution import Resolution, find_resolution
+from hometown.places.resolution import COARSE_GRID_M, Resolution, find_resolution
 from hometown.places.visitor_grid import VisitorGrid, count_visitors, find_visitors, merge_grids
 from hometown.places.visits import Visits, find_visits
 
@@ -78,9 +78,9 @@ def _on_candidates(
 ) -> Result:
     visitor_grid, visits = load(visitor_grid), without_place_tags(visits, tags)
     counts, grids_m = PlaceCounts(visits, most_places=MOST_CANDIDATES), resolution.of_accounts(visits)
-    places, on_grid = counts.raw.places, counts.of_account(grids_m > 0)
+    places, on_grid = counts.raw.places, counts.of_account(grids_m >= COARSE_GRID_M)
     visitors = find_visitors(visitor_grid, visits, places)
-    if grids_m.any():  # those who share a cell of the grid tell nothing of a building
+    if on_grid.any():
         for values in (*visitors.here.values(), *visitors.beside.values()):
             values *= 1 - on_grid
     features = describe(counts, visitors, visitor_grid) | {"on_grid": on_grid}

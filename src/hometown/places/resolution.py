@@ -4,20 +4,25 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from hometown.core.arrays import Bools, Floats
-from hometown.core.geo import METRES_PER_DEGREE, to_xyz_m
+from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
 from hometown.core.partitions import Held
+from hometown.places.clustering import PLACE_RADIUS_M
 from hometown.places.visits import Visits
 
-FINEST_GRID_M = 480.0
-"""A finer grid cannot be told from venues' own coordinates."""
+FINEST_GRID_M = 180.0
+"""Nearly all of a smaller cell lies within 100 m of its centre."""
+
+COARSE_GRID_M = 480.0
+"""Those who share a wider cell tell nothing of a building."""
 
 _STEPS_DEGREES = (0.01, 0.1, 1.0)
 _TELLING_PLACES = 6
 """Fewer round points than this in one account may be chance, or typed by hand."""
 
-_TELLING_LINES = 15
+_TELLING_LINES, _TELLING_MOVES = 15, 10
 _SAMPLE = 50_000
 
 
@@ -41,22 +46,30 @@ class _Sample(NamedTuple):
     rounded_m: Floats
     is_telling: Bools
     points: Floats
+    moves: Floats
+    """Where some moves start and end: two points in a row of four numbers."""
 
 
 def find_resolution(visits: Held[Visits]) -> Resolution:
-    """Look for rounding to two decimals or fewer, and then for any other coarse grid."""
+    """Look for rounding to two decimals or fewer, and then for any other grid."""
     samples = visits.map(partial(_sample, _SAMPLE // len(visits.values)), label="Checking coordinates")
-    rounded_m, is_telling, points = map(np.concatenate, zip(*samples, strict=True))
+    rounded_m, is_telling, points, moves = map(np.concatenate, zip(*samples, strict=True))
     step_m = float(np.quantile(rounded_m, 0.25, method="lower")) if rounded_m.size else 0.0
     if step_m and (is_telling.any() or min(len(np.unique(axis)) for axis in points.T) >= _TELLING_LINES):
         return Resolution(step_m, True)
-    return Resolution(_spacing_m(points) if is_telling.any() else 0.0, bool(rounded_m[is_telling].any()))
+    return Resolution(
+        _spacing_m(points, moves) if is_telling.any() else 0.0, bool(rounded_m[is_telling].any())
+    )
 
 
 def _sample(size: int, visits: Visits) -> _Sample:
     places = np.diff(visits.place_starts)
     points = np.column_stack([visits.lat[:size], visits.lon[:size]]).round(6)
-    return _Sample(_rounding_m(visits)[places > 0], places[places > 0] >= _TELLING_PLACES, points)
+    account = np.searchsorted(visits.starts, np.arange(min(size, len(visits.places))), side="right") - 1
+    visited = visits.place_starts[account] + visits.places[:size]
+    stops = np.column_stack([visits.lat[visited], visits.lon[visited]])
+    moves = np.hstack([stops[:-1], stops[1:]])[(np.diff(account) == 0) & (np.diff(visited) != 0)]
+    return _Sample(_rounding_m(visits)[places > 0], places[places > 0] >= _TELLING_PLACES, points, moves)
 
 
 def _rounding_m(visits: Visits) -> Floats:
@@ -76,14 +89,37 @@ def _is_round(lat: Floats, lon: Floats, step: float) -> Bools:
     return np.maximum(*(np.abs(axis - step * np.rint(axis / step)) for axis in (lat, lon))) < 1e-5
 
 
-def _spacing_m(points: Floats) -> float:
+def _spacing_m(points: Floats, moves: Floats) -> float:
     """Any other grid, square or hexagonal: no two points are closer than its step, and many as close."""
     distinct = np.unique(points[:, 0] + 1j * points[:, 1])
-    if not _TELLING_LINES <= len(distinct) < 0.8 * len(points):  # accounts on a grid share its points
+    starts, ends = np.hsplit(pl.DataFrame(moves).unique(maintain_order=True).to_numpy(), 2)
+    moves_m = distance_m(*starts.T, *ends.T)
+    # On a grid, accounts share points if they are many, and their shortest moves are all one step long.
+    shortest_m = moves_m.min(initial=np.inf)
+    moves_by_steps = (
+        shortest_m > 1.25 * PLACE_RADIUS_M and np.sum(moves_m < 1.1 * shortest_m) >= _TELLING_MOVES
+    )
+    if len(distinct) < _TELLING_LINES or not (len(distinct) < 0.8 * len(points) or moves_by_steps):
         return 0.0
     from scipy.spatial import KDTree
 
     xyz = to_xyz_m(distinct.real, distinct.imag)
-    gaps_m = KDTree(xyz).query(xyz, k=2)[0][:, 1]
-    least_m, usual_m = np.quantile(gaps_m, [0.005, 0.25])
-    return float(usual_m) if least_m >= FINEST_GRID_M and usual_m < 1.6 * least_m else 0.0
+    nearest_m, third_m = KDTree(xyz).query(xyz, k=[2, 4])[0].T
+    least_m, step_m = np.quantile(nearest_m, [0.005, 0.25])
+    if least_m < PLACE_RADIUS_M or step_m >= 1.6 * least_m:
+        return 0.0
+    by_chance_m = distance_m(*starts.T, *np.roll(ends, len(ends) // 2, axis=0).T)
+    if least_m < COARSE_GRID_M and _is_mask(moves_m / least_m, by_chance_m / least_m):
+        return 0.0
+    # In an oblong cell, the third neighbour lies across the long side.
+    grid_m = float(np.sqrt(step_m * np.clip(np.quantile(third_m, 0.005), step_m, 2 * step_m)))
+    return grid_m if grid_m >= FINEST_GRID_M else 0.0
+
+
+def _is_mask(steps: Floats, steps_by_chance: Floats) -> bool:
+    """Whether short moves are no more usual than by chance, as when each venue was given a random cell.
+
+    A point of such a corpus names one venue exactly.
+    """
+    short, by_chance = (np.count_nonzero(lengths < 2.5) for lengths in (steps, steps_by_chance))
+    return bool(short <= 1.5 * by_chance + 0.005 * len(steps))
