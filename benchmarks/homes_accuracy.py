@@ -111,6 +111,27 @@ def sets():
     print_table(["Corpus left out", *SCORES], rows)
 
 
+def blurred():
+    def on_a_grid(table, step=0.003):
+        return table.with_columns((pl.col("lat", "lon") / step).round() * step)
+
+    def noisy(noise_m):
+        rng = np.random.default_rng(1)
+        return lambda table: jittered(LabelledPosts(table, pl.DataFrame()), rng, noise_m).posts
+
+    blurs = {f"noise of {metres} m": noisy(metres) for metres in (50, 100, 200)} | {
+        "a grid of 0.003°": on_a_grid
+    }
+    rows = []
+    for name in ("sandy", "nyc"):
+        for title, blur in blurs.items():
+            found = judged(guesses(name, unseen_by(name), blur(posts_of(name))), labels_of(name, "homes"))
+            probability = found["probability"].fill_null(0)
+            shares = found["right"].mean(), probability.mean(), (probability >= 0.5).mean()
+            rows.append([f"{NAMES[name]}, {title}", *map(percent, shares)])
+    print_table(["Corpus left out, and its simulated blur", "Right", "Mean probability", "Answered"], rows)
+
+
 def kinds():
     only_checkins = model_without(("sandy", *TRACKS))
     rows = [
@@ -221,7 +242,7 @@ def work():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (sets, kinds, habits, methods, work)}
+    tables = {table.__name__: table for table in (sets, blurred, kinds, habits, methods, work)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--data", type=Path, default=SHARED / "data")

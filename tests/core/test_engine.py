@@ -107,7 +107,7 @@ from hometown.core import partitions
 from hometown.places import candidates
 
 partitions.SPILL_BYTES, number, find_visits = 0, int(sys.argv.pop()), candidates.find_visits
-candidates.find_visits = lambda points: os.kill(os.getpid(), number) or find_visits(points)
+candidates.find_visits = lambda *points: os.kill(os.getpid(), number) or find_visits(*points)
 run()
 """
 

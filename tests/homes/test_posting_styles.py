@@ -58,6 +58,32 @@ def test_a_poor_track_still_gives_the_home(noise_m, hours):
     assert homes(fixes.filter(pl.col("time").dt.hour().is_between(*hours)))["is_right"].mean() > 0.7
 
 
+def with_noise(posts, noise_m):
+    north_m, east_m = np.random.default_rng(0).normal(0, noise_m, (2, posts.height))
+    lat, lon = moved(posts["lat"].to_numpy(), posts["lon"].to_numpy(), north_m=north_m, east_m=east_m)
+    return posts.with_columns(lat=pl.Series(lat, nan_to_null=True), lon=pl.Series(lon, nan_to_null=True))
+
+
+@pytest.mark.parametrize("noise_m", [60, 100, 200])
+def test_noise_that_was_added_for_privacy_leaves_honest_probabilities(usual, noise_m, caplog):
+    caplog.set_level("INFO")
+    guessed = homes(with_noise(POSTS, noise_m), min_probability=0)
+    assert float(caplog.text.split("scatter about ")[1].split()[0]) == pytest.approx(noise_m, rel=0.25)
+    assert -0.15 < guessed["probability"].mean() - guessed["is_right"].mean() < 0.05
+    assert guessed["is_right"].sum() > 0.6 * usual["is_right"].sum()
+
+
+def test_a_citys_zones_are_not_counted_from_points_that_noisy():
+    with pytest.raises(hometown.InputError, match="so much noise"):
+        hometown.count(with_noise(POSTS, 120), zones="h3:7", times="local")
+
+
+def test_the_noise_of_gps_widens_no_place(caplog):
+    caplog.set_level("INFO")
+    homes(with_noise(POSTS, 20))
+    assert "accounts" in caplog.text and "scatter" not in caplog.text
+
+
 @pytest.mark.parametrize("residents", [5, 40, 400])
 @pytest.mark.parametrize("noise_m", [0, 15], ids=["check-ins", "gps"])
 def test_a_block_of_flats_is_a_home(residents, noise_m):

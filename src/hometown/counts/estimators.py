@@ -210,8 +210,8 @@ def _require_whole_cities(zones: Zones, doubt: str) -> None:
     """Even where the homes cannot be trusted, the posts tell each account's city."""
     if zones.width_m < 2 * CITY_RADIUS_M:
         raise InputError(
-            f"{doubt} So these zones cannot be counted. Use zones that hold whole cities, a model trained on "
-            "known homes, or `--method night` if you trust that rule here."
+            f"{doubt} So these zones cannot be counted. Use zones that hold whole cities, or "
+            "`--method night` if you trust that rule here."
         )
     warn(f"{doubt} The counts rest on the city in which each account posts.")
 

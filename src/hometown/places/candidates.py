@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Floats, Ints
 from hometown.core.partitions import Held, Partitions, Spilled, load
 from hometown.places.features import PlaceCounts, describe
+from hometown.places.noise import USUAL_NOISE_M
 from hometown.places.place_tags import find_place_tags, without_place_tags
 from hometown.places.points import points_by_account
 from hometown.places.resolution import COARSE_GRID_M, Resolution, find_resolution
@@ -33,6 +34,7 @@ class CandidatePlaces(NamedTuple):
     counts: PlaceCounts
     grid_m: Floats
     """For each account, the size of the grid that its coordinates lie on, or 0."""
+    noise_m: float
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,18 @@ def extract_places(posts: Partitions) -> CorpusPlaces:
     """All the passes over a corpus that do not depend on the model."""
     visits = posts.hold(_visits, label="Finding places", share=0.5)
     resolution = find_resolution(visits)
+    if resolution.noise_m:
+        del visits
+        widened = partial(_visits, widening=resolution.noise_m / USUAL_NOISE_M)
+        visits = posts.hold(widened, label="Finding wider places", share=0.5)
     # On a grid every point is shared, and none is a tag.
     tags = np.empty(0, np.int64) if resolution.grid_m else find_place_tags(visits)
     visitor_grid = merge_grids(visits.map(partial(_count_visitors, tags), label="Counting visitors"))
     return CorpusPlaces(visits, tags, visits.share(visitor_grid), resolution)
 
 
-def _visits(posts: pl.DataFrame) -> Visits:
-    return find_visits(points_by_account(posts))
+def _visits(posts: pl.DataFrame, widening: float = 1.0) -> Visits:
+    return find_visits(points_by_account(posts), widening)
 
 
 def _count_visitors(tags: Ints, visits: Visits) -> VisitorGrid:
@@ -85,4 +91,4 @@ def _on_candidates(
             values *= 1 - on_grid
     features = describe(counts, visitors, visitor_grid) | {"on_grid": on_grid}
     lat, lon = visits.lat[places], visits.lon[places]
-    return step(CandidatePlaces(visits, lat, lon, features, counts, grids_m))
+    return step(CandidatePlaces(visits, lat, lon, features, counts, grids_m, resolution.noise_m))

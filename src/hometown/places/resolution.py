@@ -1,4 +1,4 @@
-"""How fine a corpus's coordinates are. Providers round them, or snap them to a grid, for privacy."""
+"""How fine a corpus's coordinates are. Providers round them, snap them to a grid or add noise."""
 
 from functools import partial
 from typing import NamedTuple
@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Bools, Floats
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
 from hometown.core.partitions import Held
 from hometown.places.clustering import PLACE_RADIUS_M
+from hometown.places.noise import find_noise_m
 from hometown.places.visits import Visits
 
 FINEST_GRID_M = 180.0
@@ -32,6 +33,8 @@ class Resolution(NamedTuple):
     grid_m: float
     """The size of the grid on which its points lie, or 0 if most are exact."""
     has_rounded_accounts: bool
+    noise_m: float = 0.0
+    """The error of a point along each axis, or 0 if it is no more than GPS has."""
 
     def of_accounts(self, visits: Visits) -> Floats:
         """Each account's grid: the corpus's, or its own where that is coarser."""
@@ -48,18 +51,19 @@ class _Sample(NamedTuple):
     points: Floats
     moves: Floats
     """Where some moves start and end: two points in a row of four numbers."""
+    gaps: Ints | None
 
 
 def find_resolution(visits: Held[Visits]) -> Resolution:
-    """Look for rounding to two decimals or fewer, and then for any other grid."""
+    """Look for rounding to two decimals or fewer, and then for any other grid, and for noise."""
     samples = visits.map(partial(_sample, _SAMPLE // len(visits.values)), label="Checking coordinates")
-    rounded_m, is_telling, points, moves = map(np.concatenate, zip(*samples, strict=True))
+    *parts, gaps = zip(*samples, strict=True)
+    rounded_m, is_telling, points, moves = map(np.concatenate, parts)
     step_m = float(np.quantile(rounded_m, 0.25, method="lower")) if rounded_m.size else 0.0
     if step_m and (is_telling.any() or min(len(np.unique(axis)) for axis in points.T) >= _TELLING_LINES):
         return Resolution(step_m, True)
-    return Resolution(
-        _spacing_m(points, moves) if is_telling.any() else 0.0, bool(rounded_m[is_telling].any())
-    )
+    grid_m = _spacing_m(points, moves) if is_telling.any() else 0.0
+    return Resolution(grid_m, bool(rounded_m[is_telling].any()), 0.0 if grid_m else find_noise_m(gaps))
 
 
 def _sample(size: int, visits: Visits) -> _Sample:
@@ -69,7 +73,9 @@ def _sample(size: int, visits: Visits) -> _Sample:
     visited = visits.place_starts[account] + visits.places[:size]
     stops = np.column_stack([visits.lat[visited], visits.lon[visited]])
     moves = np.hstack([stops[:-1], stops[1:]])[(np.diff(account) == 0) & (np.diff(visited) != 0)]
-    return _Sample(_rounding_m(visits)[places > 0], places[places > 0] >= _TELLING_PLACES, points, moves)
+    return _Sample(
+        _rounding_m(visits)[places > 0], places[places > 0] >= _TELLING_PLACES, points, moves, visits.gaps
+    )
 
 
 def _rounding_m(visits: Visits) -> Floats:

@@ -32,13 +32,16 @@ class Thinned(NamedTuple):
     """The time of each row of `xyz`."""
 
 
-def thin_points(points: Points, *, drop_tracks: bool) -> Thinned:
+def thin_points(points: Points, *, drop_tracks: bool, widening: float = 1.0) -> Thinned:
     """Keep one point for each visit.
 
     As in Kavak et al. (2018), a post under an hour and 100 m from the last kept one joins it.
     With `drop_tracks`, the points that a GPS track only passes through are left out as well.
+    `xyz` is in units of `widening` metres, which widens every radius that is applied to it.
     """
-    seconds, xyz = _in_time_order(points.starts, points.rows, points.microseconds, points.lat, points.lon)
+    seconds, xyz = _in_time_order(
+        points.starts, points.rows, points.microseconds, points.lat, points.lon, EARTH_RADIUS_M / widening
+    )
     return Thinned(*_thin(points.starts, seconds, xyz, drop_tracks), xyz, seconds)
 
 
@@ -55,7 +58,7 @@ def _sine_and_cosine(degrees: float) -> tuple[float, float]:
 
 @kernel
 def _in_time_order(
-    starts: Ints, rows: NDArray[np.uint32], microseconds: Ints, lat: Floats, lon: Floats
+    starts: Ints, rows: NDArray[np.uint32], microseconds: Ints, lat: Floats, lon: Floats, radius: float
 ) -> tuple[Ints, Floats]:
     seconds, xyz = np.empty(len(rows), np.int64), np.empty((len(rows), 3))
     for point, row in enumerate(rows):  # nothing but loads, so that the processor waits for many at once
@@ -68,8 +71,8 @@ def _in_time_order(
             _sort_by_time(seconds[first:end], xyz[first:end])
     for point in range(len(rows)):
         (north, ring), (east, forward) = _sine_and_cosine(xyz[point, 0]), _sine_and_cosine(xyz[point, 1])
-        xyz[point, 0], xyz[point, 1] = EARTH_RADIUS_M * ring * forward, EARTH_RADIUS_M * ring * east
-        xyz[point, 2] = EARTH_RADIUS_M * north
+        xyz[point, 0], xyz[point, 1] = radius * ring * forward, radius * ring * east
+        xyz[point, 2] = radius * north
     return seconds, xyz
 
 

@@ -11,6 +11,7 @@ from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_lat_lon
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clustering import density_peaks, within
+from hometown.places.noise import count_gaps
 from hometown.places.points import Points
 from hometown.places.thinning import VISIT_S, Thinned, thin_points
 from hometown.places.trips import on_trips
@@ -50,6 +51,8 @@ class Visits(NamedTuple):
     exact_returns: NDArray[np.int32]
     """For each place, the visits whose point is that of the visit before to it, to the digit."""
     set_aside: Counter[str]
+    gaps: Ints | None = None
+    """What `find_noise_m` needs of the posts."""
 
     @property
     def place_accounts(self) -> Ints:
@@ -87,18 +90,21 @@ class Visits(NamedTuple):
             self.lon[~is_dropped],
             self.exact_returns[~is_dropped],
             self.set_aside + Counter({reason: int(self.posts[~kept].sum())}),
+            self.gaps,
         )
 
 
-def find_visits(points: Points) -> Visits:
-    """Visits to places of about 100 m, leaving out GPS tracks and trips."""
-    thinned = thin_points(points, drop_tracks=True)
+def find_visits(points: Points, widening: float = 1.0) -> Visits:
+    """Visits to places of about `widening` times 100 m, leaving out GPS tracks and trips."""
+    thinned = thin_points(points, drop_tracks=True, widening=widening)
     places, place_starts, centres = _cluster_all(thinned.starts, thinned.rows, thinned.xyz)
     count, exact_returns = _join_stays(*thinned, places, place_starts, centres)
     joined = thinned._replace(hours=thinned.hours[:count], posts=thinned.posts[:count])
     visits = as_visits(points, joined, places[:count], place_starts, centres)
+    centres *= widening
     on_trip = on_trips(visits.starts, visits.hours, visits.places, place_starts, centres)
-    return visits._replace(exact_returns=exact_returns).without(on_trip, "on a trip of over 100 km")
+    visits = visits._replace(exact_returns=exact_returns, gaps=count_gaps(points.starts, thinned.xyz))
+    return visits.without(on_trip, "on a trip of over 100 km")
 
 
 def as_visits(

@@ -10,7 +10,7 @@ import polars as pl
 
 from hometown.core.arrays import Arrays, Bools
 from hometown.core.models import Model, load_model
-from hometown.core.notes import warn
+from hometown.core.notes import note, warn
 from hometown.core.partitions import Partitions
 from hometown.homes.labels import HIT_M
 from hometown.homes.method import Estimate
@@ -18,6 +18,7 @@ from hometown.homes.methods.ranker import network, safeguards
 from hometown.homes.methods.ranker.stored_features import posting_features
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.places.candidates import CandidatePlaces, CorpusPlaces, extract_places
+from hometown.places.noise import probability_within
 from hometown.places.work_features import describe_work
 
 _NEGLIGIBLE = 0.002
@@ -31,7 +32,8 @@ class _Ranked(NamedTuple):
     """With `home_odds`, the log odds that one of its places is the home; `home_plain`, the score of its plain
     home, or NaN; and any `work_odds` and `work_plain`."""
     places: pl.DataFrame
-    """The row of the `account`, `lat`, `lon`, and the probability of being its `home` or `work` if any is."""
+    """The row of the `account`, `lat`, `lon`, and the probability of being its `home` or `work` if any is.
+    In a noisy corpus, `is_near` is the probability that the point is within 100 m of its place."""
     has_one_clock_time: Bools
     statistics: ReadStatistics
 
@@ -66,7 +68,9 @@ def _homes(ranked: _Ranked, extracted: CorpusPlaces) -> Estimate:
     has_home = _probability_of_any(ranked.accounts, "home")
     probability = ranked.places["home"] * has_home.gather(ranked.places["account"])
     homes = _estimate(ranked, has_home, probability, extracted)
-    return homes._replace(doubt=safeguards.find_doubt(homes.accounts))
+    if noise_m := extracted.resolution.noise_m:
+        note(f"Points scatter about {noise_m:.0f} m round their places, so places were widened.")
+    return homes._replace(doubt=safeguards.find_doubt(homes.accounts, noise_m))
 
 
 def _probability_of_any(accounts: pl.DataFrame, target: str) -> pl.Series:
@@ -101,12 +105,13 @@ def _estimate(
     rows = np.flatnonzero(network.is_best(probability.to_numpy(), np.bincount(places["account"])))[::-1]
     best_row = np.full(ranked.accounts.height, np.nan)
     best_row[places["account"].to_numpy()[rows]] = rows  # of equals, the first
-    best = places.drop("account").select(
-        pl.all().gather(pl.Series(best_row, nan_to_null=True).cast(pl.UInt32))
-    )
+    best_rows = pl.Series(best_row, nan_to_null=True).cast(pl.UInt32)
+    best = places.drop("account").select(pl.all().gather(best_rows))
     accounts = ranked.accounts.select("user", "visits", "is_visitor", "grid_m", is_seen_there=is_seen_there)
     # A home is anywhere in its cell of a grid, and only a small part of the cell is near the point.
     near_the_point = (np.pi * HIT_M**2 / pl.col("grid_m") ** 2).clip(upper_bound=1)
+    if extracted.resolution.noise_m:
+        near_the_point *= ranked.places["is_near"].gather(best_rows)
     owners = accounts.select("user", "is_visitor")[places["account"]]
     return Estimate(
         accounts.hstack(best).with_columns(pl.col("probability") * near_the_point),
@@ -157,6 +162,9 @@ def _rank_partition(home_model: Model, work_model: Model | None, candidates: Can
         "grid_m": candidates.grid_m,
     }
     places: Arrays = {"account": account.astype(np.uint32), "lat": candidates.lat, "lon": candidates.lon}
+    if candidates.noise_m:
+        posts = np.bincount(visits.place_indices, visits.posts)[counts.raw.places]
+        places["is_near"] = probability_within(HIT_M, candidates.noise_m, posts)
     for target, (scores, is_plain, penalty) in targets.items():
         least = np.where(is_plain, safeguards.LEAST_PLAIN_SCORE, -np.inf).astype(np.float32)
         log_odds, plain_score = np.full((2, len(sizes)), np.nan)

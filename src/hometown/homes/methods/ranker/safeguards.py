@@ -24,6 +24,8 @@ _EARLY = slice(0, 9 - DAY_STARTS_AT)
 _LATE = slice(21 - DAY_STARTS_AT, 24)
 _FEW_ACCOUNTS = 20
 _HANDFUL = 0.02
+_MOST_NOISE_M = 75
+"""Noise of 50 m puts 3 points too many of New York's accounts in Manhattan, and noise of 100 m puts 9."""
 
 
 def is_plain_home(counts: PlaceCounts) -> Bools:
@@ -95,8 +97,10 @@ def require_clock_times(has_one_time: Bools) -> None:
         )
 
 
-def find_doubt(accounts: pl.DataFrame) -> str | None:
-    """A sentence if the homes found are too few to stand for the corpus."""
+def find_doubt(accounts: pl.DataFrame, noise_m: float) -> str | None:
+    """A sentence if the homes found cannot stand for the corpus."""
+    if noise_m > _MOST_NOISE_M:
+        return "With so much noise, a business district's offices and bars merge, and may pass for homes."
     judged = accounts.filter(pl.col("visits") >= FEW_VISITS, ~pl.col("is_visitor"))
     found = (judged["is_seen_there"] >= 0.5).sum()
     if judged.height < _FEW_ACCOUNTS or found >= _HANDFUL * judged.height:
@@ -104,5 +108,6 @@ def find_doubt(accounts: pl.DataFrame) -> str | None:
     return (
         f"The model cannot vouch for this corpus: under {_HANDFUL:.0%} of the accounts with enough posts "
         "seem to post from home. Either the geotags are of venues and towns, or the times are not what they "
-        "seem (see --times), or the corpus is unlike any that the model knows."
+        "seem (see --times), or the corpus is unlike any that the model knows. One trained on known homes "
+        "may do better."
     )
