@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Ints
 from hometown.core.partitions import Held
 from hometown.places.visitor_grid import KINDS, own_counts
-from hometown.places.visits import PINNED_SHARE, Visits
+from hometown.places.visits import Visits
 
 SHARED_BY = 5
 """Fewer accounts on one exact point can be a household."""
@@ -61,8 +61,7 @@ def _point_keys(visits: Visits, places: Ints | slice = slice(None)) -> Ints:
 def _place_counts(visits: Visits) -> dict[str, NDArray[np.int32]]:
     """The visitor grid's counts, with nights only at the places that are one exact point."""
     counts = dict(zip(KINDS, own_counts(visits).T, strict=True))
-    is_pinned = visits.exact_returns >= np.maximum(PINNED_SHARE * (counts["visits"] - 1), 1)
-    return counts | {name: counts[name] * is_pinned for name in ("sleepers", "night_visits")}
+    return counts | {name: counts[name] * visits.is_pinned for name in ("sleepers", "night_visits")}
 
 
 def _pinned_night_points(visits: Visits) -> Ints:

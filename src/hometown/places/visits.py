@@ -19,7 +19,7 @@ from hometown.places.trips import on_trips
 STAY_S = 9_000
 """An unbroken stay counts as one visit for each span of this length, however many posts it has."""
 
-PINNED_SHARE = 0.6
+_PINNED_SHARE = 0.6
 
 
 class Steps(NamedTuple):
@@ -50,6 +50,8 @@ class Visits(NamedTuple):
     lon: Floats
     exact_returns: NDArray[np.int32]
     """For each place, the visits whose point is that of the visit before to it, to the digit."""
+    is_pinned: Bools
+    """Whether most of a place's visits are at one exact point, which is then its centre."""
     set_aside: Counter[str]
     gaps: Ints | None = None
     """What `find_noise_m` needs of the posts."""
@@ -89,6 +91,7 @@ class Visits(NamedTuple):
             self.lat[~is_dropped],
             self.lon[~is_dropped],
             self.exact_returns[~is_dropped],
+            self.is_pinned[~is_dropped],
             self.set_aside + Counter({reason: int(self.posts[~kept].sum())}),
             self.gaps,
         )
@@ -98,12 +101,14 @@ def find_visits(points: Points, widening: float = 1.0) -> Visits:
     """Visits to places of about `widening` times 100 m, leaving out GPS tracks and trips."""
     thinned = thin_points(points, drop_tracks=True, widening=widening)
     places, place_starts, centres = _cluster_all(thinned.starts, thinned.rows, thinned.xyz)
-    count, exact_returns = _join_stays(*thinned, places, place_starts, centres)
+    count, exact_returns, is_pinned = _join_stays(*thinned, places, place_starts, centres)
     joined = thinned._replace(hours=thinned.hours[:count], posts=thinned.posts[:count])
     visits = as_visits(points, joined, places[:count], place_starts, centres)
     centres *= widening
     on_trip = on_trips(visits.starts, visits.hours, visits.places, place_starts, centres)
-    visits = visits._replace(exact_returns=exact_returns, gaps=count_gaps(points.starts, thinned.xyz))
+    visits = visits._replace(
+        exact_returns=exact_returns, is_pinned=is_pinned, gaps=count_gaps(points.starts, thinned.xyz)
+    )
     return visits.without(on_trip, "on a trip of over 100 km")
 
 
@@ -113,7 +118,7 @@ def as_visits(
     """Join thinned points to the places that some clustering found for them."""
     passing = len(points.rows) - int(thinned.posts.sum())
     set_aside = points.set_aside + Counter({"in passing on a GPS track": passing})
-    per_place = (*to_lat_lon(centres), np.zeros(len(centres), np.int32))
+    per_place = (*to_lat_lon(centres), np.zeros(len(centres), np.int32), np.zeros(len(centres), bool))
     return Visits(
         points.users,
         thinned.starts,
@@ -153,11 +158,11 @@ def _join_stays(
     places: NDArray[np.int32],
     place_starts: Ints,
     centres: Floats,
-) -> tuple[int, NDArray[np.int32]]:
+) -> tuple[int, NDArray[np.int32], Bools]:
     """Join each visit to the last at its place, if that was within an hour or in the same unbroken stay.
 
-    The arrays of visits are compacted in place. Returns how many remain, and each place's exact returns.
-    A place that is mostly one exact point is pinned: its centre becomes that point.
+    The arrays of visits are compacted in place. Returns how many remain, each place's exact returns, and
+    whether it is pinned.
     """
     latest, visits = np.empty(len(centres), np.int64), np.zeros(len(centres), np.int32)
     exact_returns, pin = np.zeros(len(centres), np.int32), np.empty(len(centres), np.int64)
@@ -183,11 +188,13 @@ def _join_stays(
             visits[place] += 1
             count += 1
         first, starts[account + 1] = starts[account + 1], count
+    is_pinned = np.empty(len(centres), np.bool_)
     for place in range(len(centres)):
-        if exact_returns[place] >= max(PINNED_SHARE * (visits[place] - 1), 1):
+        is_pinned[place] = exact_returns[place] >= max(_PINNED_SHARE * (visits[place] - 1), 1)
+        if is_pinned[place]:
             for axis in range(3):
                 centres[place, axis] = xyz[pin[place], axis]
-    return count, exact_returns
+    return count, exact_returns, is_pinned
 
 
 @step
