@@ -90,12 +90,12 @@ class CandidateAreas:
         inside = members.join(self.towns.select("place", "area"), on="place")
         return inside.group_by("wide", "area").agg(pl.col("part").sum()).sort("wide", "area")
 
-    def divisions(self, level: str) -> tuple[Ints, Singles]:
+    def divisions(self, level: str) -> tuple[Ints, "sparse.csr_array"]:
         """The countries or regions (a column of the gazetteer; -1 for none), and areas' shares in each."""
         return self._divisions[level]
 
     @cached_property
-    def _divisions(self) -> dict[str, tuple[Ints, Singles]]:
+    def _divisions(self) -> dict[str, tuple[Ints, "sparse.csr_array"]]:
         """By the people who live about as near each centre as its labelled accounts do."""
         from scipy import sparse
 
@@ -109,7 +109,7 @@ class CandidateAreas:
                 pl.when(pl.col("km") <= gazetteer.FARTHEST_TOWN_KM).then(level).fill_null(-1).cast(pl.Int64)
             )
             divisions, column = np.unique(listed.select(division).to_series(), return_inverse=True)
-            made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column))).toarray()
+            made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column)))
         return made
 
     @property

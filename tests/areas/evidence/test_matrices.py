@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hometown.areas.evidence.matrices import pruned_product, weighted_sum
+from hometown.areas.evidence.matrices import dense_product, pruned_product, weighted_sum
 
 
 def random_matrix(rng, rows, columns):
@@ -15,6 +15,12 @@ def test_a_pruned_product_is_the_dense_one_less_its_small_cells(least):
     left, right = random_matrix(rng, 40, 30), random_matrix(rng, 30, 9)
     whole = left.toarray() @ right.toarray()
     np.testing.assert_allclose(pruned_product(left, right, least).toarray(), whole * (whole >= least), 1e-5)
+
+
+def test_a_dense_product_is_scipys():
+    rng = np.random.default_rng(2)
+    dense, other = rng.random((7, 30), np.float32), random_matrix(rng, 30, 9)
+    np.testing.assert_allclose(dense_product(dense, other), dense @ other, 1e-5)
 
 
 def test_a_weighted_sum_tells_which_rows_have_a_value_even_at_no_weight():

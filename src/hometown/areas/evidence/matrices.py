@@ -21,6 +21,14 @@ def product(rows: sparse.csr_array, dense: Singles) -> Singles:
     return result
 
 
+def dense_product(dense: Singles, other: sparse.csr_array) -> Singles:
+    """`dense @ other` in single precision."""
+    result = np.zeros((len(dense), other.shape[1]), np.float32)
+    rows = np.repeat(np.arange(other.shape[0], dtype=np.int32), np.diff(other.indptr))
+    _dense_product(_plain(dense), rows, *_parts(other)[1:], result)
+    return result
+
+
 def pruned_product(rows: sparse.csr_array, other: sparse.csr_array, least: float) -> sparse.csr_array:
     """`rows @ other` for matrices with no negative value, less the cells under `least`."""
     # A row has no more cells than its sum allows. Only the part of this room that is written takes memory.
@@ -68,6 +76,15 @@ def _add(matrix: Singles, weight: np.float32, total: Singles, is_filled: Bools) 
             is_filled[row] = True
             for k in range(matrix.shape[1]):
                 total[row, k] += weight * matrix[row, k]
+
+
+@kernel
+def _dense_product(
+    dense: Singles, rows: NDArray[np.int32], columns: NDArray[np.int32], values: Singles, result: Singles
+) -> None:
+    for row in range(len(dense)):
+        for cell in range(len(values)):
+            result[row, natural(columns[cell])] += dense[row, natural(rows[cell])] * values[cell]
 
 
 @kernel

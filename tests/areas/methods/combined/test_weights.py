@@ -55,6 +55,19 @@ def test_the_answer_is_the_likeliest_neighbourhood_and_the_runner_up_lies_elsewh
     assert probability[0] == pytest.approx([0.6, 0.4], abs=1e-3)
 
 
+def test_runners_up_are_the_same_by_the_sparse_way(monkeypatch):
+    rng = np.random.default_rng(4)
+    areas, probabilities = (
+        on_the_equator(*rng.uniform(0, 90, 200)),
+        softmax(rng.normal(size=(50, 200)).astype("f")),
+    )
+    ranked, raw = Chooser(areas, 161).choose(probabilities)
+    assert Chooser(areas, 161)._few_covered is not None
+    monkeypatch.setattr("hometown.areas.methods.combined.choice._FEW", 0)
+    dense_ranked, dense_raw = Chooser(areas, 161).choose(probabilities)
+    assert (ranked == dense_ranked).all() and raw == pytest.approx(dense_raw, abs=1e-6)
+
+
 def test_calibration_mends_an_overconfident_distribution():
     rng = np.random.default_rng(2)
     areas, scores = on_the_equator(0, 10, 20, 30), rng.normal(size=(4000, 4)).astype(np.float32)

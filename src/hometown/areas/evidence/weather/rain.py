@@ -51,6 +51,14 @@ class Rain:
         """Whether each station has any record."""
         return ~np.isnan(np.fmax.reduce(self.chance, axis=0))
 
+    def at(self, row: Ints, station: Ints) -> Singles:
+        """`chance[row, station]`, which is quicker so where a station's posts stand together."""
+        return self._by_station.take(station * len(self.hours) + row)
+
+    @cached_property
+    def _by_station(self) -> Singles:
+        return self.chance.T.ravel()
+
     def rows_at(self, times: pl.Series) -> Ints:
         """The row of each time; -1 for an empty time or one outside the records."""
         return self.rows_in(times.dt.epoch("ms") // HOUR_MS)
@@ -84,7 +92,9 @@ class Rain:
         """The weighted sum of the probabilities so many hours earlier."""
         total = np.zeros_like(self.chance)
         for lag, weight in weights.items():
-            total += np.float32(weight) * self.chance[self.rows_before(lag)]
+            earlier = self.chance[self.rows_before(lag)]
+            earlier *= np.float32(weight)
+            total += earlier
         return total
 
 

@@ -64,14 +64,12 @@ def fit_rate_model(posts: pl.DataFrame, rain: Rain, terms: int, offset_hours: in
     """
     sample = _Sample(posts, rain, terms)
     lags_hours = [offset_hours + lag for lag in _LAGS_HOURS]
-    at_home = np.column_stack(
-        [rain.chance[rain.rows_before(lag)[sample.row], sample.home] for lag in lags_hours]
-    )
+    at_home = np.stack([rain.at(rain.rows_before(lag)[sample.row], sample.home) for lag in lags_hours]).T
     smoothed = rain.lagged(dict(zip(lags_hours, sample.fit(at_home).weights, strict=True)))
     hubs: list[int] = []
     while True:
         elsewhere = np.column_stack([smoothed.mean(axis=1), smoothed[:, hubs]])
-        fit = sample.fit(np.column_stack([at_home, elsewhere[sample.row]]))
+        fit = sample.fit(np.vstack([at_home.T, elsewhere[sample.row].T]).T)
         z = sample.unexplained(fit, smoothed)
         if len(hubs) == _MOST_HUBS or z.max() < _HUB_Z or z.argmax() in hubs:
             break
@@ -109,7 +107,7 @@ class _Sample:
         self.term, self.terms = posts["term"].drop_nulls().to_numpy(), terms
         self.written = np.bincount(self.account, self.is_weather)
         self.share = ~self.is_weather / np.bincount(self.account, ~self.is_weather)[self.account]
-        self.usual_rain = float(rain.chance[self.row, self.home].mean())
+        self.usual_rain = float(rain.at(self.row, self.home).mean())
 
     def fit(self, sources: Singles) -> _Fit:
         """The best rates, and the best weights for the columns of rain at each post."""

@@ -100,15 +100,14 @@ def _find_terms(posts: pl.DataFrame, tokens: Tokens, rain: Rain) -> WeatherTerms
 def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:
     """How far the posts' clock runs ahead of the records', where that is plain; else 0."""
     row, home = posts["row"].to_numpy(), posts["home"].to_numpy()
-    wet_now = posts.select("term", wet=rain.chance[row, home])
+    wet_now = posts.select("term", wet=rain.at(row, home))
     is_rain_talk = pl.col("term").is_not_null() & (pl.col("wet").mean().over("term") > pl.col("wet").mean())
     talked = wet_now.select(is_rain_talk).to_series().to_numpy()
     if not talked.any():
         return 0
     lags = np.arange(-_MOST_OFFSET_HOURS, _MOST_OFFSET_HOURS + 1)
-    wet: Singles = np.stack(
-        [rain.chance[rain.rows_before(lag)[row[talked]], home[talked]] for lag in lags.tolist()]
-    )
+    row, home = row[talked], home[talked]
+    wet: Singles = np.stack([rain.at(rain.rows_before(lag)[row], home) for lag in lags.tolist()])
     share = wet.mean(axis=1)
     best, natural = share.argmax(), np.where(np.abs(lags) <= _NATURAL_LAG_HOURS, share, -1).argmax()
     gain = wet[best] - wet[natural]

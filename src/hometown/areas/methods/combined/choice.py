@@ -6,10 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from hometown.areas.candidates import CandidateAreas
+from hometown.areas.evidence.matrices import product
 from hometown.areas.methods._base import RANKS
 from hometown.areas.methods.combined.answers import SURE
 from hometown.core.arrays import Floats, Singles
@@ -17,6 +19,8 @@ from hometown.core.geo import distance_m, to_xyz_m
 
 # The strength, in accounts, of the prior that the distribution is already calibrated.
 _PRIOR_ACCOUNTS = 2.0
+_KEPT = 1.001  # just over 1, so that areas can still be ranked once an answer covers them all
+_FEW = 0.1
 
 
 class CalibrationSample(NamedTuple):
@@ -61,16 +65,33 @@ class Chooser:
         """The best areas of each row, in order, and their probabilities before calibration."""
         ranked = np.empty((len(probabilities), min(ranks, len(self.candidates))), np.intp)
         raw, rows = np.empty(ranked.shape), np.arange(len(probabilities))[:, None]
-        merit = probabilities.copy()
+        are_cells, merit = not self.candidates.are_stations, probabilities.copy()
+        if are_cells:
+            sums = probabilities, probabilities @ self._covers, probabilities @ self._closeness
         for rank in range(ranked.shape[1]):
-            if not self.candidates.are_stations:
+            if are_cells:
                 if rank:  # the next cell of the same city is no runner-up: ask where else the home may be
-                    probabilities = probabilities * (1.001 - self._covered_by[ranked[:, rank - 1]])
-                merit = (probabilities @ self._covers) * (probabilities @ self._closeness)
+                    sums = self._beyond(ranked[:, rank - 1], *sums)
+                probabilities, merit = sums[0], sums[1] * sums[2]
             merit[rows, ranked[:, :rank]] = -1
             ranked[:, rank] = merit.argmax(axis=1)
             raw[:, rank] = np.vecdot(probabilities, self._covered_by[ranked[:, rank]])
         return ranked, raw.clip(1e-6, SURE)
+
+    def _beyond(
+        self, answer: NDArray[np.intp], probabilities: Singles, covered: Singles, close: Singles
+    ) -> tuple[Singles, Singles, Singles]:
+        """The probabilities less what each row's answer covers, and the same two products of those."""
+        if self._few_covered is None:
+            rest = probabilities * (_KEPT - self._covered_by[answer])
+            return rest, rest @ self._covers, rest @ self._closeness
+        # It is far less work to multiply the few cells that are taken away.
+        taken = sparse.csr_array(self._few_covered[answer].multiply(probabilities))
+        return (
+            _KEPT * probabilities - taken.toarray(),
+            _KEPT * covered - product(taken, self._covers),
+            _KEPT * close - product(taken, self._closeness),
+        )
 
     def calibrated(self, probability: Floats) -> Floats:
         return expit(self.slope * logit(probability.clip(1e-6, SURE)) + self.intercept)
@@ -84,11 +105,16 @@ class Chooser:
     @cached_property
     def _covers(self) -> Singles:
         """The chance that a home in the row's area is within the radius of the column's candidate."""
-        return self._covered_by.T
+        return np.ascontiguousarray(self._covered_by.T)
 
     @cached_property
     def _covered_by(self) -> Singles:
         return self._within(self.candidates.apart_km**2)
+
+    @cached_property
+    def _few_covered(self) -> sparse.csr_array | None:
+        """`_covered_by`, if an answer covers few of the areas."""
+        return sparse.csr_array(self._covered_by) if self._covered_by.astype(bool).mean() < _FEW else None
 
     def _within(self, square_km: Singles) -> Singles:
         """From the squared distances of points by areas."""

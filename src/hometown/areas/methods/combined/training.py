@@ -146,7 +146,9 @@ class HeldOutScores:
             alone = np.flatnonzero(self.candidates.table["labelled"].to_numpy()[area] == 1)
             total[alone, area[alone]] = total[alone].min(axis=1) - 40
         # Rounded as a model file rounds them, so that a saved model gives the same answers.
-        probabilities = softmax(total).astype(np.float16).astype(np.float32)
+        probabilities = softmax(total)
+        probabilities *= probabilities > 2.0**-25  # these would round to 0, but very slowly
+        probabilities = probabilities.astype(np.float16).astype(np.float32)
         blur_m = _TAGS_FROM_HOME_M * self.labelled["source"].is_in([TAGS, PROFILE]).to_numpy()
         north_m, east_m = np.random.default_rng(0).normal(0, blur_m, (2, len(total)))
         lat, lon = moved(*self.labelled.select("lat", "lon").to_numpy().T, north_m=north_m, east_m=east_m)
