@@ -71,14 +71,20 @@ def labels(_, __):
 
     half = homes.sample(fraction=0.5, seed=0)
     others, towns = homes.join(half, on="user", how="anti"), nearest_towns(half["lat"], half["lon"])
-    rows = [row("Half known", others, known=half)]
+    rows = [row("Known homes", others, known=half)]
     for name, text in {"town and state": full_names(towns["place"]), "town alone": towns["name"]}.items():
         stated = posts.join(half.select("user", profile_location=text), on="user", how="left")
-        rows.append(row(f"That half state their nearest {name}", others, stated))
+        rows.append(row(f"Profiles with the nearest {name}", others, stated))
     rng = np.random.default_rng(0)
     said = np.where(rng.random(half.height) < 0.15, rng.permutation(half.height), np.arange(half.height))
     stated = half.select("user", profile_location=full_names(towns["place"][said]))
-    rows.append(row("Town and state, 15% of them untrue", others, posts.join(stated, on="user", how="left")))
+    rows.append(
+        row(
+            "Profiles with town and state, 15% of them untrue",
+            others,
+            posts.join(stated, on="user", how="left"),
+        )
+    )
     print_table(["Labels", "Scored", "Within 161 km", "Found", "Found and wrong", "Mean probability"], rows)
 
 

@@ -38,8 +38,8 @@ class AreaData:
     seed: int
     cache: dict[str, Any] = field(default_factory=dict)
     """Room for what depends on neither labels, candidates nor geotags."""
-    may_refit: bool = True
-    """A saved model that does not suit the corpus may give way to a new fit; not when it is being scored."""
+    is_evaluation: bool = False
+    """Methods are being scored, so a saved model that does not suit the corpus is used all the same."""
 
     def context(self, candidates: CandidateAreas, seed: int) -> "Context":
         """The view of a fit or a saved model that has these candidates."""

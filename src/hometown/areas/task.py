@@ -160,7 +160,7 @@ class AreasTask(Task[AreaData]):
             posts=data.posts.view(partial(hide_profiles, said)),
             accounts=data.accounts.without_profiles(said),
             labelled=data.labelled.filter(~is_scored),
-            may_refit=False,
+            is_evaluation=True,
         )
         hidden = replace(
             with_tags,

@@ -55,11 +55,13 @@ class NamedPlaces:
         phrases, place = _well_known()
         distinct, row = np.unique(place, return_inverse=True)
         listed = places()[distinct]
-        cosines = (to_xyz_m(listed["lat"], listed["lon"]) / EARTH_RADIUS_M**2) @ to_xyz_m(
-            candidates.lat, candidates.lon
-        ).T
-        is_around = cosines >= np.cos(_AROUND_KM * 1000 / EARTH_RADIUS_M)
-        return cls(phrases, (is_around @ candidates.prior).astype(float)[row])
+        xyz, areas = to_xyz_m(listed["lat"], listed["lon"]), to_xyz_m(candidates.lat, candidates.lon)
+        least_cosine = np.cos(_AROUND_KM * 1000 / EARTH_RADIUS_M)
+        density = [
+            (block @ areas.T >= least_cosine * EARTH_RADIUS_M**2) @ candidates.prior
+            for block in np.array_split(xyz, 20)  # to keep places by areas small
+        ]
+        return cls(phrases, np.concatenate(density).astype(float)[row])
 
     def ties(self, batch: AccountBatch) -> Floats:
         """`NEAR`, `FAR` and `DENSITY`: how many places each account names, and their mean density."""

@@ -47,7 +47,7 @@ class Combined(AreaMethod):
     pool: "Pool | None" = None
     """None where there was nothing to train: each account is then placed by its own profile and geotags."""
     held_out: "HeldOutScores | None" = field(default=None, repr=False)
-    """Of a fresh fit, for its `ablations`."""
+    """Of a fit that is being evaluated, for its `ablations`. They are large."""
 
     @property
     def candidates(self) -> CandidateAreas | None:
@@ -76,7 +76,7 @@ class Combined(AreaMethod):
 
         context, labelled = prepare(data, labels, seed)
         held_out = HeldOutScores.fit(context, labelled)
-        return cls(labelled, held_out.combine(), held_out)
+        return cls(labelled, held_out.combine(), held_out if data.is_evaluation else None)
 
     def ablations(self, data: AreaData, labels: pl.DataFrame, *, seed: int) -> Mapping[str, Self]:
         """Each kind of evidence alone."""
@@ -110,7 +110,7 @@ class Combined(AreaMethod):
             return cls(data.labelled)
         labels = method.labelled.filter("posts")
         outside = (~labels["inside"]).sum() / max(labels.height, 1)
-        if outside <= _MOST_OUTSIDE or labels.height < FEWEST_LABELLED or not data.may_refit:
+        if outside <= _MOST_OUTSIDE or labels.height < FEWEST_LABELLED or data.is_evaluation:
             return method
         warn(
             f"About {round(outside, 1):.0%} of the labelled accounts live outside the model's areas, so the "
