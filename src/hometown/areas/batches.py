@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from hometown.areas.indexing import matches
+from hometown.areas.indexing import ranges
 from hometown.areas.text.tokens import Tokens
 from hometown.core.arrays import Ints
 from hometown.core.engine import Engine
@@ -58,10 +58,7 @@ class AccountBatch:
 
     def take(self, rows: Ints) -> Self:
         """The batch of these accounts alone."""
-        sought = pl.Series(rows, dtype=pl.Int32)
-        (spot_row, spot), (text_row, text) = (
-            matches(part["row"], sought) for part in (self.spots, self.texts)
-        )
+        (spot_row, spot), (text_row, text) = (_rows_of(rows, part) for part in (self.spots, self.texts))
         return type(self)(
             self.table[rows],
             self.spots[spot].with_columns(row=spot_row.astype(np.int32)),
@@ -143,6 +140,12 @@ class Batches:
         if size is None or accounts <= size:
             return [step(batch)]
         return [step(batch.take(rows)) for rows in np.array_split(np.arange(accounts), -(-accounts // size))]
+
+
+def _rows_of(accounts: Ints, table: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Each position in `accounts` beside each of that account's rows in the table."""
+    first, end = np.searchsorted(table["row"].to_numpy(), np.array([accounts, accounts + 1], np.int32))
+    return ranges(first, end - first)
 
 
 def _only(users: pl.Series | None, batch: AccountBatch) -> AccountBatch:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
@@ -27,6 +27,7 @@ from hometown.areas.methods._base import AreaMethod
 from hometown.areas.posts import FIELDS, hide_profiles, hide_tags, own_evidence
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import Visitors
+from hometown.core.engine import importing
 from hometown.core.errors import InputError, OptionError
 from hometown.core.evaluation import Evaluation
 from hometown.core.methods import Choice, Method
@@ -77,8 +78,14 @@ class AreasTask(Task[AreaData]):
 
     @contextmanager
     def open(self, source: Source, reading: ReadOptions) -> Iterator[tuple[AreaData, pl.DataFrame]]:
-        tables = self._read_tables(reading)  # first, so that their faults are found before the long work
-        with open_corpus(source, FIELDS, reading) as corpus:
+        # Stations and known homes mean a fit or a model, whose slow imports can run beside the reading.
+        has_model = self.stations is not None or self.known is not None
+        with ExitStack() as stack:
+            with importing("hometown.areas.methods.combined.training" if has_model else None):
+                tables = self._read_tables(
+                    reading
+                )  # first, so that their faults are found before the long work
+                corpus = stack.enter_context(open_corpus(source, FIELDS, reading))
             data = self._prepare(corpus, *tables)
             yield data, data.labelled
 

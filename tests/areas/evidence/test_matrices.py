@@ -5,8 +5,8 @@ from scipy import sparse
 from hometown.areas.evidence.matrices import dense_product, pruned_product, weighted_sum
 
 
-def random_matrix(rng, rows, columns):
-    return sparse.csr_array(rng.random((rows, columns), np.float32) * (rng.random((rows, columns)) < 0.3))
+def random_matrix(rng, rows, columns, filled=0.3):
+    return sparse.csr_array(rng.random((rows, columns), np.float32) * (rng.random((rows, columns)) < filled))
 
 
 @pytest.mark.parametrize("least", [1e-9, 0.4, 50])
@@ -17,9 +17,10 @@ def test_a_pruned_product_is_the_dense_one_less_its_small_cells(least):
     np.testing.assert_allclose(pruned_product(left, right, least).toarray(), whole * (whole >= least), 1e-5)
 
 
-def test_a_dense_product_is_scipys():
+@pytest.mark.parametrize("filled", [0.01, 0.3])
+def test_a_dense_product_is_scipys(filled):
     rng = np.random.default_rng(2)
-    dense, other = rng.random((7, 30), np.float32), random_matrix(rng, 30, 9)
+    dense, other = rng.random((7, 30), np.float32), random_matrix(rng, 30, 90, filled)
     np.testing.assert_allclose(dense_product(dense, other), dense @ other, 1e-5)
 
 

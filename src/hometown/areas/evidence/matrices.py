@@ -10,6 +10,7 @@ from hometown.core.arrays import Bools, Singles
 from hometown.core.kernels import kernel, natural
 
 _LINE_BYTES = 64
+_DENSE_ENOUGH = 0.02  # BLAS is so much quicker that it may as well multiply the zeros too
 _Parts = tuple[NDArray[np.int32], NDArray[np.int32], Singles]
 """A sparse matrix's offsets, columns and values."""
 
@@ -23,6 +24,8 @@ def product(rows: sparse.csr_array, dense: Singles) -> Singles:
 
 def dense_product(dense: Singles, other: sparse.csr_array) -> Singles:
     """`dense @ other` in single precision."""
+    if other.nnz >= _DENSE_ENOUGH * other.shape[0] * other.shape[1]:
+        return _plain(dense) @ _plain(other.toarray())
     result = np.zeros((len(dense), other.shape[1]), np.float32)
     rows = np.repeat(np.arange(other.shape[0], dtype=np.int32), np.diff(other.indptr))
     _dense_product(_plain(dense), rows, *_parts(other)[1:], result)

@@ -145,6 +145,17 @@ def _character(utf8: NDArray[np.uint8], start: int) -> tuple[int, int]:
 
 
 @kernel
+def find(term: NDArray[np.int32], wanted: Bools, found: Ints) -> int:
+    """Fill in the positions of the tokens whose terms are wanted. Returns how many there are."""
+    count = 0
+    for token in range(len(term)):
+        if wanted[natural(term[token])]:
+            found[count] = token
+            count += 1
+    return count
+
+
+@kernel
 def take(
     starts: Ints,
     term: NDArray[np.int32],

@@ -42,8 +42,14 @@ class Tokens:
 
     def find(self, wanted: Bools) -> tuple[Ints, Ints]:
         """The positions of the tokens whose terms are wanted, and those of their texts."""
-        token = np.flatnonzero(wanted.take(self.term))
+        token = self._positions(wanted)
         return token, np.searchsorted(self.starts, token, "right") - 1
+
+    def _positions(self, wanted: Bools) -> Ints:
+        from hometown.areas.text import kernels
+
+        token = np.empty(len(self.term), np.int64)
+        return token[: kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
 
     def take(self, texts: Ints) -> Self:
         """The tokens of the texts at these positions."""
@@ -73,9 +79,9 @@ class Tokens:
     def without_pairs(self) -> Self:
         if not self.terms["is_pair"].any():
             return self
-        is_pair = self.terms["is_pair"].to_numpy().take(self.term)
-        starts = self.starts - np.searchsorted(np.flatnonzero(is_pair), self.starts)
-        return type(self)(starts, self.term[~is_pair], self.terms)
+        pair = self._positions(self.terms["is_pair"].to_numpy())
+        starts = self.starts - np.searchsorted(pair, self.starts)
+        return type(self)(starts, np.delete(self.term, pair), self.terms)
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
