@@ -83,14 +83,6 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        yield cluster.scheduler_address
-
-
 def as_tables(answer, options):
     """A model is judged by what it finds."""
     if isinstance(answer, hometown.Model):

@@ -66,6 +66,18 @@ def test_visits_give_the_same_cells_in_batches_of_destinations(monkeypatch):
     assert_frame_equal(cells(), together)
 
 
+def test_no_origin_sends_more_visitors_than_live_there():
+    """Each origin has 10 homes that stand for 20 accounts. The visitors have 10 and 2 of them."""
+    assignment = pl.DataFrame({"user": range(40), "key": [0] * 10 + [1] * 30}).with_columns(
+        probability=pl.Series([1.0] * 20 + [1e-9] * 20), city=pl.lit(0, pl.Int64)
+    )
+    assignment = assignment.with_columns(support="probability", unplaced=1 - pl.col("probability"))
+    visits = pl.DataFrame({"user": [*range(12), *range(20, 38)], "destination": [7] * 30})
+    cells = matrix.many_destinations_each(assignment, visits, visits["user"].clear(), 0, by_city=True)
+    visitors = cells.filter(pl.col("origin") >= 0, destination=7).sort("origin")["accounts"]
+    assert visitors.to_list() == pytest.approx([20, 10], abs=0.01)
+
+
 def test_a_pool_of_slight_probabilities_is_shown_so_that_the_shares_sum_to_one():
     chances = {0: 0.6, 1: 0.2, 2: 0.2}
     rows = pl.DataFrame(

@@ -68,10 +68,11 @@ def many_destinations_each(
     )
     assignment = pl.concat([assignment, nowhere], how="diagonal_relaxed")
     homes = with_weights(assignment).rename({"key": "origin"})
-    wholes = _counts(_origins(homes), min_count).with_columns(destination=_key(ALL))
+    origins = _origins(homes)
+    wholes = _counts(origins, min_count).with_columns(destination=_key(ALL))
     weigh = partial(_by_homes, _once_each(homes), at_home) if by_city else partial(_by_areas, assignment)
     batches = _by_destination(visits, rows_each=homes.height / homes["user"].n_unique())
-    cells = pl.concat(_visitors(weigh(batch), min_count) for batch in batches)
+    cells = pl.concat(_visitors(_within_origins(weigh(batch), origins), min_count) for batch in batches)
     cells = cells.join(wholes.select("origin", whole="accounts"), on="origin", how="left")
     whole = pl.col("whole").fill_null(0)
     part = pl.min_horizontal("accounts", whole)
@@ -87,6 +88,26 @@ def _by_destination(visits: pl.DataFrame, *, rows_each: float) -> Iterator[pl.Da
     number = (pl.col("count").cum_sum() * rows_each // _BATCH_ROWS).alias("batch")
     for batch in sizes.with_columns(number).partition_by("batch") or [sizes]:
         yield visits.filter(pl.col("destination").is_in(batch["destination"].implode()))
+
+
+def _within_origins(rows: pl.DataFrame, origins: pl.DataFrame) -> pl.DataFrame:
+    """No origin sends more visitors than live there. The excess goes to the origins that have room."""
+    accounts, residents = pl.col("accounts"), pl.col("residents")
+    cells = (
+        rows.group_by(_ENDS)
+        .agg(pl.col("probability").sum(), accounts=(pl.col("probability") * pl.col("weight")).sum())
+        .join(origins.select("origin", residents="accounts"), on="origin")
+        .filter(accounts > 0, residents > 0)
+    )
+    if not cells.select((accounts > residents + 0.01).any()).item():
+        return rows
+    # Only visitors whose homes do not show can be of another origin.
+    room = (accounts - pl.col("probability")).clip(0) * (1 - accounts / residents).clip(0)
+    excess = (accounts - residents).clip(0).sum().over("destination")
+    gain = (excess * room / room.sum().over("destination")).fill_nan(0)
+    factors = cells.select(*_ENDS, factor=pl.min_horizontal(accounts + gain, residents) / accounts)
+    rows = rows.join(factors, on=_ENDS, how="left")
+    return rows.with_columns(pl.col("weight") * pl.col("factor").fill_null(1)).drop("factor")
 
 
 def _visitors(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
