@@ -46,7 +46,7 @@ def read_posts(source: Source, *, keep: str | Sequence[str] = (), **reading: Unp
         [('ann', 40.7, -74.0, 3)]
     """
     with _opened(source, _ALL_FIELDS, reading, keep=listed(keep)) as corpus:
-        return like_source(_finished(corpus.filled[CLOCK] > 0, corpus.posts.table()), source)
+        return like_source(_finished(corpus.filled[CLOCK] > 0, _taken(corpus)), source)
 
 
 @public()
@@ -96,11 +96,20 @@ def _opened(
         yield corpus
 
 
+def _taken(corpus: Corpus) -> pl.DataFrame:
+    """All the posts, which the corpus then no longer holds."""
+    posts = corpus.posts.table()
+    corpus.posts.discard()
+    return posts
+
+
 def _finished(has_local_times: bool, posts: pl.DataFrame) -> pl.DataFrame:
     local = [pl.col(CLOCK).alias(LOCAL_TIME)] if has_local_times else []
-    # Most inputs fill few of the fields, and an empty column needs no sorting.
-    in_order = posts.select(column for column in posts if column.count() or column.name == ROW).sort(ROW)
-    posts = posts.with_columns(in_order).with_columns(pl.col("mentions").fill_null([]))
+    order = posts[ROW].arg_sort()
+    for place in range(posts.width):  # in place, so that the table is never in memory twice
+        if posts.to_series(place).count():
+            posts.replace_column(place, posts.to_series(place).rechunk().gather(order))
+    posts = posts.with_columns(pl.col("mentions").fill_null([]))
     return posts.select(*SCHEMA, *local, pl.exclude(*FIELD_TYPES))
 
 
@@ -108,7 +117,7 @@ def _tables(corpus: Corpus) -> Iterator[pl.DataFrame]:
     """The posts in the input's order if they are in memory, and else a partition of accounts at a time."""
     finished = partial(_finished, corpus.filled[CLOCK] > 0)
     if corpus.posts.store.folder is None:
-        return iter([finished(corpus.posts.table())])
+        return iter([finished(_taken(corpus))])
     return corpus.posts.map(finished, label="Writing")
 
 
