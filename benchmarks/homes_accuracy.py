@@ -2,6 +2,7 @@
 
 The default is scored on each corpus by a model fitted to the others. The cascade and the SVM are fitted
 within the corpus, in folds by account, since they use distances and some corpora's coordinates are made up.
+docs/data.md gives the public source and the layout of each corpus.
 """
 
 import argparse

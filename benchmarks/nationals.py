@@ -1,6 +1,8 @@
 """Nationals: accuracy on the published labels, the forest search beside scikit-learn, and counting.
 
 python benchmarks/nationals.py [accuracy] [shares] [nested] [search] [counts]
+
+The labels are Quijano and Gil-Herrera's (doi:10.5281/zenodo.7254534), laid out as docs/data.md describes.
 """
 
 import sys

@@ -4,7 +4,7 @@
     python benchmarks/reading.py [PART ...] [--twarc-python twarc-env/bin/python] [--keep FOLDER]
 
 Every run is a whole process. Tables are simulated; dumps are the format samples, repeated with new ids.
-`formats` takes several minutes, so runs only when it is named.
+`formats` takes several minutes, so runs only when it is named. docs/data.md gives the samples' sources.
 """
 
 import argparse

@@ -130,14 +130,6 @@ def test_repeated_interrupts_leave_nothing(posts_file, tmp_path, number):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    distributed = pytest.importorskip("distributed")
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options) as cluster:
-        yield cluster.scheduler_address
-
-
 def test_a_cluster_gives_the_local_homes(posts_file, expected, cluster, scratch):
     assert_same_homes(hometown.find_homes(posts_file, min_probability=0, scheduler=cluster), expected)
     assert not list(scratch.iterdir())

@@ -10,7 +10,7 @@ from hometown.cli.printing import print_table
 from hometown.report.names import with_cell_names
 from hometown.report.wording import summary_table, total_sentence
 
-_PRINTED_ROWS = 12
+_PRINTED_ROWS = 15
 
 
 @command(api.count)
