@@ -1,6 +1,6 @@
 """Every command, through the command line and the Python API, on small and large simulated inputs.
 
-    python benchmarks/commands.py [--only WORD] [--keep FOLDER]
+    python benchmarks/commands.py [--only PATTERN] [--keep FOLDER] [--beside OTHER_VERSIONS_SRC]
 
 The command line's time is the whole process. The API's is one call in a process that has made it before.
 """
@@ -9,16 +9,18 @@ import argparse
 import json
 import logging
 import os
+import re
 import shlex
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from measure import HOMETOWN, measure, print_machine, print_table
+from measure import HOMETOWN, measure, print_machine, print_table, side_by_side
 
 import hometown
 from hometown.simulate.geotags import simulate_geotags
@@ -118,7 +120,13 @@ def cells(job):
     return f"{cost.seconds:.1f}", f"{float(call.stdout):.1f}", f"{cost.peak_mb:,.0f}"
 
 
-def table_rows(root, jobs):
+def cells_beside(other_src, job):
+    command = command_line(job[0], job[1], job[3])
+    ours, theirs = side_by_side(command, ["env", f"PYTHONPATH={other_src}", *command], runs=3)
+    return f"{ours.seconds:.2f}", f"{theirs.seconds:.2f}", f"{theirs.seconds / ours.seconds:.1f}"
+
+
+def table_rows(root, jobs, cells):
     for rows in SIZES:
         folder = root / str(rows)
         if not folder.exists():
@@ -138,17 +146,25 @@ def table_rows(root, jobs):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", default="", help="time the commands that have this word")
+    parser.add_argument(
+        "--only", default="", help="time the commands whose name and input match this pattern"
+    )
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the simulated inputs")
+    parser.add_argument("--beside", type=Path, help="another version's src, to time in turn with this one")
     parser.add_argument("--call", type=json.loads, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     logging.getLogger("hometown").setLevel(logging.ERROR)
     if arguments.call:
         sys.exit(time_call(*arguments.call))
     print_machine()
-    columns = [f"{size}: {what}" for size in ("Small", "Large") for what in ("command, s", "API, s", "MB")]
-    with tempfile.TemporaryDirectory() as scratch:
-        jobs = [job for job in JOBS if arguments.only in job[0]]
-        print_table(
-            ["Command", "Input", *columns], table_rows((arguments.keep or Path(scratch)).resolve(), jobs)
+    measures, timer = ("command, s", "API, s", "MB"), cells
+    if arguments.beside:
+        measures, timer = (
+            ("s", "the other, s", "times as fast"),
+            partial(cells_beside, arguments.beside.resolve()),
         )
+    columns = [f"{size}: {what}" for size in ("Small", "Large") for what in measures]
+    with tempfile.TemporaryDirectory() as scratch:
+        jobs = [job for job in JOBS if re.search(arguments.only, f"{job[0]} {job[1]}")]
+        root = (arguments.keep or Path(scratch)).resolve()
+        print_table(["Command", "Input", *columns], table_rows(root, jobs, timer))

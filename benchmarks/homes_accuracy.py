@@ -112,6 +112,15 @@ def sets():
     print_table(["Corpus left out", *SCORES], rows)
 
 
+def seeds():
+    rows = []
+    for name in ("sandy", *CITIES):
+        models = (train_on_corpora(arguments.data, leave_out=[name], seed=seed) for seed in range(5))
+        shares = [judged(guesses(name, model), labels_of(name, "homes"))["right"].mean() for model in models]
+        rows.append([NAMES[name], *(percent(summary(shares)) for summary in (np.mean, min, max))])
+    print_table(["Corpus left out", "Right, mean of five fits", "Lowest", "Highest"], rows)
+
+
 def blurred():
     def on_a_grid(table, step=0.003):
         return table.with_columns((pl.col("lat", "lon") / step).round() * step)
@@ -243,7 +252,7 @@ def work():
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (sets, blurred, kinds, habits, methods, work)}
+    tables = {table.__name__: table for table in (sets, seeds, blurred, kinds, habits, methods, work)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", help=f"any of {', '.join(tables)}; by default all")
     parser.add_argument("--data", type=Path, default=SHARED / "data")

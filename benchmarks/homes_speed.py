@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from checkins import bursty, checkins, worldwide
-from measure import HOMETOWN, measure, print_machine, print_table
+from measure import HOMETOWN, measure, print_machine, print_table, side_by_side
 
 PEER = Path(__file__).with_name("peer_homes.py")
 
@@ -35,7 +35,7 @@ def beside_the_peer(folder, peer_python):
         }.items()
     } | {"`flows`, 10 million": (flows, "fastmob-commutes", large)}
     for name, (command, peer, posts) in jobs.items():
-        ours, theirs = measure(command, runs=5), measure([peer_python, PEER, peer, posts, output], runs=3)
+        ours, theirs = side_by_side(command, [peer_python, PEER, peer, posts, output], runs=5)
         yield name, *ours.cells(), *theirs.cells(), f"{theirs.seconds / ours.seconds:.1f}"
 
 

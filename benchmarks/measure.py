@@ -32,6 +32,12 @@ def measure(command, *, runs=1, env=None):
     return min(_run_once([str(part) for part in command], env) for _ in range(runs))
 
 
+def side_by_side(*commands, runs):
+    """The same for several commands, which take turns so that a slow minute of the machine hits them all."""
+    rounds = [[measure(command) for command in commands] for _ in range(runs)]
+    return [min(costs) for costs in zip(*rounds, strict=True)]
+
+
 def _run_once(command, env):
     with tempfile.TemporaryFile("w+") as errors, ThreadPoolExecutor(1) as beside:
         start = time.perf_counter()

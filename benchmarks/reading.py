@@ -13,14 +13,12 @@ import re
 import tempfile
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pyarrow
-from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+from measure import HOMETOWN, SHARED, measure, print_machine, print_table, side_by_side
 
 import hometown
 from hometown.simulate.geotags import simulate_geotags
-from hometown.simulate.interactions import simulate_interactions
 from hometown.simulate.town import simulate_town
 
 SEED = 2027
@@ -125,34 +123,19 @@ def parquet(_):
     yield "`homes --keep-feeds`, with ids and text", *homes("texts.parquet", "--keep-feeds").cells()
 
 
-def nationals(options):
-    """`nationals` on two million posts from Parquet."""
-    if not Path("timelines.parquet").exists():
-        numbers = np.arange(POSTS // 200)
-        people = pl.DataFrame({"user": numbers.astype(str), "national": numbers % 4 > 0})
-        simulate_interactions(people, seed=SEED).sort("time").head(POSTS).write_parquet("timelines.parquet")
-        people.rename({"national": "label"}).head(400).write_csv("known.csv")
-    command = [*HOMETOWN, "nationals", "timelines.parquet", "--known", "known.csv", "-o", "out.csv"]
-    yield "Version", *COSTS
-    yield "This one", *measure(command, runs=2).cells()
-    if options.other_src:
-        yield (
-            "The other",
-            *measure(command, runs=2, env={**os.environ, "PYTHONPATH": str(options.other_src)}).cells(),
-        )
-
-
 def twarc(options):
     """All fields of v2 pages. twarc-csv reads less, and its time is scaled up, but for its start-up."""
-    ours = convert(pages(options.mb))
     yield "Tool", *RATES, "Times as fast"
     if not options.twarc_python:
-        yield "Hometown", *rates(options.mb, ours), ""
+        yield "Hometown", *rates(options.mb, convert(pages(options.mb))), ""
         return
-    python = [options.twarc_python, "-c"]
-    start_up = measure([*python, "import twarc_csv"], runs=2).seconds
-    theirs = measure([*python, "import twarc_csv; twarc_csv.csv()", pages(options.peer_mb), "out.csv"])
-    on_all = start_up + (theirs.seconds - start_up) * options.mb / options.peer_mb
+    ours, start_up, theirs = side_by_side(
+        [*HOMETOWN, "read", pages(options.mb), "-o", "out.parquet"],
+        [options.twarc_python, "-c", "import twarc_csv"],
+        [options.twarc_python, "-c", "import twarc_csv; twarc_csv.csv()", pages(options.peer_mb), "out.csv"],
+        runs=3,
+    )
+    on_all = start_up.seconds + (theirs.seconds - start_up.seconds) * options.mb / options.peer_mb
     yield "Hometown", *rates(options.mb, ours), f"{on_all / ours.seconds:.1f}"
     yield "twarc-csv", *rates(options.peer_mb, theirs), ""
 
@@ -167,14 +150,13 @@ def formats(options):
     dump.unlink()
 
 
-PARTS = {part.__name__: part for part in (files, compressed, parquet, nationals, twarc, formats)}
+PARTS = {part.__name__: part for part in (files, compressed, parquet, twarc, formats)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--twarc-python", type=lambda path: Path(path).absolute(), help="one with twarc-csv")
-    parser.add_argument("--other-src", type=lambda path: Path(path).absolute(), help="another version's src")
     parser.add_argument("--keep", type=Path, help="a folder in which to keep the simulated inputs")
     parser.add_argument("--mb", type=int, default=1_000, help="the size of each plain dump")
     parser.add_argument("--packed-mb", type=int, default=500, help="that of a dump before it is compressed")

@@ -33,11 +33,13 @@ def label_files(posts: Path, kind: str = "homes") -> list[Path]:
     return [file for file in files if file.exists()]
 
 
-def train_on_corpora(folder: Path, *, kind: str = "homes", leave_out: Collection[str] = ()) -> Model:
+def train_on_corpora(
+    folder: Path, *, kind: str = "homes", leave_out: Collection[str] = (), seed: int = 0
+) -> Model:
     """A bundled model, or with `leave_out` one that never saw some corpora."""
     corpora = [path for name, path in labelled_corpora(folder).items() if name not in leave_out]
     examples = [_corpus_examples(path, kind) for path in corpora if label_files(path, kind)]
-    return fit_to_corpora(examples, kind=kind, seed=0)
+    return fit_to_corpora(examples, kind=kind, seed=seed)
 
 
 @cache
