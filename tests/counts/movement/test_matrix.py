@@ -4,7 +4,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hometown.counts.assign import assign
-from hometown.counts.movement import matrix
+from hometown.counts.movement import commuting, matrix
 from hometown.counts.movement.commuting import commutes
 
 
@@ -18,6 +18,25 @@ def test_no_place_is_both_home_and_work():
         (origin, end): chance for origin, end, chance in rows["origin", "destination", "probability"].rows()
     }
     assert pairs == pytest.approx({(0, 1): 0.6, (1, 0): 0.1})
+
+
+def test_commutes_in_batches_give_the_same_table(monkeypatch):
+    rng, count = np.random.default_rng(0), 3_000
+    places = pl.DataFrame({"user": np.arange(count) // 3, "key": rng.integers(8, size=count)}).with_columns(
+        lat=pl.col("key") / 100, lon=0.0, is_evidence=True
+    )
+    homes, work = (
+        places.with_columns(probability=rng.dirichlet([0.3] * 3, count // 3).ravel()) for _ in "hw"
+    )
+
+    def cells():
+        return matrix.one_destination_each(commutes(homes, work), 5).sort("origin", "destination")
+
+    together = cells()
+    for module in (commuting, matrix):
+        monkeypatch.setattr(module, "_BATCH_ROWS", 700)
+    assert together.height > 50
+    assert_frame_equal(cells(), together)
 
 
 def test_a_pool_that_cannot_be_shown_is_still_part_of_the_whole():
@@ -62,7 +81,7 @@ def test_visits_give_the_same_cells_in_batches_of_destinations(monkeypatch):
 
     together = cells()
     monkeypatch.setattr(matrix, "_BATCH_ROWS", 500)
-    assert len([*matrix._by_destination(visits, rows_each=3)]) > 2
+    assert len([*matrix._in_batches(visits, "destination", rows_each=3)]) > 2
     assert_frame_equal(cells(), together)
 
 

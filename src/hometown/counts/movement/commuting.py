@@ -15,6 +15,8 @@ from hometown.io.posts.corpus import Corpus
 
 # Four fifths of the pairs are under this many accounts, and hold 0.3% of them in all.
 _NEGLIGIBLE = 0.001
+# Pairing all places at once would fill the memory.
+_BATCH_ROWS = 500_000
 
 
 class Candidates(NamedTuple):
@@ -51,6 +53,16 @@ def locate_both(study: Study, corpus: Corpus, work_model: Model | None) -> Candi
 
 def commutes(homes: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:
     """Rows for `aggregate`, from the candidates of `locate_both`. No place is both home and work."""
+    origins = with_weights(assign(homes, by_city=True)).rename({"key": "origin"})
+    batches = homes.height // _BATCH_ROWS + 1
+    batch = pl.col("user").hash() % batches
+    return pl.concat(
+        _pairs(*(table.filter(batch == number) if batches > 1 else table for table in (origins, homes, work)))
+        for number in range(batches)
+    )
+
+
+def _pairs(origins: pl.DataFrame, homes: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:
     work = work.filter(pl.col("probability") > 0).with_row_index("place")
     same = (
         work.lazy()
@@ -70,7 +82,7 @@ def commutes(homes: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:
         .group_by("user", destination="key")
         .agg(part=part.sum(), at_home=(part * is_home).sum())
     )
-    rows = with_weights(assign(homes, by_city=True)).lazy().rename({"key": "origin"}).join(ends, on="user")
+    rows = origins.lazy().join(ends, on="user")
     one_place = pl.col("at_home") * (pl.col("origin") == pl.col("destination"))
     both = pl.col("probability") * pl.col("part") - one_place
     support = pl.min_horizontal("support", both / pl.col("probability"))

@@ -98,7 +98,9 @@ def _commutes(plan: FlowsPlan, corpus: Corpus) -> _Counted:
     }
     if heads["Counted as workers"] < _FEW_WORKERS * heads["Placed"]:
         warn(f"Under {_FEW_WORKERS:.0%} of the accounts post from work, and they may be unlike the rest.")
-    return _Counted(matrix.one_destination_each(rows, study.min_count), located.set_aside, heads)
+    set_aside = located.set_aside
+    del located, work
+    return _Counted(matrix.one_destination_each(rows, study.min_count), set_aside, heads)
 
 
 def _visits(plan: FlowsPlan, corpus: Corpus) -> _Counted:

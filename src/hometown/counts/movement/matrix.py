@@ -33,8 +33,12 @@ def one_destination_each(rows: pl.DataFrame, min_count: float) -> pl.DataFrame:
     origins = aggregate(homes, ["origin"])
     rows, homes = (pool_small(part, "origin", origins, min_count=min_count) for part in (rows, homes))
     wholes = _origins(homes)
+    del homes
     parts = [
-        _shares(_merged(rows, "origin", "destination"), "destination", "origin", wholes, min_count),
+        *(
+            _shares(_merged(batch, "origin", "destination"), "destination", "origin", wholes, min_count)
+            for batch in _in_batches(rows, "origin")
+        ),
         _shares(_from_all(rows, "destination"), "destination", "origin", wholes, min_count),
         _counts(wholes, min_count).with_columns(destination=_key(ALL)),
     ]
@@ -71,7 +75,7 @@ def many_destinations_each(
     origins = _origins(homes)
     wholes = _counts(origins, min_count).with_columns(destination=_key(ALL))
     weigh = partial(_by_homes, _once_each(homes), at_home) if by_city else partial(_by_areas, assignment)
-    batches = _by_destination(visits, rows_each=homes.height / homes["user"].n_unique())
+    batches = _in_batches(visits, "destination", rows_each=homes.height / homes["user"].n_unique())
     cells = pl.concat(_visitors(_within_origins(weigh(batch), origins), min_count) for batch in batches)
     cells = cells.join(wholes.select("origin", whole="accounts"), on="origin", how="left")
     whole = pl.col("whole").fill_null(0)
@@ -82,12 +86,12 @@ def many_destinations_each(
     return pl.concat([cells.drop("design_effect", "effect", "correction", "whole"), wholes], how="diagonal")
 
 
-def _by_destination(visits: pl.DataFrame, *, rows_each: float) -> Iterator[pl.DataFrame]:
-    """Batches of whole destinations, as a row for every visit and origin would fill the memory."""
-    sizes = visits["destination"].value_counts().sort("count", "destination")
+def _in_batches(rows: pl.DataFrame, end: str, *, rows_each: float = 1) -> Iterator[pl.DataFrame]:
+    """Whole origins or destinations, few enough to work on if each row is to become `rows_each`."""
+    sizes = rows[end].value_counts().sort("count", end)
     number = (pl.col("count").cum_sum() * rows_each // _BATCH_ROWS).alias("batch")
     for batch in sizes.with_columns(number).partition_by("batch") or [sizes]:
-        yield visits.filter(pl.col("destination").is_in(batch["destination"].implode()))
+        yield rows.filter(pl.col(end).is_in(batch[end].implode()))
 
 
 def _within_origins(rows: pl.DataFrame, origins: pl.DataFrame) -> pl.DataFrame:
