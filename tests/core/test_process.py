@@ -40,6 +40,7 @@ import sys, polars, hometown
 hour = polars.int_range(2_000)
 posts = polars.select(user=hour % 9, time=1_551_693_600 + 3_600 * hour, lat=40 + hour % 18 / 99, lon=-74.0)
 hometown.find_homes(posts, work=True)
+hometown.find_homes(posts, method="night")
 print(*sys.modules.keys() & {"scipy.linalg", "numba.np.arraymath", "sklearn", "matplotlib"}, end="")
 """
 

@@ -4,7 +4,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
@@ -98,14 +97,8 @@ def _is_round(lat: Floats, lon: Floats, step: float) -> Bools:
 def _spacing_m(points: Floats, moves: Floats) -> float:
     """Any other grid, square or hexagonal: no two points are closer than its step, and many as close."""
     distinct = np.unique(points[:, 0] + 1j * points[:, 1])
-    starts, ends = np.hsplit(pl.DataFrame(moves).unique(maintain_order=True).to_numpy(), 2)
-    moves_m = distance_m(*starts.T, *ends.T)
     # On a grid, accounts share points if they are many, and their shortest moves are all one step long.
-    shortest_m = moves_m.min(initial=np.inf)
-    moves_by_steps = (
-        shortest_m > 1.25 * PLACE_RADIUS_M and np.sum(moves_m < 1.1 * shortest_m) >= _TELLING_MOVES
-    )
-    if len(distinct) < _TELLING_LINES or not (len(distinct) < 0.8 * len(points) or moves_by_steps):
+    if len(distinct) < _TELLING_LINES or not (len(distinct) < 0.8 * len(points) or _go_by_steps(moves)):
         return 0.0
     from scipy.spatial import KDTree
 
@@ -114,18 +107,28 @@ def _spacing_m(points: Floats, moves: Floats) -> float:
     least_m, step_m = np.quantile(nearest_m, [0.005, 0.25])
     if least_m < PLACE_RADIUS_M or step_m >= 1.6 * least_m:
         return 0.0
-    by_chance_m = distance_m(*starts.T, *np.roll(ends, len(ends) // 2, axis=0).T)
-    if least_m < COARSE_GRID_M and _is_mask(moves_m / least_m, by_chance_m / least_m):
+    if least_m < COARSE_GRID_M and _is_mask(np.unique(moves, axis=0), least_m):
         return 0.0
     # In an oblong cell, the third neighbour lies across the long side.
     grid_m = float(np.sqrt(step_m * np.clip(np.quantile(third_m, 0.005), step_m, 2 * step_m)))
     return grid_m if grid_m >= FINEST_GRID_M else 0.0
 
 
-def _is_mask(steps: Floats, steps_by_chance: Floats) -> bool:
+def _go_by_steps(moves: Floats) -> bool:
+    lengths_m = distance_m(*moves.T)
+    shortest_m = lengths_m.min(initial=np.inf)
+    shortest = moves[lengths_m < 1.1 * shortest_m]
+    return bool(shortest_m > 1.25 * PLACE_RADIUS_M and len(np.unique(shortest, axis=0)) >= _TELLING_MOVES)
+
+
+def _is_mask(moves: Floats, step_m: float) -> bool:
     """Whether short moves are no more usual than by chance, as when each venue was given a random cell.
 
     A point of such a corpus names one venue exactly.
     """
-    short, by_chance = (np.count_nonzero(lengths < 2.5) for lengths in (steps, steps_by_chance))
-    return bool(short <= 1.5 * by_chance + 0.005 * len(steps))
+    starts, ends = np.hsplit(moves, 2)
+    short, by_chance = (
+        np.count_nonzero(distance_m(*starts.T, *others.T) < 2.5 * step_m)
+        for others in (ends, np.random.default_rng(0).permutation(ends))
+    )
+    return bool(short <= 1.5 * by_chance + 0.005 * len(moves))

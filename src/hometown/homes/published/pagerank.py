@@ -43,6 +43,6 @@ def _solve(sources: Ints, targets: Ints, rank: Floats) -> None:
             rank[targets[move]] += flow - sent[move]
             change += flow - sent[move]
             sent[move] = flow
-    total = len(rank) + rank.sum()
+    total = len(rank) + sum(rank)  # NumPy's own sum would make Numba load SciPy
     for place in range(len(rank)):
         rank[place] = (1 + rank[place]) / total
