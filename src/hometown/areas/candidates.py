@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from hometown.areas.gazetteer import places as gazetteer
 from hometown.core.arrays import Floats, Ints, Singles
 from hometown.core.errors import InputError
-from hometown.core.geo import EARTH_RADIUS_M, distance_m, to_lat_lon, to_xyz_m
+from hometown.core.geo import arc_m, distance_m, to_lat_lon, to_xyz_m
 from hometown.core.notes import note
 
 if TYPE_CHECKING:
@@ -131,8 +131,8 @@ class CandidateAreas:
         """The distance between each two candidates."""
         from scipy.spatial.distance import cdist
 
-        xyz = to_xyz_m(self.lat, self.lon) / (2 * EARTH_RADIUS_M)
-        return (np.arcsin(cdist(xyz, xyz).clip(max=1)) * (2 * EARTH_RADIUS_M / 1000)).astype(np.float32)
+        xyz = to_xyz_m(self.lat, self.lon)
+        return (arc_m(cdist(xyz, xyz)) / 1000).astype(np.float32)
 
     @cached_property
     def spacing_km(self) -> float:

@@ -22,7 +22,11 @@ def to_lat_lon(xyz: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[n
 
 def distance_m(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> NDArray[np.float64]:
     """Great-circle distance; the two sides broadcast against each other."""
-    chord_m = np.linalg.norm(to_xyz_m(lat, lon) - to_xyz_m(to_lat, to_lon), axis=-1)
+    return arc_m(np.linalg.norm(to_xyz_m(lat, lon) - to_xyz_m(to_lat, to_lon), axis=-1))
+
+
+def arc_m(chord_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The great-circle distance between points that are this far apart in a straight line."""
     return 2 * EARTH_RADIUS_M * np.arcsin(np.minimum(chord_m / (2 * EARTH_RADIUS_M), 1))
 
 

@@ -19,7 +19,7 @@ from hometown.areas.methods._base import RANKS
 from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR
 from hometown.areas.profiles import SHARE_TRUE
 from hometown.core.arrays import Floats, Ints
-from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
+from hometown.core.geo import arc_m, to_xyz_m
 
 if TYPE_CHECKING:
     from hometown.areas.methods.combined.choice import Chooser
@@ -86,9 +86,9 @@ def _pairs(points: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
     """Each point with each later one of the same `row`, and the km between them. Rows must be sorted."""
     row, after = points["row"].to_numpy(), np.arange(points.height) + 1
     one, other = ranges(after, np.searchsorted(row, row, "right") - after)
-    axes = np.ascontiguousarray(to_xyz_m(points["lat"], points["lon"]).T) / (2 * EARTH_RADIUS_M)
-    half_chord = np.sqrt(sum((axis[one] - axis[other]) ** 2 for axis in axes))
-    return one, other, np.arcsin(half_chord.clip(max=1)) * (2 * EARTH_RADIUS_M / 1000)
+    axes = np.ascontiguousarray(to_xyz_m(points["lat"], points["lon"]).T)
+    chord_m = np.sqrt(sum((axis[one] - axis[other]) ** 2 for axis in axes))
+    return one, other, arc_m(chord_m) / 1000
 
 
 def _area_options(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
