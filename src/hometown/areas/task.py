@@ -82,9 +82,8 @@ class AreasTask(Task[AreaData]):
         has_model = self.stations is not None or self.known is not None
         with ExitStack() as stack:
             with importing("hometown.areas.methods.combined.training" if has_model else None):
-                tables = self._read_tables(
-                    reading
-                )  # first, so that their faults are found before the long work
+                # First, so that their faults are found before the long work.
+                tables = self._read_tables(reading)
                 corpus = stack.enter_context(open_corpus(source, FIELDS, reading))
             data = self._prepare(corpus, *tables)
             yield data, data.labelled

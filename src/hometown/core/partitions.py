@@ -66,11 +66,11 @@ class Store:
             return self
         return self.for_part(1.4 * table_bytes / self.table_bytes)
 
-    def scatter(self, table: pl.DataFrame, key: str | pl.Expr) -> dict[int, Piece]:
+    def scatter(self, table: pl.DataFrame, key: str) -> dict[int, Piece]:
         """The table's pieces by partition. Rows with one key go to one partition, in their order."""
         if self.count == 1 or table.is_empty():
             return {0: self.keep([table])[0]}
-        numbers = table.select(key).to_series().hash().to_numpy().astype(np.uint16) % np.uint16(self.count)
+        numbers = table[key].hash().to_numpy().astype(np.uint16) % np.uint16(self.count)
         numbers = numbers.astype(np.min_scalar_type(self.count - 1))  # sorting takes a pass for each byte
         order, sizes = np.argsort(numbers, kind="stable").astype(np.uint32), np.bincount(numbers)
         table, starts, filled = table.rechunk()[order], sizes.cumsum() - sizes, np.flatnonzero(sizes).tolist()
@@ -156,13 +156,6 @@ class Partitions:
         """Like `rewrite`, for a step that gives something else, about this share of the table's size."""
         store = self.store.for_part(share)
         return Held(self.engine, store, list(self.map(partial(_keep_result, store, step), label=label)))
-
-    def regroup(self, key: str | pl.Expr, *, label: str, share: float = 1) -> "Partitions":
-        """The rows in view, which are about this share of the table's size, partitioned by another column."""
-        store = replace(self.store.for_part(share), count=math.ceil(share * self.store.count))
-        return Partitions(
-            self.engine, store, by_partition(self.map(partial(store.scatter, key=key), label=label))
-        )
 
     def discard(self) -> None:
         """Free the rows' memory and temporary files before the job ends. No pass may follow, on any view."""

@@ -23,9 +23,8 @@ FARTHEST_TOWN_KM = 500
 """A point with no town this near is on the high seas, and in no country."""
 _NEIGHBOURS = 30
 _MOST_SCANNED = 300  # for more points, it is quicker to import SciPy and build a tree
-_TIE_BREAK_M = np.array(
-    [0.011, 0.007, 0.005]
-)  # both searches then settle a point midway between two towns alike
+# Both searches then settle a point midway between two towns alike.
+_TIE_BREAK_M = np.array([0.011, 0.007, 0.005])
 _IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
 
 
