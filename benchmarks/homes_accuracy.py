@@ -18,8 +18,8 @@ from measure import SHARED, print_table
 
 import hometown
 from hometown.core.metrics import accuracy_at, calibration_error
-from hometown.homes.inputs import FIELDS
 from hometown.homes.labels import HIT_M, read_labels, with_error
+from hometown.homes.method import FIELDS
 from hometown.homes.methods.ranker.augmentation import LabelledPosts, jittered
 from hometown.homes.methods.ranker.bundled import label_files, labelled_corpora, train_on_corpora
 from hometown.io.posts.corpus import open_corpus

@@ -19,8 +19,7 @@ from checkins import checkins
 from measure import HOMETOWN, SHARED, measure, print_machine, print_table
 
 import hometown
-from hometown.homes.inputs import FIELDS
-from hometown.homes.method import HomeData
+from hometown.homes.method import FIELDS, HomeData
 from hometown.homes.methods.ranker.bundled import train_on_corpora
 from hometown.homes.task import WorkTask
 from hometown.io.posts.corpus import open_corpus

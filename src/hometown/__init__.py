@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hometown.api.plot import plot as plot
     from hometown.api.read import describe_posts as describe_posts
     from hometown.api.read import read_posts as read_posts
-    from hometown.collect.errors import CollectError as CollectError
+    from hometown.core.errors import CollectError as CollectError
     from hometown.core.errors import HometownError as HometownError
     from hometown.core.errors import InputError as InputError
     from hometown.core.errors import MissingExtraError as MissingExtraError
@@ -36,7 +36,7 @@ __version__ = "0.3.0"
 
 # Loaded on first use, so that importing the package is instant.
 _PUBLIC = {
-    "CollectError": "collect.errors",
+    "CollectError": "core.errors",
     "Evaluation": "report.evaluation",
     "HometownError": "core.errors",
     "InputError": "core.errors",

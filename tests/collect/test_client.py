@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pytest
 from collect.stand_in import TOKEN, FakeClock, Reply, StandIn, all_ids, in_panama, saved_ids, saved_posts
 
-from hometown.collect.errors import CollectError
+from hometown.core.errors import CollectError
 
 CAPPED = {"title": "UsageCapExceeded", "type": "https://api.x.com/2/problems/usage-capped"}
 

@@ -9,7 +9,7 @@ from hometown import InputError
 from hometown.collect.queries import author_packs, place_queries, timeline_query
 from hometown.collect.settings import checked_settings
 from hometown.collect.tiles import tiles
-from hometown.core.checks import Box
+from hometown.core.options import Box
 
 
 def settings(**changes):

@@ -16,7 +16,7 @@ from collect.stand_in import (
 )
 
 from hometown import InputError
-from hometown.collect.errors import CollectError
+from hometown.core.errors import CollectError
 
 
 def whole_authors(folder):

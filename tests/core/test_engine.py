@@ -19,7 +19,7 @@ from polars.testing import assert_frame_equal
 import hometown
 from hometown.core import partitions
 from hometown.core.engine import Engine
-from hometown.homes.inputs import FIELDS
+from hometown.homes.method import FIELDS
 from hometown.homes.methods.ranker.estimate import estimate_homes
 from hometown.io.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags

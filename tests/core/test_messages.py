@@ -4,8 +4,7 @@ import pickle
 import pytest
 
 from hometown import InputError
-from hometown.core.messages import flag_of, for_python
-from hometown.core.notes import warn
+from hometown.core.messages import flag_of, for_python, warn
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hometown import InputError
-from hometown.core.files import check_output, whole_file
-from hometown.core.output import guard_formulas, unguard_formulas, write_parquet, write_table
+from hometown.core.files import (
+    check_output,
+    guard_formulas,
+    unguard_formulas,
+    whole_file,
+    write_parquet,
+    write_table,
+)
 
 
 def test_formulas_become_text_and_plain_ids_stay(tmp_path):

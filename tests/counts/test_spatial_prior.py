@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from hometown.counts.spatial_prior import apply_spatial_prior
-from hometown.homes.inputs import FIELDS
+from hometown.homes.method import FIELDS
 from hometown.homes.methods.ranker.estimate import estimate_homes
 from hometown.io.posts.corpus import open_corpus
 from hometown.simulate.geotags import simulate_geotags

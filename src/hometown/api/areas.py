@@ -9,12 +9,11 @@ from hometown.api.keywords import public
 from hometown.areas.context import AreaData
 from hometown.areas.methods._base import AreaMethod
 from hometown.areas.task import RADIUS_KM, AreasTask
-from hometown.core.checks import check_share
 from hometown.core.frames import like_source
+from hometown.core.messages import note
 from hometown.core.methods import Choice
 from hometown.core.models import ModelSource
-from hometown.core.notes import note
-from hometown.core.options import FilePath, OneSource, ReadOptions, Source, reading_in
+from hometown.core.options import FilePath, OneSource, ReadOptions, Source, check_share, reading_in
 
 FOUND = "found"
 _UNSURE = "under the minimum probability"

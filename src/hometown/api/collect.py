@@ -12,15 +12,14 @@ from hometown.api.keywords import public
 from hometown.collect.client import COUNTS, SEARCH, Client, Vocabulary, connect
 from hometown.collect.credentials import Token, safe_url
 from hometown.collect.downloader import Downloader
-from hometown.collect.errors import CollectError
 from hometown.collect.folder import open_folder
 from hometown.collect.journal import Counted, Journal, Searched
 from hometown.collect.pacing import SYSTEM_CLOCK, Clock
 from hometown.collect.prices import Estimate
 from hometown.collect.settings import QUERY_LENGTH, checked_settings
 from hometown.collect.stages import EXTEND, Stages
-from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.errors import CollectError, InputError
+from hometown.core.messages import warn
 from hometown.core.options import FilePath
 from hometown.io.posts.authors import AUTHORS_FILE
 

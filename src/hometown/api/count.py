@@ -24,8 +24,7 @@ from hometown.counts.population import census_file, census_property, read_census
 from hometown.counts.rows import OUTSIDE
 from hometown.counts.topics import Topic
 from hometown.counts.visited import Visit
-from hometown.homes.inputs import FIELDS, require_exact_points
-from hometown.homes.method import HomeData, HomeMethod
+from hometown.homes.method import FIELDS, HomeData, HomeMethod, require_exact_points
 from hometown.homes.task import HomesTask
 from hometown.io.posts.authors import author_lists
 from hometown.io.posts.corpus import open_corpus

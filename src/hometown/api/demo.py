@@ -9,12 +9,10 @@ from hometown.api import datasets, demo_movement
 from hometown.api.homes import find_homes
 from hometown.api.keywords import public
 from hometown.api.read import read_posts
-from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
-from hometown.core.files import write_text
+from hometown.core.files import write_table, write_text
 from hometown.core.geo import distance_m
-from hometown.core.options import FilePath, ReadOptions
-from hometown.core.output import write_table
+from hometown.core.options import FilePath, ReadOptions, check_whole
 from hometown.counts.counting import CountResult, run_count
 from hometown.counts.estimators import choose_estimator
 from hometown.counts.plan import CountPlan

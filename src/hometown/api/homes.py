@@ -5,15 +5,13 @@ from typing import Any, Unpack, cast
 import polars as pl
 
 from hometown.api.keywords import public
-from hometown.core.checks import check_share
 from hometown.core.frames import like_source
 from hometown.core.geo import distance_m
+from hometown.core.messages import note, warn
 from hometown.core.models import ModelSource
-from hometown.core.notes import note, warn
-from hometown.core.options import ReadOptions, Source, reading_in
-from hometown.homes.inputs import FEW_EXACT_POINTS, FIELDS, require_exact_points
+from hometown.core.options import ReadOptions, Source, check_share, reading_in
 from hometown.homes.labels import HIT_M
-from hometown.homes.method import HomeData, HomeMethod
+from hometown.homes.method import FEW_EXACT_POINTS, FIELDS, HomeData, HomeMethod, require_exact_points
 from hometown.homes.methods.ranker.method import Ranker
 from hometown.homes.task import HomesTask, WorkTask
 from hometown.homes.work_methods.ranker import WorkRanker

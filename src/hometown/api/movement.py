@@ -9,11 +9,11 @@ from typing import Annotated, Any, Literal, Unpack
 from hometown.api.count import choose_zones, parse_day, spare_inputs, visit_days
 from hometown.api.keywords import public
 from hometown.core.errors import OptionError
+from hometown.core.files import TABLE_SUFFIXES
 from hometown.core.frames import like_source
+from hometown.core.messages import note, warn
 from hometown.core.models import ModelSource, load_model
-from hometown.core.notes import note, warn
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.core.output import TABLE_SUFFIXES
 from hometown.counts.disclosure import check_min_count
 from hometown.counts.estimators import choose_estimator
 from hometown.counts.filters import read_members

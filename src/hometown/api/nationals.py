@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from hometown.api.keywords import public
-from hometown.core.checks import check_whole
 from hometown.core.errors import InputError, ModelError
 from hometown.core.files import write_text
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource, load_model
-from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written, reading_in
+from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written, check_whole, reading_in
 from hometown.nationals.accounts import LABEL, load_accounts
 from hometown.nationals.domain_shift import refuse_domain_shift
 from hometown.nationals.interactions import Interactions

@@ -9,7 +9,7 @@ from hometown.api.count import choose_zones, parse_day
 from hometown.api.keywords import public
 from hometown.core.errors import InputError
 from hometown.core.frames import to_polars
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import OneSource
 from hometown.report import charts
 from hometown.report.canvas import styled

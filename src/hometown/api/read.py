@@ -12,11 +12,10 @@ import polars.selectors as cs
 
 from hometown.api.keywords import public
 from hometown.core.errors import InputError
-from hometown.core.files import whole_file
+from hometown.core.files import TABLE_SUFFIXES, guard_formulas, whole_file, write_parquet
 from hometown.core.frames import like_source, listed
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import FilePath, ReadOptions, Source, Written
-from hometown.core.output import TABLE_SUFFIXES, guard_formulas, write_parquet
 from hometown.io.posts import summary
 from hometown.io.posts.corpus import Corpus, open_corpus
 from hometown.io.posts.schema import CLOCK, FIELD_TYPES, LOCAL_TIME, ROW, SCHEMA

@@ -14,7 +14,7 @@ from hometown.areas.tags import summarise_tags, tagged_spots
 from hometown.areas.text.tokens import tokenise
 from hometown.core.arrays import Ints
 from hometown.core.partitions import Partitions, Piece, Spilled, Store
-from hometown.homes import inputs
+from hometown.homes import method as homes
 from hometown.io.posts.corpus import Corpus
 from hometown.io.posts.local_time import fill_times
 
@@ -110,7 +110,7 @@ class _Tables(NamedTuple):
 
 
 def _read(store: Store, posts: pl.DataFrame) -> tuple[_Tables, AccountBatch | Spilled, list[Piece]]:
-    points = fill_times(posts.filter(pl.col("lat").is_not_null()), inputs.FIELDS, by_account=False)
+    points = fill_times(posts.filter(pl.col("lat").is_not_null()), homes.FIELDS, by_account=False)
     users = posts["user"].unique(maintain_order=True)
     row = pl.int_range(pl.len()) if len(users) == posts.height else pl.col("user").cast(pl.Enum(users))
     hour = (pl.col("time").dt.epoch("ms") // HOUR_MS).cast(pl.Int32)
@@ -135,7 +135,7 @@ def _read(store: Store, posts: pl.DataFrame) -> tuple[_Tables, AccountBatch | Sp
         by_user(posts.select("row", "handle").drop_nulls().unique()),
         posts.drop_nulls("hour").group_by("hour").agg(texts=pl.col("text").count().cast(pl.Int64)),
     )
-    return tables, store.keep([batch])[0], store.keep([points.select(pl.col("user", *inputs.FIELDS))])
+    return tables, store.keep([batch])[0], store.keep([points.select(pl.col("user", *homes.FIELDS))])
 
 
 def _by_account(users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:

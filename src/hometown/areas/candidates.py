@@ -13,7 +13,7 @@ from hometown.areas.gazetteer import places as gazetteer
 from hometown.core.arrays import Floats, Ints, Singles
 from hometown.core.errors import InputError
 from hometown.core.geo import arc_m, distance_m, to_lat_lon, to_xyz_m
-from hometown.core.notes import note
+from hometown.core.messages import note
 
 if TYPE_CHECKING:
     from scipy import sparse

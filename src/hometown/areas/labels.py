@@ -8,7 +8,7 @@ from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import STEADY_DAYS, Visitors
 from hometown.core.errors import InputError
-from hometown.core.notes import note
+from hometown.core.messages import note
 from hometown.io.posts.corpus import Corpus
 
 FOLDS = 5

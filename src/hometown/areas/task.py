@@ -30,8 +30,8 @@ from hometown.areas.tags import Visitors
 from hometown.core.engine import importing
 from hometown.core.errors import InputError, OptionError
 from hometown.core.evaluation import Evaluation
+from hometown.core.messages import warn
 from hometown.core.methods import Choice, Method
-from hometown.core.notes import warn
 from hometown.core.options import OneSource, Option, ReadOptions, Source
 from hometown.core.tasks import Scored, Task
 from hometown.io.known import read_known_homes

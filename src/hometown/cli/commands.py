@@ -16,8 +16,7 @@ from cyclopts import Group, Parameter
 
 from hometown.api.keywords import as_parameter, check_outputs, keywords_of
 from hometown.api.tasks import evaluator, trainer
-from hometown.core.messages import flag_of
-from hometown.core.notes import note
+from hometown.core.messages import flag_of, note
 from hometown.core.options import Files, Keyword, Option, OutputPath, Written, mark_of
 from hometown.core.tasks import Task
 

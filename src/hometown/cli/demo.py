@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from hometown.core.notes import log
+from hometown.core.messages import log
 
 if TYPE_CHECKING:
     import polars as pl

@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from hometown.api.homes import find_homes
 from hometown.cli.commands import command, evaluate_command, train_command
-from hometown.core.notes import note
+from hometown.core.files import POINT_SUFFIXES, write_table
+from hometown.core.messages import note
 from hometown.core.options import FilePath, Option, Written
-from hometown.core.output import POINT_SUFFIXES, write_table
 from hometown.homes.task import HomesTask
 
 

@@ -13,7 +13,7 @@ from hometown import __version__
 from hometown.cli.notes import StderrNotes
 from hometown.core import process
 from hometown.core.errors import HometownError, OptionError
-from hometown.core.notes import log
+from hometown.core.messages import log
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 

@@ -6,10 +6,9 @@ from hometown.api.nationals import count_interactions, find_nationals, ranked_fo
 from hometown.api.tasks import trainer
 from hometown.cli.commands import ModelOutput, command, evaluate_command
 from hometown.core.errors import InputError
-from hometown.core.files import check_output
-from hometown.core.notes import note
+from hometown.core.files import TABLE_SUFFIXES, check_output, write_table
+from hometown.core.messages import note
 from hometown.core.options import FilePath, Option, Written, reading_in
-from hometown.core.output import TABLE_SUFFIXES, write_table
 from hometown.io.posts.authors import author_lists
 from hometown.nationals.methods.forest_search.method import ForestSearch
 from hometown.nationals.task import NationalsTask

@@ -10,7 +10,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from hometown.core.notes import note
+from hometown.core.messages import note
 from hometown.core.options import FilePath
 from hometown.report.evaluation import Evaluation
 from hometown.report.tables import as_cells, heading

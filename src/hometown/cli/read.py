@@ -8,7 +8,7 @@ import polars as pl
 from hometown.api.read import describe_posts
 from hometown.cli.commands import Json, command
 from hometown.cli.printing import print_table
-from hometown.core.notes import note
+from hometown.core.messages import note
 
 
 @command(describe_posts)

@@ -4,7 +4,7 @@ from typing import Any
 
 from hometown.api import nationals
 from hometown.cli.commands import command
-from hometown.core.notes import note
+from hometown.core.messages import note
 
 
 @command(nationals.sample)

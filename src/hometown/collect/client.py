@@ -12,11 +12,10 @@ import httpx
 import msgspec
 
 from hometown.collect.credentials import TOKEN_VARIABLE, Token, is_loopback
-from hometown.collect.errors import BadRequestError, CollectError
 from hometown.collect.pacing import WINDOW_S, Clock, Pacer
 from hometown.collect.pages import Page, Problem
-from hometown.core.errors import InputError
-from hometown.core.notes import note
+from hometown.core.errors import CollectError, InputError
+from hometown.core.messages import note
 
 Vocabulary: TypeAlias = Literal["tweet", "post"]
 
@@ -226,3 +225,13 @@ def _is_capped(problem: Problem) -> bool:
 
 def _is_invalid(problem: Problem) -> bool:
     return "/invalid-request" in problem.types
+
+
+class BadRequestError(CollectError):
+    """The service refused a request's parameters, as it does an expired paging token."""
+
+
+def check_moves_on(token: str | None, following: str | None) -> None:
+    """Stop at a page whose token leads back to it."""
+    if token is not None and token == following:
+        raise CollectError("X sent the same page twice. Run the same command later to resume.")

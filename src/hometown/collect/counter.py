@@ -3,8 +3,7 @@
 import hashlib
 from datetime import UTC, datetime, timedelta
 
-from hometown.collect.client import Client
-from hometown.collect.errors import BadRequestError, check_moves_on
+from hometown.collect.client import BadRequestError, Client, check_moves_on
 from hometown.collect.journal import Counted, Journal
 
 COUNTS_PAGE = timedelta(days=31)

@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
-from hometown.collect.client import LARGEST_PAGE, Client
+from hometown.collect.client import LARGEST_PAGE, BadRequestError, Client, check_moves_on
 from hometown.collect.counter import count_posts, digest
-from hometown.collect.errors import BadRequestError, check_moves_on
 from hometown.collect.folder import Folder
 from hometown.collect.journal import Search, Searched
 from hometown.collect.pages import Page
 from hometown.collect.prices import MOST_POSTS_PER_RESULT, SMALLEST_PAGE, Allowance
 from hometown.collect.queries import is_account_id
 from hometown.collect.settings import Settings
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 
 RESERVE = SMALLEST_PAGE * MOST_POSTS_PER_RESULT
 """With fewer posts left, even the smallest page could pass the budget."""

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Iterable, Mapping
 from typing import Protocol
 
-from hometown.core.notes import note
+from hometown.core.messages import note
 
 GAP_S = 1.0
 WINDOW_S = 15 * 60

@@ -8,9 +8,9 @@ from pathlib import Path
 import msgspec
 
 from hometown.collect.tiles import tiles
-from hometown.core.checks import Box, check_whole, checked_box
 from hometown.core.dates import Period
 from hometown.core.errors import InputError, OptionError
+from hometown.core.options import Box, check_whole, checked_box
 
 QUERY_LENGTH = 1024
 _QUERY_LENGTHS = range(256, 4096 + 1)

@@ -13,13 +13,12 @@ from itertools import chain
 from hometown.collect.client import LARGEST_PAGE
 from hometown.collect.counter import COUNTS_PAGE
 from hometown.collect.downloader import RESERVE, Downloader
-from hometown.collect.errors import CollectError
 from hometown.collect.journal import Journal
 from hometown.collect.prices import COUNT_USD, Allowance, Estimate
 from hometown.collect.queries import author_packs, place_queries, timeline_query
 from hometown.collect.settings import Settings
-from hometown.core.errors import InputError
-from hometown.core.notes import note, track
+from hometown.core.errors import CollectError, InputError
+from hometown.core.messages import note, track
 
 # A group is begun only with room for each post to bring another, so that its timelines end up whole.
 _PLANNED_POSTS_PER_RESULT = 2

@@ -2,9 +2,9 @@
 
 import math
 
-from hometown.core.checks import Box
 from hometown.core.errors import InputError
 from hometown.core.geo import METRES_PER_DEGREE
+from hometown.core.options import Box
 
 # X wants each side under 25 miles, which is 40,234 m.
 SIDE_M = 40_000

@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 from hometown.core import process
 from hometown.core.errors import HometownError, InputError, import_extra
 from hometown.core.files import whole_file
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 from hometown.core import process
 from hometown.core.cluster import Cluster
 from hometown.core.errors import HometownError
-from hometown.core.notes import track
+from hometown.core.messages import track
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

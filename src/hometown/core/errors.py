@@ -34,6 +34,10 @@ class MissingExtraError(HometownError, ImportError):
     """The job needs an optional dependency that is not installed."""
 
 
+class CollectError(HometownError):
+    """The download stopped before its end. What it bought is saved, and the same call resumes it."""
+
+
 def import_extra(module: str, *, extra: str, needed_for: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:

@@ -13,7 +13,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 from numba.core.runtime.nrt import rtsys
 
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

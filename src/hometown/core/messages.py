@@ -1,4 +1,6 @@
-"""One message for two readers: it is written with flags, and a Python caller sees keywords in their place.
+"""Notes, warnings and progress for the `hometown` logger. They never hold an account id, point or text.
+
+A message is written with flags, and a Python caller sees keywords in their place.
 
 | Written                                   | In Python                                 |
 |-------------------------------------------|-------------------------------------------|
@@ -9,7 +11,10 @@
 A flag with a value, and a command, stand between backticks.
 """
 
+import logging
 import re
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
 
 _KEYWORDS = {
     "--from": "start",
@@ -72,3 +77,26 @@ def _value(word: str) -> str:
 def printable(message: str) -> str:
     """A message without the control characters by which a name in a file could steer a terminal."""
     return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", message)
+
+
+T = TypeVar("T")
+
+log = logging.getLogger("hometown")
+
+
+def note(message: str) -> None:
+    """Tell what happened. Python callers see it at logging level INFO."""
+    log.info(for_python(message), extra={"for_shell": message})
+
+
+def warn(message: str) -> None:
+    """Tell something that bears on the result. Python callers see it by default."""
+    log.warning(for_python(message), extra={"for_shell": message})
+
+
+def track(items: Iterable[T], *, total: int, label: str) -> Iterator[T]:
+    """Pass items through, reporting progress at level DEBUG."""
+    log.debug(label, extra={"progress": (0, total)})
+    for done, item in enumerate(items, 1):
+        log.debug(label, extra={"progress": (done, total)})
+        yield item

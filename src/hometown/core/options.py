@@ -1,12 +1,26 @@
-"""How options are declared. `help()`, the command line and the checks all come from these declarations."""
+"""How options are declared and checked. `help()` and the command line come from these declarations."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, is_dataclass
 from datetime import date
 from enum import Enum
 from inspect import Parameter
+from numbers import Integral
 from os import PathLike
-from typing import Annotated, Any, Literal, TypeAlias, TypedDict, TypeVar, cast, get_args, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    Literal,
+    NamedTuple,
+    TypeAlias,
+    TypedDict,
+    TypeVar,
+    cast,
+    get_args,
+    get_type_hints,
+)
+
+from hometown.core.errors import InputError, OptionError
 
 Mark = TypeVar("Mark")
 Job: TypeAlias = Literal["find", "train", "evaluate"]
@@ -100,3 +114,41 @@ def declared_options(options: type, job: Job | None = None) -> list[Keyword]:
                 Keyword(name, annotation, option.help, Parameter.empty if default is MISSING else default)
             )
     return keywords
+
+
+class Box(NamedTuple):
+    """Degrees. `west` exceeds `east` when the box spans 180°."""
+
+    west: float
+    south: float
+    east: float
+    north: float
+
+
+def checked_box(option: str, box: str | Sequence[float]) -> Box:
+    """A box from `W,S,E,N` or from four numbers."""
+    try:
+        west, south, east, north = map(float, box.split(",") if isinstance(box, str) else box)
+    except (TypeError, ValueError):
+        raise InputError(f"{option}: a box is four numbers, W,S,E,N.") from None
+    if not (abs(west) <= 180 and abs(east) <= 180 and west != east and -90 <= south < north <= 90):
+        raise InputError(f"{option}: a box is W,S,E,N in degrees, longitude first and south below north.")
+    return Box(west, south, east, north)
+
+
+def check_share(what: str, value: float) -> None:
+    """Refuse a value outside 0 to 1."""
+    if not 0 <= value <= 1:
+        raise OptionError(f"The {what} must be between 0 and 1.")
+
+
+def check_whole(what: str, value: int, *, least: int) -> None:
+    """Refuse a value that is fractional or too small."""
+    if not isinstance(value, Integral) or value < least:
+        raise OptionError(f"The {what} must be a whole number, {least} or more.")
+
+
+def check_method(method: str, among: Sequence[str]) -> None:
+    """Refuse a method that is not on offer."""
+    if method not in among:
+        raise OptionError(f"There is no method {method!r} here. Choose from {', '.join(among)}.")

@@ -11,9 +11,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from hometown.core.checks import check_method, check_whole
 from hometown.core.errors import InputError, ModelError
 from hometown.core.evaluation import Evaluation
+from hometown.core.messages import track, warn
 from hometown.core.methods import (
     BUNDLED,
     DEFAULT,
@@ -26,8 +26,7 @@ from hometown.core.methods import (
 )
 from hometown.core.metrics import split_folds
 from hometown.core.models import Model, ModelSource
-from hometown.core.notes import track, warn
-from hometown.core.options import Option, ReadOptions, Source, reading_in
+from hometown.core.options import Option, ReadOptions, Source, check_method, check_whole, reading_in
 
 FEWEST_TO_PUBLISH = 100
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from hometown.core.engine import Engine
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import Source
 from hometown.core.partitions import Partitions
 from hometown.counts import visited

@@ -11,15 +11,21 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, to_polars
+from hometown.core.messages import warn
 from hometown.core.methods import Choice
 from hometown.core.models import Model, ModelSource, load_model
-from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.counts.assign import CITY_RADIUS_M
 from hometown.counts.rounded import split_cells
 from hometown.counts.spatial_prior import apply_spatial_prior
-from hometown.homes import inputs
-from hometown.homes.method import Estimate, HomeData, HomeMethod
+from hometown.homes.method import (
+    FEW_EXACT_POINTS,
+    FIELDS,
+    Estimate,
+    HomeData,
+    HomeMethod,
+    require_exact_points,
+)
 from hometown.homes.task import HomesTask
 from hometown.io.known import read_known_homes
 from hometown.io.posts.corpus import Corpus
@@ -46,7 +52,7 @@ class ByHomes:
 
     choice: Choice[HomeData]
     clock = LOCAL_TIME
-    fields = inputs.FIELDS
+    fields = FIELDS
     by_city = True
     radius_m = 250
 
@@ -65,8 +71,8 @@ class ByHomes:
                 "No post has exact coordinates, so no home can be found to 100 m. Counts and visits can use "
                 "place tags, profiles, words and mentions instead, with `--by areas`."
             )
-        inputs.require_exact_points(corpus)
-        if corpus.filled["lat"] < inputs.FEW_EXACT_POINTS * corpus.statistics.kept:
+        require_exact_points(corpus)
+        if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.statistics.kept:
             warn(f"Only {corpus.filled['lat']:,} posts have exact coordinates. Try `--by areas`.")
 
     def locate(self, corpus: Corpus, zones: Zones) -> Located:

@@ -10,7 +10,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.counts.disclosure import head_count, in_words
 from hometown.io.posts.authors import TIMELINE, author_lists, read_authors

@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.counts.disclosure import in_words
 from hometown.counts.estimators import Located
 from hometown.io.posts.statistics import ReadStatistics

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.partitions import Partitions
 from hometown.counts.disclosure import head_count
 from hometown.counts.estimators import ByAreas, Located

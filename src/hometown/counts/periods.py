@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.partitions import Partitions
 from hometown.io.posts.schema import LOCAL_TIME
 

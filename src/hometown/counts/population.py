@@ -12,7 +12,7 @@ import shapely
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, to_polars
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.tables import Column, read_table
 from hometown.io.tables.names import match_columns

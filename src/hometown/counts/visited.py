@@ -11,8 +11,7 @@ import numpy as np
 import polars as pl
 import shapely
 
-from hometown.core.checks import checked_box
-from hometown.core.options import Source
+from hometown.core.options import Source, checked_box
 from hometown.core.partitions import Partitions
 from hometown.counts.periods import day_of
 from hometown.io.posts.schema import PLACE_BOX

@@ -7,7 +7,7 @@ import polars as pl
 from hometown.core.errors import InputError
 from hometown.core.frames import each_table, is_path, listed, to_polars
 from hometown.core.geo import distance_m
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions
 from hometown.io.known import read_known_homes

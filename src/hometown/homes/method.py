@@ -7,9 +7,12 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import polars as pl
 
+from hometown.core.errors import InputError
 from hometown.core.methods import Method
 from hometown.core.partitions import Partitions
 from hometown.homes.scoring import Scores
+from hometown.io.posts.corpus import Corpus
+from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.posts.statistics import ReadStatistics
 
 Shared = TypeVar("Shared")
@@ -79,3 +82,23 @@ class HomeMethod(Method[HomeData]):
         )
         others = others.select(columns).sort("score", descending=True, maintain_order=True)
         return pl.concat([best, others]).with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
+
+
+FIELDS = (LOCAL_TIME, "lat", "lon", "bot")
+FEW_EXACT_POINTS = 0.02
+"""Under this share of posts with exact points, areas would place more accounts."""
+
+
+def require_exact_points(corpus: Corpus) -> None:
+    """Refuse a corpus that no home method can use."""
+    if not corpus.statistics.kept:
+        raise InputError("The input holds no posts" + (" that were kept." if corpus.statistics.rows else "."))
+    if not corpus.filled["lat"]:
+        raise InputError(
+            "No post has exact coordinates, so no home can be found to 100 m. "
+            "`hometown areas` finds home areas from place tags, profiles, words and mentions."
+        )
+    if not corpus.filled[LOCAL_TIME]:
+        raise InputError(
+            "No post has a time, which finding homes needs. Name the column with `--column time=NAME`."
+        )

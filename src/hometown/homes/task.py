@@ -9,13 +9,12 @@ import polars as pl
 
 from hometown.core.errors import InputError, OptionError
 from hometown.core.evaluation import Evaluation
+from hometown.core.messages import warn
 from hometown.core.methods import DEFAULT, Choice, Method
 from hometown.core.models import ModelSource
-from hometown.core.notes import warn
 from hometown.core.options import Option, ReadOptions, Source
 from hometown.core.tasks import Scored, Task
 from hometown.homes import scoring
-from hometown.homes.inputs import FIELDS, require_exact_points
 from hometown.homes.labels import (
     HAS_HOME,
     HIT_M,
@@ -24,7 +23,7 @@ from hometown.homes.labels import (
     read_labels,
     require_labels,
 )
-from hometown.homes.method import HomeData, HomeMethod
+from hometown.homes.method import FIELDS, HomeData, HomeMethod, require_exact_points
 from hometown.io.posts.corpus import open_corpus
 
 

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Floats
 from hometown.core.errors import InputError
 from hometown.core.frames import each_table, is_path, listed
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.authors import TIMELINE, author_lists, read_authors
 from hometown.io.posts.corpus import open_corpus

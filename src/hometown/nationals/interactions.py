@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.io.posts.corpus import Corpus
 from hometown.io.tables.values import is_spelt_with
 

@@ -7,8 +7,8 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats
 from hometown.core.errors import OptionError
+from hometown.core.messages import note, warn
 from hometown.core.metrics import coverage_curve
-from hometown.core.notes import note, warn
 from hometown.nationals.accounts import Accounts
 from hometown.nationals.domain_shift import ADVISED_LABELS, has_labels_for, prevalence_shift
 from hometown.nationals.methods import Classifier

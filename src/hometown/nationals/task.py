@@ -10,11 +10,11 @@ import polars as pl
 
 from hometown.core.errors import InputError, ModelError
 from hometown.core.evaluation import Evaluation
+from hometown.core.files import TABLE_SUFFIXES
+from hometown.core.messages import warn
 from hometown.core.methods import BUNDLED, DEFAULT, Choice, Method
 from hometown.core.models import Model, ModelSource, load_model
-from hometown.core.notes import warn
 from hometown.core.options import FilePath, OneSource, Option, ReadOptions, Source, Written, reading_in
-from hometown.core.output import TABLE_SUFFIXES
 from hometown.core.tasks import Scored, Task
 from hometown.nationals.accounts import LABEL, Accounts, load_accounts
 from hometown.nationals.evaluation import summarise

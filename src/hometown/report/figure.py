@@ -13,7 +13,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.report import charts
 from hometown.report.canvas import ALERT, FAINT, letters_without_font, save, styled
 from hometown.report.drawing import Drawing, evenly

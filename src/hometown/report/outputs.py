@@ -6,9 +6,8 @@ from pathlib import Path
 import polars as pl
 import shapely
 
-from hometown.core.files import write_text
-from hometown.core.notes import note
-from hometown.core.output import TABLE_SUFFIXES, write_table
+from hometown.core.files import TABLE_SUFFIXES, write_table, write_text
+from hometown.core.messages import note
 from hometown.counts.counting import CountResult
 from hometown.report import methods
 from hometown.report.publication import Publication

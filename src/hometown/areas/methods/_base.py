@@ -12,9 +12,9 @@ from hometown.areas.context import AreaData, Context
 from hometown.areas.labels import in_areas, require_some
 from hometown.areas.storage import Saved, arrays_under, from_arrays, to_arrays, under
 from hometown.core.errors import ModelError
+from hometown.core.messages import note
 from hometown.core.methods import Method
 from hometown.core.models import Model
-from hometown.core.notes import note
 
 RANKS = 5
 PREDICTIONS = pl.Schema(

@@ -16,7 +16,7 @@ from hometown.counts.movement.away import HALF_LIFE_DAYS, hours_by_period, share
 from hometown.counts.movement.homes import settled_homes
 from hometown.counts.movement.study import ALL, Funnel, Study, around, in_placing_homes, with_labels
 from hometown.counts.relocation import of_accounts_in
-from hometown.homes.inputs import FIELDS, require_exact_points
+from hometown.homes.method import FIELDS, require_exact_points
 from hometown.io.zones import NOWHERE
 
 PERIOD_DAYS = {"day": 1, "week": 7}

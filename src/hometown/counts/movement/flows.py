@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, TypeAlias
 import polars as pl
 
 from hometown.core.errors import InputError
+from hometown.core.messages import warn
 from hometown.core.models import Model
-from hometown.core.notes import warn
 from hometown.core.options import Source
 from hometown.counts import visited
 from hometown.counts.assign import assign
@@ -21,7 +21,7 @@ from hometown.counts.movement import commuting, destinations, matrix
 from hometown.counts.movement.homes import settled_homes
 from hometown.counts.movement.moves import RADIUS_M, SHORTEST_STAY_DAYS, find_moves
 from hometown.counts.movement.study import ALL, MOVED, Funnel, Study, around, in_placing_homes, with_labels
-from hometown.homes.inputs import FIELDS, require_exact_points
+from hometown.homes.method import FIELDS, require_exact_points
 from hometown.io.posts.corpus import Corpus
 from hometown.io.zones import Zones
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.counts.disclosure import POOLED, head_count, in_words
 from hometown.counts.estimators import ByHomes, Estimator, Located, accounts_in

@@ -11,7 +11,7 @@ import polars as pl
 
 from hometown.core.engine import Engine, importing
 from hometown.core.errors import InputError
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions, Piece, Step, Store, by_partition, gather
 from hometown.io.posts.feeds import Signs, choose_feeds, find_signs

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import FilePath
 from hometown.io.posts.small_files import plan_runs
 from hometown.io.tables.archives import input_files, list_files, no_data

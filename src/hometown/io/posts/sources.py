@@ -12,7 +12,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, listed, to_polars
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.cleaning import IMPOSSIBLE, Cleaning
 from hometown.io.posts.files import Neighbours, plan_files, tell_passed_over

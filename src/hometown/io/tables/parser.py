@@ -9,8 +9,8 @@ import polars as pl
 
 from hometown.core.dates import named_zone
 from hometown.core.errors import InputError
+from hometown.core.files import unguard_formulas
 from hometown.core.options import ReadOptions
-from hometown.core.output import unguard_formulas
 from hometown.core.time_zones import clock_to_utc
 from hometown.io.tables.names import (
     Column,

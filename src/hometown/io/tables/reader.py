@@ -6,7 +6,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, listed, to_polars
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import FilePath, ReadOptions, Source
 from hometown.io.tables.archives import input_files, list_files, no_data
 from hometown.io.tables.names import Column

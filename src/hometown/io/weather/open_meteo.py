@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.io.weather.records import MM_AN_INCH, Site, SiteRecords, clock_times, periods, rows_of
 
 # A download of several weather models adds each model's name to the variable's.

@@ -9,7 +9,7 @@ import polars as pl
 
 from hometown.core.dates import named_zone
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import ReadOptions
 from hometown.core.time_zones import clock_to_utc
 from hometown.io.posts.local_time import fill_times

@@ -9,7 +9,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, listed, to_polars
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.tables.archives import input_files, list_files, no_data
 from hometown.io.tables.opening import open_table

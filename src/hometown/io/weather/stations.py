@@ -11,7 +11,7 @@ from hometown.core.arrays import Floats
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path
 from hometown.core.geo import distance_m
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.tables import LAT_ALIASES, LON_ALIASES, Column, read_table
 from hometown.io.weather.records import Site

@@ -11,7 +11,7 @@ import shapely
 
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import Source
 from hometown.io.zones.bundles import read_layer
 from hometown.io.zones.layer import Layer, in_degrees

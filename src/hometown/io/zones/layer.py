@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.io.zones.outlines import Shapes
 
 DEGREES = "EPSG:4326"

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from hometown.core.arrays import Floats
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.options import Source
 from hometown.io.tables.numbers import decimal_mark, parse_counts, parse_numbers
 from hometown.io.tables.values import is_missing

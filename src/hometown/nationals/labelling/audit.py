@@ -8,8 +8,8 @@ import polars as pl
 from hometown.core.errors import InputError
 from hometown.core.evaluation import Evaluation
 from hometown.core.frames import is_path
+from hometown.core.messages import warn
 from hometown.core.metrics import share_columns
-from hometown.core.notes import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.tables import Column, find_columns, read_table
 from hometown.nationals.accounts import LABEL, USER_COLUMN, Accounts, holds_counts

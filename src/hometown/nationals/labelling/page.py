@@ -4,8 +4,8 @@ import hashlib
 
 import polars as pl
 
-from hometown.core.notes import warn
-from hometown.core.output import guard_formulas
+from hometown.core.files import guard_formulas
+from hometown.core.messages import warn
 from hometown.core.pages import render
 from hometown.nationals.labelling.sampling import Sample
 

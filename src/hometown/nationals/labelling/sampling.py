@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.checks import check_whole
 from hometown.core.errors import InputError
 from hometown.core.frames import each_table
-from hometown.core.notes import note, warn
-from hometown.core.options import ReadOptions, Source
+from hometown.core.messages import note, warn
+from hometown.core.options import ReadOptions, Source, check_whole
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.tables import Column, read_table
 from hometown.nationals.accounts import any_zone, holds_counts, read_accounts

@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError
+from hometown.core.files import write_table
 from hometown.core.frames import each_table, is_path
+from hometown.core.messages import note, warn
 from hometown.core.metrics import share_columns
-from hometown.core.notes import note, warn
 from hometown.core.options import FilePath, ReadOptions, Source
-from hometown.core.output import write_table
 from hometown.io.tables import Column, read_table
 from hometown.nationals.accounts import (
     LABEL,

@@ -11,7 +11,7 @@ from hometown.areas.context import Context
 from hometown.areas.evidence.weather.rain import Rain
 from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 _MARGIN = timedelta(days=2)
 _LEAST_COVERED = 0.01

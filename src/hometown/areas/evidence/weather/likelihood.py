@@ -18,7 +18,7 @@ from hometown.areas.evidence.weather.terms import WeatherTerms
 from hometown.areas.evidence.weather.training import WeatherModel, fit
 from hometown.areas.storage import Saved
 from hometown.core.arrays import Floats, Singles
-from hometown.core.notes import note, warn
+from hometown.core.messages import note, warn
 
 
 class Weather:

@@ -18,7 +18,7 @@ from hometown.areas.indexing import Index
 from hometown.areas.text.tokens import Tokens, tokenise
 from hometown.core.arrays import Singles
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 GAUGE_KM = 50
 _SAMPLE_TEXT_BYTES = 40 * 2**20

@@ -22,7 +22,7 @@ from hometown.areas.gazetteer.places import LEAST_POPULATION, REGION, TOWN, comm
 from hometown.areas.text.phrases import Phrases
 from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 MOST_SAMPLED = 3_000
 # The columns of an account's ties. The first three come from the places that it names.

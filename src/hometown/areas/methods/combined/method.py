@@ -20,9 +20,9 @@ from hometown.areas.storage import Saved
 from hometown.areas.tags import Away
 from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
+from hometown.core.messages import note, warn
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model
-from hometown.core.notes import note, warn
 
 if TYPE_CHECKING:
     from hometown.areas.methods.combined.choice import Chooser

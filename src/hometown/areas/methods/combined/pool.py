@@ -23,7 +23,7 @@ from hometown.areas.methods.combined.claims import PRIOR
 from hometown.areas.methods.combined.weights import softmax
 from hometown.areas.storage import Saved, arrays_under, under
 from hometown.core.arrays import Arrays, Bools, Singles
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 KINDS: Sequence[type[Evidence]] = (Geotags, Profile, PlaceNames, Words, Mentions, Weather)
 OWN_KINDS = (Geotags.name, Profile.name)

@@ -10,7 +10,7 @@ from hometown.areas.context import Context
 from hometown.areas.evidence.weather.coverage import nearest_gauge
 from hometown.areas.evidence.weather.rain import Rain
 from hometown.core.errors import InputError
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 from hometown.core.partitions import Partitions
 
 STATION_KM = 10

@@ -17,7 +17,7 @@ from hometown.areas.methods.published.words import Splitter, count_matrix
 from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Bools, Floats, Singles
 from hometown.core.errors import InputError
-from hometown.core.notes import note
+from hometown.core.messages import note
 from hometown.core.partitions import Partitions
 
 SVM_COST = 0.025

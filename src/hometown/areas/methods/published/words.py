@@ -13,7 +13,7 @@ from scipy import sparse
 from hometown.areas.context import Context
 from hometown.areas.text.tokens import tokenise
 from hometown.core.errors import import_extra
-from hometown.core.notes import warn
+from hometown.core.messages import warn
 
 _TAGS_LINKS_NAMES = r"https?://[!-~]+|[#＃]\w+|[@＠][A-Za-z0-9_]+|\x00"
 _KANA = r"[\p{Hiragana}\p{Katakana}]"

@@ -13,10 +13,9 @@ import numpy as np
 import polars as pl
 
 from hometown.core.arrays import Arrays
-from hometown.core.checks import check_share, check_whole
 from hometown.core.errors import OptionError
 from hometown.core.models import Model
-from hometown.core.options import Option
+from hometown.core.options import Option, check_share, check_whole
 from hometown.homes.method import HomeData, HomeMethod
 from hometown.homes.methods.cascade import networks, stages
 from hometown.homes.methods.cascade.forest import count_votes, forest_in, grow_forest

@@ -10,8 +10,8 @@ from functools import cache
 from pathlib import Path
 
 from hometown.core.models import Model
-from hometown.homes.inputs import FIELDS
 from hometown.homes.labels import read_labels
+from hometown.homes.method import FIELDS
 from hometown.homes.methods.ranker.examples import Examples
 from hometown.homes.methods.ranker.network import BUNDLED, BUNDLED_WORK
 from hometown.homes.methods.ranker.training import fit_to_corpora, gather_examples

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from hometown.core.arrays import Arrays, Bools
+from hometown.core.messages import note, warn
 from hometown.core.models import Model, load_model
-from hometown.core.notes import note, warn
 from hometown.core.partitions import Partitions
 from hometown.homes.labels import HIT_M
 from hometown.homes.method import Estimate

@@ -7,10 +7,9 @@ from typing import Annotated, Any, Self
 import polars as pl
 
 from hometown.core.arrays import Floats
-from hometown.core.checks import check_whole
+from hometown.core.messages import note
 from hometown.core.models import Model
-from hometown.core.notes import note
-from hometown.core.options import Option
+from hometown.core.options import Option, check_whole
 from hometown.nationals.accounts import LABEL, Accounts, Rows
 from hometown.nationals.interactions import COUNTS
 from hometown.nationals.labelling.votes import require_both_labels

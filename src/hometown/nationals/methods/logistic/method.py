@@ -11,9 +11,9 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats
 from hometown.core.errors import InputError, ModelError
+from hometown.core.messages import warn
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model, load_model
-from hometown.core.notes import warn
 from hometown.nationals.accounts import LABEL, Accounts, Rows
 from hometown.nationals.domain_shift import (
     ADVISED_LABELS,
