@@ -1,0 +1,393 @@
+"""Whether every statistic's 95% intervals hold when the corpus is distorted.
+
+    python benchmarks/coverage.py [CORPUS...] [--distortion NAME[+NAME]...] [--statistic NAME...] [--pairs N]
+
+A corpus with a known truth stands for a population. Each statistic plants what it measures in it, the
+distortion is applied, and each run counts a random sample of its accounts with default options. A cell has
+the bias, the part of the intervals that cover the population's truth, and their median width.
+
+The town is simulated. The check-ins are Foursquare's (Yang and colleagues), counted with a model that never
+saw them, and the Reddit posts are Pushshift's. docs/data.md gives each file's source and layout.
+"""
+
+# Numba looks for the package of this name, and in this folder would find this script.
+if __name__ == "coverage":
+    raise ImportError("benchmarks/coverage.py is a script")
+
+import argparse
+import itertools
+import json
+import logging
+import tempfile
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+import shapely
+from measure import SHARED, print_table
+
+import hometown
+from hometown.simulate.distortions import DISTORTIONS, KnownCorpus, zone_level, zone_of
+from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
+from hometown.simulate.town import simulate_town
+
+LEAST_COVERAGE = 0.9
+DAY = pl.col("local_time").dt.date()
+# Zones with a smaller share of the accounts, such as a park, are measured in benchmarks/counting.py.
+LEAST_SHARE = 0.01
+# Distortions of one kind of input say nothing of the statistics that do not read it.
+OF_VALUES = {"heavy_tails", "rare_values"}
+OF_LABELS = {"favour_labels"}
+OF_POINTS = {"crop_to_box", "tag_the_town", "round_points", "blur_points", "add_tourists", "shift_hours"}
+
+
+class Statistic(NamedTuple):
+    """What to plant, how to count it, and what is true. Figures are matched by the truth's other columns."""
+
+    plant: Callable
+    count: Callable
+    truth: Callable
+    widest: float
+    """A median interval that is wider is of no use. For a mean, this is a part of the overall mean."""
+
+
+def unchanged(corpus, rng):
+    return corpus
+
+
+def residents(corpus):
+    """The accounts of the zones that are scored."""
+    accounts = corpus.accounts.drop_nulls("zone")
+    return accounts.filter(pl.len().over("zone") >= LEAST_SHARE * pl.len())
+
+
+def figures(table, column, *keys):
+    ends = {"found": column, "low": f"{column}_low", "high": f"{column}_high"}
+    return table.select(*keys, **ends)
+
+
+def true_shares(corpus, accounts=None):
+    accounts = corpus.accounts.drop_nulls("zone") if accounts is None else accounts
+    shares = accounts["zone"].value_counts(normalize=True, name="truth")
+    return shares.join(residents(corpus), on="zone", how="semi")
+
+
+def true_shares_by_month(corpus):
+    """Of the accounts that were being followed at some time in the month."""
+    months = corpus.posts.select(DAY.dt.month_start().unique()).to_series()
+    return pl.concat(
+        true_shares(
+            corpus,
+            corpus.accounts.drop_nulls("zone").filter(
+                pl.col("first") <= pl.lit(month).dt.month_end(), pl.col("last") >= month
+            ),
+        ).with_columns(period=pl.lit(f"{month:%Y-%m}"))
+        for month in months
+    )
+
+
+def with_topic(chance_by_zone, corpus, rng, *, of_posts=False):
+    """Each account, or else each post, is about the topic with a chance that depends on the home zone."""
+    accounts = corpus.accounts.with_columns(chance=chance_by_zone(zone_level(corpus.accounts["zone"])))
+    accounts = accounts.select("user", "chance", lot=rng.random(accounts.height))
+    posts = corpus.posts.join(accounts, on="user", maintain_order="left")
+    matches = (pl.Series(rng.random(posts.height)) if of_posts else posts["lot"]) < posts["chance"]
+    posts = posts.drop("chance", "lot").with_columns(matches=matches)
+    word = pl.when("matches").then(pl.lit("qqflu")).otherwise(pl.lit(None, pl.String))
+    text = pl.concat_str(pl.col("^text$"), word, separator=" ", ignore_nulls=True)
+    return replace(corpus, posts=posts.with_columns(text=text))
+
+
+def true_rates(column, corpus):
+    members = corpus.posts.filter(column)["user"].unique().implode()
+    return residents(corpus).group_by("zone").agg(truth=pl.col("user").is_in(members).mean())
+
+
+def with_holidays(corpus, rng):
+    """A tenth to a half of each zone's accounts spend twelve days some 400 km east of the homes."""
+    accounts = corpus.accounts
+    trips = accounts.select(
+        "user",
+        start=corpus.event + pl.duration(days=pl.Series(rng.integers(-45, 45, accounts.height))),
+        hotel_lat=accounts["lat"].median() + rng.uniform(-0.1, 0.1, accounts.height),
+        hotel_lon=accounts["lon"].max() + rng.uniform(3.9, 4.1, accounts.height),
+    ).filter(pl.Series(rng.random(accounts.height)) < 0.1 + 0.4 * zone_level(accounts["zone"]))
+    posts = corpus.posts.join(trips, on="user", how="left", maintain_order="left").with_columns(
+        on_island=(DAY - pl.col("start")).dt.total_days().is_between(0, 11).fill_null(False)
+    )
+    points = {axis: pl.when("on_island").then(f"hotel_{axis}").otherwise(axis) for axis in ("lat", "lon")}
+    return replace(corpus, posts=posts.with_columns(**points).drop("start", "^hotel_.*$"))
+
+
+def with_post_zones(corpus, rng):
+    return replace(corpus, posts=corpus.posts.with_columns(destination=zone_of(corpus.posts, corpus.zones)))
+
+
+def true_flows(corpus, pairs, of):
+    """Each pair's part of its origin's accounts, among those in `of`."""
+    origins = residents(corpus).join(of, on="user", how="semi")
+    origins = origins.select("user", origin="zone", whole=pl.len().over("zone"))
+    pairs = pairs.filter(pl.col("destination").is_in(residents(corpus)["zone"].implode())).unique()
+    cells = pairs.join(origins, on="user").group_by("origin", "destination")
+    return cells.agg(truth=pl.len() / pl.col("whole").first())
+
+
+def true_visits(corpus, *, own_zone):
+    visits = true_flows(corpus, corpus.posts["user", "destination"], corpus.accounts)
+    return visits.filter((pl.col("origin") == pl.col("destination")) == own_zone)
+
+
+def true_commutes(corpus):
+    work = corpus.posts.filter("at_work").group_by("user").agg(pl.col("destination").mode().sort().first())
+    return true_flows(corpus, work, work)
+
+
+def with_movers(corpus, rng):
+    seed = rng.integers(1_000)
+    movers = choose_accounts(corpus.accounts["user"], 0.1, seed=seed)
+    return replace(corpus, posts=with_moves(corpus.posts, corpus.accounts, movers, corpus.event, seed=seed))
+
+
+def with_storm(corpus, rng):
+    """Three in ten leave for the week from the event, after which the posts end."""
+    seed = rng.integers(1_000)
+    corpus = corpus.keeping((DAY - corpus.event).dt.total_days().is_between(-70, 6))
+    leavers = choose_accounts(corpus.accounts["user"], 0.3, seed=seed)
+    return replace(corpus, posts=with_evacuation(corpus.posts, leavers, corpus.event, days=7, seed=seed))
+
+
+def displaced(run, corpus):
+    table = run(hometown.displacement, event=corpus.event).filter(zone="(all)")
+    usual = pl.col("usual_share")
+    return figures(table.with_columns((pl.col("^share.*$") - usual) / (1 - usual)), "share", "period")
+
+
+def counted(column, **options):
+    keys = ["zone", "period"] if "per" in options else ["zone"]
+    return lambda run, corpus: figures(run(hometown.count, **options), column, *keys)
+
+
+def flows(**options):
+    return lambda run, corpus: figures(run(hometown.flows, **options), "share", "origin", "destination")
+
+
+def visited(run, corpus):
+    lat, lon = corpus.posts.filter("on_island").select(pl.col("lat", "lon").median()).row(0)
+    return figures(run(hometown.count, visited=(lon - 0.5, lat - 0.5, lon + 0.5, lat + 0.5)), "rate", "zone")
+
+
+def moved_house(run, corpus):
+    table = run(hometown.flows, kind="moves", event=corpus.event, margins=True)
+    return figures(table.filter(destination="(moved)"), "share", "origin")
+
+
+STATISTICS = {
+    "share": Statistic(unchanged, counted("share"), true_shares, 0.2),
+    "by month": Statistic(unchanged, counted("share", per="month"), true_shares_by_month, 0.2),
+    "rate": Statistic(
+        partial(with_topic, lambda level: (0.8 * level - 0.2).clip(0)),
+        counted("rate", matching="qqflu"),
+        partial(true_rates, "matches"),
+        0.4,
+    ),
+    "rate of any post": Statistic(
+        partial(with_topic, lambda level: 0.01 + 0.02 * level, of_posts=True),
+        counted("rate", matching="qqflu"),
+        partial(true_rates, "matches"),
+        0.4,
+    ),
+    "mean": Statistic(
+        unchanged,
+        counted("mean", mean="value"),
+        lambda corpus: residents(corpus).group_by("zone").agg(truth=pl.col("value").mean()),
+        2,
+    ),
+    "trips": Statistic(with_holidays, visited, partial(true_rates, "on_island"), 0.4),
+    "visits": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=False), 0.4),
+    "own zone": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=True), 0.4),
+    "commutes": Statistic(with_post_zones, flows(), true_commutes, 0.4),
+    "moves": Statistic(
+        with_movers, moved_house, lambda corpus: pl.DataFrame({"origin": "(all)", "truth": 0.1}), 0.4
+    ),
+    "displaced": Statistic(
+        with_storm,
+        displaced,
+        lambda corpus: pl.DataFrame(
+            {"period": [str(corpus.event + timedelta(day)) for day in range(7)], "truth": 0.3}
+        ),
+        0.5,
+    ),
+}
+
+
+class Population(NamedTuple):
+    """A corpus, the accounts in each run, the statistics that it can feed, and their options."""
+
+    corpus: KnownCorpus
+    sample: int
+    statistics: list[str]
+    options: dict
+
+
+def town(rng, people=12_000, sample=1_500):
+    made = simulate_town(people, seed=rng.integers(10**6))
+    posts = simulate_geotags(made.homes, seed=rng.integers(10**6))
+    zones = dict(zip(made.districts["name"], made.outlines, strict=True))
+    return Population(KnownCorpus.of(posts, made.homes, zones, rng), sample, [*STATISTICS], {})
+
+
+def checkins(rng):
+    """New York's accounts whose home is labelled, by borough. Their weeks are shuffled, so nobody moves."""
+    from movement import local_posts, unseen_model, weeks_shuffled
+
+    labels = (pl.read_csv(SHARED / f"data/checkins/nyc_{kind}.csv") for kind in ("homes", "flats"))
+    homes = pl.concat(labels).with_columns(pl.col("user").cast(pl.String))
+    posts = weeks_shuffled(local_posts("checkins/nyc"), 0).select("user", "local_time", "lat", "lon")
+    zones = read_zones("nyc_nta_2010", "borough")
+    corpus = KnownCorpus.of(posts.sort("user", "local_time", "lat"), homes, zones, rng)
+    statistics = [name for name in STATISTICS if name != "commutes"]
+    return Population(corpus, corpus.accounts.height // 2, statistics, {"model": unseen_model("nyc")})
+
+
+def reddit(rng):
+    """Real words, by state. An account's home is taken to be the city of the forum that it keeps to."""
+    posts = pl.read_parquet(SHARED / "data/text/reddit.parquet").select(
+        "user", "text", local_time=pl.col("time").dt.replace_time_zone(None)
+    )
+    homes = pl.read_csv(SHARED / "data/text/reddit_homes.csv").drop_nulls("lat")
+    corpus = KnownCorpus.of(posts, homes, read_zones("us_states", "name"), rng)
+    statistics = ["share", "rate", "rate of any post", "mean"]
+    return Population(corpus, corpus.accounts.height // 4, statistics, {"by": "areas"})
+
+
+def read_zones(name, by):
+    features = json.loads((SHARED / f"data/zones/{name}.geojson").read_text())["features"]
+    shapes = {}
+    for feature in features:
+        shapes.setdefault(feature["properties"][by], []).append(shapely.geometry.shape(feature["geometry"]))
+    return {zone: shapely.union_all(shapely.make_valid(parts)) for zone, parts in shapes.items()}
+
+
+def write_zones(zones, path):
+    features = [
+        {"type": "Feature", "properties": {"id": name}, "geometry": outline.__geo_interface__}
+        for name, outline in zones.items()
+    ]
+    path.write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+
+
+class Cell(NamedTuple):
+    """Bias and width are in the figure's own units, and for a mean as parts of the overall mean."""
+
+    bias: float = np.nan
+    coverage: float = np.nan
+    width: float = np.nan
+    is_useful: bool = False
+    refusal: str | None = None
+
+    @property
+    def passes(self):
+        return self.refusal is not None or (self.coverage >= LEAST_COVERAGE and self.is_useful)
+
+    def __str__(self):
+        if self.refusal:
+            return "refused"
+        text = f"{100 * self.bias:.1f}, {self.coverage:.0%}, {100 * self.width:.0f}"
+        return text if self.passes else f"**{text}**"
+
+
+def measure_cell(population, distortions, name, *, runs, seed=0):
+    """One statistic under some distortions, which are applied in their order."""
+    statistic, rng = STATISTICS[name], np.random.default_rng(seed)
+    corpus = statistic.plant(population.corpus, rng)
+    for distortion in distortions:
+        corpus = DISTORTIONS[distortion](corpus, rng)
+    truth, tables, refusals = statistic.truth(corpus), [], []
+    part = population.sample / population.corpus.accounts.height
+    with tempfile.TemporaryDirectory() as folder:
+        write_zones(corpus.zones, zones := Path(folder, "zones.geojson"))
+        for _ in range(runs):
+            sample = corpus.accounts.filter(rng.random(corpus.accounts.height) < part)
+            run = partial(run_on, corpus.posts, sample, zones=zones, **population.options)
+            try:
+                tables.append(statistic.count(run, corpus).join(truth, on=truth.drop("truth").columns))
+            except hometown.InputError as error:
+                refusals.append(str(error))
+    if not tables:
+        return Cell(refusal=refusals[0])
+    scored = pl.concat(tables).drop_nulls("low")
+    if scored.is_empty():
+        return Cell(coverage=0)
+    unit = corpus.accounts["value"].mean() if name == "mean" else 1
+    errors = scored.group_by(truth.drop("truth").columns).agg(
+        error=(pl.col("found") - pl.col("truth")).mean()
+    )
+    coverage = scored.select(pl.col("truth").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9).mean())
+    width = (scored["high"] - scored["low"]).median() / unit
+    return Cell((errors["error"].abs().mean() or 0) / unit, coverage.item(), width, width <= statistic.widest)
+
+
+def run_on(posts, accounts, function, **options):
+    """Call a function on the posts of some accounts, which hold nothing of the truth but the value."""
+    posts = posts.join(accounts["user", "value"], on="user", maintain_order="left")
+    if options.get("by") == "areas":
+        options["known"] = accounts.filter("is_labelled")["user", "lat", "lon"]
+    columns = ["user", "^(lat|lon|text)$", *(["value"] if "mean" in options else [])]
+    # A planted topic is the same few letters again and again, as a bot's posts are.
+    return function(posts.select(*columns, time="local_time"), times="local", keep_feeds=True, **options)
+
+
+def applies(distortion, population, statistic):
+    if distortion in OF_VALUES:
+        return statistic == "mean"
+    if (distortion, statistic) == ("crop_to_box", "trips"):  # the island is outside the box
+        return False
+    has_points = "lat" in population.corpus.posts.columns
+    return distortion not in (OF_LABELS if has_points else OF_POINTS)
+
+
+def main():
+    populations = {make.__name__: make for make in (town, checkins, reddit)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="*", default=[*populations], help=", ".join(populations))
+    parser.add_argument("--distortion", nargs="+", help=", ".join(["none", *DISTORTIONS]))
+    parser.add_argument("--statistic", nargs="+", choices=STATISTICS, default=[*STATISTICS])
+    parser.add_argument("--pairs", type=int, default=4, help="how many random pairs of distortions to add")
+    parser.add_argument("--runs", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    logging.getLogger("hometown").setLevel(logging.ERROR)
+    for name in arguments.corpus:
+        rng = np.random.default_rng(arguments.seed)
+        population = populations[name](rng)
+        columns = [one for one in population.statistics if one in arguments.statistic]
+        alone = [one for one in DISTORTIONS if any(applies(one, population, column) for column in columns)]
+        pairs = rng.permutation(list(itertools.combinations(alone, 2)))[: arguments.pairs]
+        rows = arguments.distortion or ["none", *alone, *map("+".join, pairs)]
+        refusals = {}
+
+        def cells(row, population=population, columns=columns, refusals=refusals):
+            distortions = [] if row == "none" else row.split("+")
+            for column in columns:
+                if not all(applies(one, population, column) for one in distortions):
+                    yield ""
+                    continue
+                cell = measure_cell(population, distortions, column, runs=arguments.runs, seed=arguments.seed)
+                if cell.refusal:
+                    refusals.setdefault(row, cell.refusal)
+                yield cell
+
+        print_table(
+            [name, *columns], ([row.replace("_", " ").replace("+", " + "), *cells(row)] for row in rows)
+        )
+        print("".join(f"Refused, {row}: {cause}\n" for row, cause in refusals.items()))
+
+
+if __name__ == "__main__":
+    main()
