@@ -19,5 +19,5 @@ def areas(
     note(f"Wrote {output}.")
 
 
-train = train_command(AreasTask)
-evaluate = evaluate_command(AreasTask)
+train_areas = train_command(AreasTask)
+evaluate_areas = evaluate_command(AreasTask)

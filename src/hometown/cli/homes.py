@@ -1,4 +1,4 @@
-"""`hometown homes`, `hometown train homes` and `hometown evaluate homes`."""
+"""`hometown homes`, and `train` and `evaluate` for homes and work places."""
 
 from typing import Annotated, Any
 
@@ -7,7 +7,7 @@ from hometown.cli.commands import command, evaluate_command, train_command
 from hometown.core.files import POINT_SUFFIXES, write_table
 from hometown.core.messages import note
 from hometown.core.options import FilePath, Option, Written
-from hometown.homes.task import HomesTask
+from hometown.homes.task import HomesTask, WorkTask
 
 
 @command(find_homes)
@@ -21,5 +21,8 @@ def homes(
     note(f"Wrote {output}.")
 
 
-train = train_command(HomesTask)
-evaluate = evaluate_command(HomesTask)
+train_homes = train_command(HomesTask)
+evaluate_homes = evaluate_command(HomesTask)
+
+train_work = train_command(WorkTask)
+evaluate_work = evaluate_command(WorkTask)

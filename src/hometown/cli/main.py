@@ -1,19 +1,22 @@
-"""The commands, and what each way of ending prints and returns."""
+"""The commands, what each way of ending prints and returns, and the notes and progress on stderr."""
 
 import gc
 import logging
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
 from hometown import __version__
-from hometown.cli.notes import StderrNotes
 from hometown.core import process
 from hometown.core.errors import HometownError, OptionError
-from hometown.core.messages import log
+from hometown.core.messages import log, printable
+
+_QUIET_S = 1.5
+_LOG_EVERY_S = 10.0
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
@@ -29,7 +32,8 @@ app = App(
 train = App(name="train", help="Fit a model on your own labels.", sort_key=8)
 evaluate = App(name="evaluate", help="Score methods on accounts that fitting never saw.", sort_key=9)
 
-# A command's module loads only when the command runs.
+# A command's module loads only when the command runs. It has the command's name, but for these.
+_MODULES = {"work": "homes", "sample": "nationals"}
 for order, (name, summary) in enumerate(
     {
         "demo": "Run a whole study on a simulated population.",
@@ -44,16 +48,17 @@ for order, (name, summary) in enumerate(
         "collect": "Download a country's or a city's posts from the X API.",
     }.items()
 ):
-    app.command(f"hometown.cli.{name}:{name}", name=name, help=summary, sort_key=order)
+    app.command(f"hometown.cli.{_MODULES.get(name, name)}:{name}", name=name, help=summary, sort_key=order)
 for kind, finder in {
     "homes": "homes",
     "work": "homes --work",
     "areas": "areas",
     "nationals": "nationals",
 }.items():
-    train.command(f"hometown.cli.{kind}:train", name=kind, help=f"Fit a model for `hometown {finder}`.")
+    module = f"hometown.cli.{_MODULES.get(kind, kind)}"
+    train.command(f"{module}:train_{kind}", name=kind, help=f"Fit a model for `hometown {finder}`.")
     evaluate.command(
-        f"hometown.cli.{kind}:evaluate", name=kind, help=f"Score the methods of `hometown {finder}`."
+        f"{module}:evaluate_{kind}", name=kind, help=f"Score the methods of `hometown {finder}`."
     )
 app.command(train)
 app.command(evaluate)
@@ -61,7 +66,7 @@ app.command(evaluate)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command. Returns 0, 1 for bad input, 2 for bad usage, or 130 when interrupted."""
-    notes, level = StderrNotes(), log.level
+    notes, level = _StderrNotes(), log.level
     log.addHandler(notes)
     log.setLevel(logging.DEBUG)
     try:
@@ -99,3 +104,34 @@ def run() -> NoReturn:
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+class _StderrNotes(logging.Handler):
+    """Progress appears once work has run a while: a line that rewrites itself, or a sparse log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._next_progress = time.monotonic() + _QUIET_S
+        self._width = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        done, total = getattr(record, "progress", (0, None))
+        self.clear()
+        if total is None:
+            print(printable(getattr(record, "for_shell", record.getMessage())), file=sys.stderr)
+        elif 0 < done < total and time.monotonic() >= self._next_progress:
+            self._show(f"{record.getMessage()}: {done / total:.0%}")
+
+    def _show(self, line: str) -> None:
+        if sys.stderr.isatty():
+            print(line, end="\r", file=sys.stderr, flush=True)
+            self._width = len(line)
+        else:
+            print(line, file=sys.stderr)
+            self._next_progress = time.monotonic() + _LOG_EVERY_S
+
+    def clear(self) -> None:
+        """Wipe the progress line."""
+        if self._width:
+            print(" " * self._width, end="\r", file=sys.stderr, flush=True)
+            self._width = 0

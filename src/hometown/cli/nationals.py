@@ -1,8 +1,8 @@
-"""`hometown nationals`, and its `train` and `evaluate`."""
+"""`hometown nationals`, its `train` and `evaluate`, and `sample`, which draws accounts to label for them."""
 
 from typing import Annotated, Any
 
-from hometown.api.nationals import count_interactions, find_nationals, ranked_forests
+from hometown.api import nationals as api
 from hometown.api.tasks import trainer
 from hometown.cli.commands import ModelOutput, command, evaluate_command
 from hometown.core.errors import InputError
@@ -18,7 +18,7 @@ TablePath = Annotated[FilePath, Written(TABLE_SUFFIXES)]
 _train = trainer(NationalsTask)
 
 
-@command(find_nationals)
+@command(api.find_nationals)
 def nationals(
     *,
     output: Annotated[TablePath, Option("The file to write; its suffix sets the format.")],
@@ -33,15 +33,15 @@ def nationals(
     check_output(output, inputs=author_lists(options["source"]))
     if counts_only:
         counting = {name: options[name] for name in ("source", "authors", "interactions") if options[name]}
-        table = count_interactions(**counting, **reading_in(options))
+        table = api.count_interactions(**counting, **reading_in(options))
     else:
-        table = find_nationals(**options)
+        table = api.find_nationals(**options)
     write_table(table, output, private=True)
     note(f"Wrote {table.height:,} accounts to {output}.")
 
 
 @command(_train)
-def train(
+def train_nationals(
     *,
     output: ModelOutput,
     candidates: Annotated[
@@ -61,11 +61,18 @@ def train(
     model.save(output)
     note(f"Wrote {output}.")
     if searches:
-        ranking = ranked_forests(model)
+        ranking = api.ranked_forests(model)
         print_table(ranking.head(10), title="The best forests, on the split that chose them")
         if candidates:
             write_table(ranking, candidates, private=False)
             note(f"Wrote {candidates}.")
 
 
-evaluate = evaluate_command(NationalsTask)
+evaluate_nationals = evaluate_command(NationalsTask)
+
+
+@command(api.sample)
+def sample(*, output: api.PagePath, **options: Any) -> None:
+    """Draw accounts and write a page for labelling them."""
+    api.sample(output=output, **options)
+    note(f"Wrote {output}. Open it in a browser; it holds people's posts, so keep it private.")

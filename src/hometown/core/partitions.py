@@ -149,8 +149,8 @@ class Partitions:
 
     def rewrite(self, step: Step, *, label: str) -> "Partitions":
         """Run a step once and hold its tables for later passes."""
-        groups = list(self.view(step).map(partial(_keep, self.store), label=label))
-        return Partitions(self.engine, self.store, groups)
+        tables = self.map(partial(_keep_result, self.store, step), label=label)
+        return Partitions(self.engine, self.store, [[table] for table in tables])
 
     def hold(self, step: Callable[[pl.DataFrame], Value], *, label: str, share: float = 1) -> "Held[Value]":
         """Like `rewrite`, for a step that gives something else, about this share of the table's size."""
@@ -201,10 +201,6 @@ def _viewed(views: Sequence[Step], pieces: Sequence[Piece]) -> pl.DataFrame:
 
 def _run(views: Sequence[Step], step: Callable[[pl.DataFrame], Result], pieces: Sequence[Piece]) -> Result:
     return step(_viewed(views, pieces))
-
-
-def _keep(store: Store, table: pl.DataFrame) -> list[Piece]:
-    return store.keep([table])
 
 
 def in_memory(table: pl.DataFrame) -> Partitions:

@@ -183,7 +183,9 @@ class Task(ABC, Generic[Data]):
         if not choices:
             return {}
         to_fit_on, to_predict_from = self.hide(data, labels["user"])
-        judged = self._judged([one.load(to_fit_on) for one in choices.values()], to_predict_from, labels)
+        judged = self._predict_and_judge(
+            [one.load(to_fit_on) for one in choices.values()], to_predict_from, labels
+        )
         return {
             name: Scored(choices[name], [_in_order([table], labels)])
             for name, table in zip(choices, judged, strict=True)
@@ -215,7 +217,7 @@ class Task(ABC, Generic[Data]):
                 fitted[name, ""] = whole = choices[name].fit(to_fit_on, others, seed=seed)
                 parts = whole.ablations(to_fit_on, others, seed=seed)
                 fitted |= {(name, part): method for part, method in parts.items()}
-            tables = self._judged(list(fitted.values()), to_predict_from, held_out)
+            tables = self._predict_and_judge(list(fitted.values()), to_predict_from, held_out)
             for key, table in zip(fitted, tables, strict=True):
                 judged[key][repeat].append(table)
         results: dict[str, dict[str, list[pl.DataFrame]]] = defaultdict(dict)
@@ -223,7 +225,7 @@ class Task(ABC, Generic[Data]):
             results[name][part] = [_in_order(tables, to_score) for tables in by_repeat.values()]
         return {name: Scored(choices[name], parts.pop(""), parts) for name, parts in results.items()}
 
-    def _judged(
+    def _predict_and_judge(
         self, methods: Sequence[Method[Data]], data: Data, labels: pl.DataFrame
     ) -> list[pl.DataFrame]:
         predictions = self.predict(methods, data, labels["user"])

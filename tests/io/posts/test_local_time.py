@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 import tzfpy
 
-from hometown.core.time_zones import zone_rules
+from hometown.core.dates import zone_rules
 from hometown.io.posts.local_time import fill_times
 
 CHICAGO = {"lat": 41.9, "lon": -87.7}

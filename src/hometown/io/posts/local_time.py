@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.core.time_zones import clock_to_utc, utc_to_clock
+from hometown.core.dates import clock_to_utc, utc_to_clock
 from hometown.io.posts.schema import FIELD_TYPES, LOCAL_TIME, MINUTES_AHEAD
 
 # Look-ups are shared within grid cells whose corners and centre agree. Cells on a border are

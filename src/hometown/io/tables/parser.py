@@ -7,11 +7,10 @@ from typing import NamedTuple, Self, get_args
 
 import polars as pl
 
-from hometown.core.dates import named_zone
+from hometown.core.dates import clock_to_utc, named_zone
 from hometown.core.errors import InputError
 from hometown.core.files import unguard_formulas
 from hometown.core.options import ReadOptions
-from hometown.core.time_zones import clock_to_utc
 from hometown.io.tables.names import (
     Column,
     Kind,

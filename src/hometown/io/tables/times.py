@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
-from hometown.core.time_zones import zone_names, zone_rules
+from hometown.core.dates import zone_names, zone_rules
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 

@@ -7,11 +7,10 @@ from typing import get_args
 
 import polars as pl
 
-from hometown.core.dates import named_zone
+from hometown.core.dates import clock_to_utc, named_zone
 from hometown.core.errors import InputError
 from hometown.core.messages import warn
 from hometown.core.options import ReadOptions
-from hometown.core.time_zones import clock_to_utc
 from hometown.io.posts.local_time import fill_times
 from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.tables import Column

@@ -8,8 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hometown
-from hometown.core.dates import Period
-from hometown.core.time_zones import clock_to_utc, utc_to_clock, zone_names, zone_rules
+from hometown.core.dates import Period, clock_to_utc, utc_to_clock, zone_names, zone_rules
 from hometown.io.posts.local_time import fill_times
 
 
