@@ -5,8 +5,8 @@ from scipy.special import logsumexp
 
 import hometown
 from hometown.homes.methods.ranker import training
-from hometown.homes.methods.ranker.fitting import gradients
 from hometown.homes.methods.ranker.network import probability_of_a_home, share_with_a_home, split_odds
+from hometown.homes.methods.ranker.training import gradients
 
 
 def test_the_two_factors_multiply_to_a_softmax_with_none_of_these():

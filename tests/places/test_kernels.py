@@ -9,12 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hometown.core.geo import distance_m, moved, to_xyz_m
-from hometown.places.features import PlaceCounts
-from hometown.places.points import points_by_account
-from hometown.places.thinning import thin_points
+from hometown.places.features import PlaceCounts, quick_moves
+from hometown.places.points import points_by_account, thin_points
 from hometown.places.visitor_grid import count_visitors, find_visitors, merge_grids
 from hometown.places.visits import find_visits
-from hometown.places.work_features import quick_moves
 
 MONDAY = datetime(2015, 3, 2)
 A, B, C = (41.90, -87.70), (41.88, -87.63), (41.95, -87.66)
@@ -117,7 +115,11 @@ def counts_at(rows, point):
     counts = PlaceCounts(visits, most_places=100)
     row = distance_m(visits.lat[counts.raw.places], visits.lon[counts.raw.places], *point).argmin()
     steps, (departures, arrivals) = visits.steps(), quick_moves(counts)
-    tallies = {"stays": counts.tally(np.flatnonzero(steps.is_stay)), "left": departures, "reached": arrivals}
+    tallies = {
+        "stays": counts.count_among(np.flatnonzero(steps.is_stay)),
+        "left": departures,
+        "reached": arrivals,
+    }
     return {name: values[..., row] for name, values in (counts.raw.at_place | tallies).items()}
 
 

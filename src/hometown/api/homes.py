@@ -12,9 +12,8 @@ from hometown.core.models import ModelSource
 from hometown.core.options import ReadOptions, Source, check_share, reading_in
 from hometown.homes.labels import HIT_M
 from hometown.homes.method import FEW_EXACT_POINTS, FIELDS, HomeData, HomeMethod, require_exact_points
-from hometown.homes.methods.ranker.method import Ranker
+from hometown.homes.methods.ranker.method import Ranker, WorkRanker
 from hometown.homes.task import HomesTask, WorkTask
-from hometown.homes.work_methods.ranker import WorkRanker
 from hometown.io.posts.corpus import open_corpus
 
 
@@ -76,11 +75,11 @@ def find_homes(
         estimate = both[0] if both and is_bundled else finder.estimate(data)
     for reason, rows in estimate.statistics.set_aside.most_common():
         warn(f"  {rows:,} set aside: {reason}")
-    table = _answers(
-        estimate.accounts, {"no usable points": pl.col("visits") == 0, **finder.doubts(min_probability)}
-    )
+    reasons = {"no usable points": pl.col("visits") == 0, **finder.reasons_to_withhold(min_probability)}
+    table = _answers(estimate.accounts, reasons)
     note(f"{table.height:,} accounts:")
-    for status, count in table["status"].value_counts(sort=True).iter_rows():
+    statuses = table["status"].value_counts().sort("count", "status", descending=[True, False])
+    for status, count in statuses.iter_rows():
         note(f"  {count:,} {status}")
     if both:
         table = _with_work(table, both[1].accounts, min_probability)
@@ -95,10 +94,10 @@ def find_homes(
     return like_source(table, source)
 
 
-def _answers(accounts: pl.DataFrame, doubts: dict[str, pl.Expr]) -> pl.DataFrame:
-    """The public columns. The first doubt that holds of an account withholds its point and is its status."""
-    reasons = (pl.when(holds).then(pl.lit(f"unknown: {doubt}")) for doubt, holds in doubts.items())
-    status = pl.coalesce(*reasons, pl.lit("found"))
+def _answers(accounts: pl.DataFrame, reasons: dict[str, pl.Expr]) -> pl.DataFrame:
+    """The public columns. The first reason that holds of an account withholds its point and is its status."""
+    unknown = (pl.when(holds).then(pl.lit(f"unknown: {reason}")) for reason, holds in reasons.items())
+    status = pl.coalesce(*unknown, pl.lit("found"))
     accounts = accounts.with_columns(pl.col("user").cast(pl.String), pl.col("probability").round(4))
     return accounts.sort("user").select(
         "user", pl.when(status == "found").then(pl.col("lat", "lon").round(6)), "probability", status=status

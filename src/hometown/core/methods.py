@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -72,16 +72,18 @@ class Method(ABC, Generic[Data]):
         return {}
 
 
-def methods_in(package: str) -> dict[str, type[Method[Any]]]:
-    """The methods that a package's modules define, by name: the default, those that learn, then rules.
+def methods_in(*packages: str, where: Callable[[Any], bool] = bool) -> dict[str, type[Method[Any]]]:
+    """The methods that packages' modules define, by name: the default, those that learn, then rules.
 
     A subpackage defines its own in `method.py`. Modules whose name starts with `_` are not looked at.
+    `where` chooses among the methods, for packages that serve several tasks.
     """
     found: dict[str, type[Method[Any]]] = {}
-    for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
-        if not module.name.startswith(f"{package}._"):
-            members = vars(import_module(f"{module.name}.method" if module.ispkg else module.name))
-            found |= {member.name: member for member in members.values() if _is_method(member)}
+    for package in packages:
+        for _, name, is_package in pkgutil.iter_modules(import_module(package).__path__):
+            if not name.startswith("_"):
+                members = vars(import_module(f"{package}.{name}" + ".method" * is_package)).values()
+                found |= {one.name: one for one in members if _is_method(one) and where(one)}
     return dict(sorted(found.items(), key=lambda item: (item[0] != DEFAULT, not item[1].learns)))
 
 

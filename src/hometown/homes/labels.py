@@ -16,7 +16,7 @@ from hometown.io.tables.opening import open_table
 from hometown.io.tables.text import File
 
 HIT_M = 100.0
-"""A probability is the chance of being this near the home."""
+"""A stated probability is that of being this near the home."""
 
 FEWEST_TO_SCORE = 10
 FEWEST_TO_FIT = 20

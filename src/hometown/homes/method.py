@@ -55,6 +55,8 @@ class HomeMethod(Method[HomeData]):
     """A method whose answer is a point: `lat`, `lon`."""
 
     repeats = 2
+    kind: ClassVar[str] = "homes"
+    """The task that it serves: "homes" or "work"."""
     kernels: ClassVar[str]
     """The module of its compiled code, which is imported while the posts are read."""
     adapts_to_corpus: ClassVar[bool] = False
@@ -64,9 +66,13 @@ class HomeMethod(Method[HomeData]):
     def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
         """Guesses for at least these labelled accounts, or for everyone."""
 
-    @abstractmethod
-    def doubts(self, min_probability: float) -> dict[str, pl.Expr]:
+    def reasons_to_withhold(self, min_probability: float) -> dict[str, pl.Expr]:
         """The reasons to answer "unknown", and of which rows of `Estimate.accounts` each holds."""
+        return {"under the minimum probability": pl.col("probability") < min_probability}
+
+    def guess_counts(self) -> dict[str, pl.Expr]:
+        """More columns for `ablation_tables`: sums over an account's guesses, which have `is_home`."""
+        return {}
 
     @classmethod
     def ablation_tables(cls, ablations: Mapping[str, Scores]) -> dict[str, pl.DataFrame]:

@@ -1,4 +1,4 @@
-"""Judged guesses become tables and curves. Each figure is the mean over the repeats."""
+"""Guesses and their errors become tables and curves. Each figure is the mean over the repeats."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -28,16 +28,16 @@ _CURVE_COVERAGES = np.arange(5, 101) / 100
 class Scores:
     """One method's figures on some accounts. An account with no answer is a miss, and the least confident."""
 
-    judged: list[pl.DataFrame]
+    repeats: list[pl.DataFrame]
     """For each repeat, the labelled accounts with the best guess's `error_m`, `score` and `probability`."""
     radius_m: float
 
     def known_homes(self) -> "Scores":
-        return Scores([table.filter(HAS_HOME) for table in self.judged], self.radius_m)
+        return Scores([table.filter(HAS_HOME) for table in self.repeats], self.radius_m)
 
     def column(self, name: str) -> Floats:
         """A row for each repeat."""
-        return np.array([table[name].cast(float).fill_null(-np.inf).to_numpy() for table in self.judged])
+        return np.array([table[name].cast(float).fill_null(-np.inf).to_numpy() for table in self.repeats])
 
     @property
     def hits(self) -> Floats:
@@ -45,8 +45,8 @@ class Scores:
         return (self.column("error_m") <= self.radius_m).mean(axis=0)
 
     def accuracy_at(self, coverage: float) -> float:
-        repeats = zip(self.column("score"), self.column("error_m") <= self.radius_m, strict=True)
-        return float(np.mean([accuracy_at(scores, hits, coverage) for scores, hits in repeats]))
+        pairs = zip(self.column("score"), self.column("error_m") <= self.radius_m, strict=True)
+        return float(np.mean([accuracy_at(scores, hits, coverage) for scores, hits in pairs]))
 
     def by_coverage(self) -> dict[str, float]:
         return {f"most_confident_{round(100 * share)}": self.accuracy_at(share) for share in _COVERAGES}
@@ -56,7 +56,7 @@ class Scores:
 
     def claims(self) -> list[tuple[pl.Series, pl.Series]]:
         """Each repeat's probabilities, and whether they came true at the distance that they speak of."""
-        stated = (table.drop_nulls("probability") for table in self.judged)
+        stated = (table.drop_nulls("probability") for table in self.repeats)
         return [(table["probability"], table["error_m"] <= HIT_M) for table in stated if table.height]
 
     def calibration_error(self) -> float | None:
@@ -83,7 +83,7 @@ def as_table(rows: list[dict[str, Any]]) -> pl.DataFrame:
 
 
 def _is_mixed(methods: Mapping[str, Scores]) -> bool:
-    return any(scores.judged[0]["home_lat"].has_nulls() for scores in methods.values())
+    return any(scores.repeats[0]["home_lat"].has_nulls() for scores in methods.values())
 
 
 def _summary(name: str, known: Scores, everyone: Scores) -> dict[str, Any]:

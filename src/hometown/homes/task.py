@@ -10,7 +10,7 @@ import polars as pl
 from hometown.core.errors import InputError, OptionError
 from hometown.core.evaluation import Evaluation
 from hometown.core.messages import warn
-from hometown.core.methods import DEFAULT, Choice, Method
+from hometown.core.methods import DEFAULT, Choice, Method, methods_in
 from hometown.core.models import ModelSource
 from hometown.core.options import Option, ReadOptions, Source
 from hometown.core.tasks import Scored, Task
@@ -49,6 +49,10 @@ class HomesTask(Task[HomeData]):
         super().__post_init__()
         if not 0 < self.radius_m < float("inf"):
             raise OptionError("The radius must be a number of metres above 0.")
+
+    @classmethod
+    def methods(cls) -> dict[str, type[Method[HomeData]]]:
+        return methods_in(cls.package, "hometown.homes.published", where=lambda one: one.kind == cls.kind)
 
     @classmethod
     def choose_ready(
@@ -95,22 +99,10 @@ class HomesTask(Task[HomeData]):
     def judge(
         self, method: Method[HomeData], predictions: pl.DataFrame, labels: pl.DataFrame
     ) -> pl.DataFrame:
-        """The best guess with its `error_m`; and the counts of `places` and `homes` among all guesses.
-
-        Those with a score above 0 are also counted as `kept` and `kept_homes`.
-        """
-        is_kept, best = pl.col("score") > 0, pl.col("lat", "lon", "score", "probability", "error_m")
-        guesses = (
-            mark_homes(predictions, labels)
-            .group_by("user")
-            .agg(
-                best.sort_by("rank").first(),
-                places=pl.len(),
-                kept=is_kept.sum(),
-                homes=pl.col("is_home").sum(),
-                kept_homes=(is_kept & pl.col("is_home")).sum(),
-            )
-        )
+        """The best guess, with its `error_m`."""
+        best = pl.col("lat", "lon", "score", "probability", "error_m").sort_by("rank").first()
+        counts = cast(HomeMethod, method).guess_counts()
+        guesses = mark_homes(predictions, labels).group_by("user").agg(best, **counts)
         return labels.join(guesses, on="user", how="left").with_columns(
             pl.col("error_m").fill_null(float("inf"))
         )
@@ -151,7 +143,6 @@ class WorkTask(HomesTask):
     """Each account's work place, to 100 m, from its geotags."""
 
     kind = "work"
-    package = "hometown.homes.work_methods"
     compared = (DEFAULT,)
     place = "work place"
 

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from hometown.core.arrays import Floats, Ints
 from hometown.core.partitions import Held, Partitions, Spilled, load
-from hometown.places.features import PlaceCounts, describe
+from hometown.places.features import PlaceCounts, describe_home
 from hometown.places.noise import USUAL_NOISE_M
 from hometown.places.place_tags import find_place_tags, without_place_tags
 from hometown.places.points import points_by_account
 from hometown.places.resolution import COARSE_GRID_M, Resolution, find_resolution
 from hometown.places.visitor_grid import VisitorGrid, count_visitors, find_visitors, merge_grids
-from hometown.places.visits import Visits, find_visits
+from hometown.places.visits import PlaceVisits, find_visits
 
 MOST_CANDIDATES = 8
 
@@ -27,7 +27,7 @@ Result = TypeVar("Result")
 class CandidatePlaces(NamedTuple):
     """One partition's. Account `a` has `counts.sizes[a]` rows in a row of `lat`, `lon` and the features."""
 
-    visits: Visits
+    visits: PlaceVisits
     lat: Floats
     lon: Floats
     features: dict[str, NDArray[np.float32]]
@@ -41,7 +41,7 @@ class CandidatePlaces(NamedTuple):
 class CorpusPlaces:
     """Every account's visits, and what only the whole corpus tells of its places."""
 
-    visits: Held[Visits]
+    visits: Held[PlaceVisits]
     place_tags: Ints
     visitor_grid: VisitorGrid | Spilled
     resolution: Resolution
@@ -67,11 +67,11 @@ def extract_places(posts: Partitions) -> CorpusPlaces:
     return CorpusPlaces(visits, tags, visits.share(visitor_grid), resolution)
 
 
-def _visits(posts: pl.DataFrame, widening: float = 1.0) -> Visits:
+def _visits(posts: pl.DataFrame, widening: float = 1.0) -> PlaceVisits:
     return find_visits(points_by_account(posts), widening)
 
 
-def _count_visitors(tags: Ints, visits: Visits) -> VisitorGrid:
+def _count_visitors(tags: Ints, visits: PlaceVisits) -> VisitorGrid:
     return count_visitors(without_place_tags(visits, tags))
 
 
@@ -80,7 +80,7 @@ def _on_candidates(
     tags: Ints,
     visitor_grid: VisitorGrid | Spilled,
     resolution: Resolution,
-    visits: Visits,
+    visits: PlaceVisits,
 ) -> Result:
     visitor_grid, visits = load(visitor_grid), without_place_tags(visits, tags)
     counts, grids_m = PlaceCounts(visits, most_places=MOST_CANDIDATES), resolution.of_accounts(visits)
@@ -89,6 +89,6 @@ def _on_candidates(
     if on_grid.any():
         for values in (*visitors.here.values(), *visitors.beside.values()):
             values *= 1 - on_grid
-    features = describe(counts, visitors, visitor_grid) | {"on_grid": on_grid}
+    features = describe_home(counts, visitors, visitor_grid) | {"on_grid": on_grid}
     lat, lon = visits.lat[places], visits.lon[places]
     return step(CandidatePlaces(visits, lat, lon, features, counts, grids_m, resolution.noise_m))

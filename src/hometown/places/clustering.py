@@ -105,7 +105,7 @@ def density_peaks(rows: Ints, xyz: Floats) -> tuple[Ints, Floats]:
     """Each row's place, and the places' centres.
 
     The densest spot not yet taken takes everything within 100 m, so a place cannot grow along a street.
-    Its centre is the mean of the points within 50 m of that centre, which stray fixes do not pull.
+    Its centre is the mean of the points within 50 m of that centre, which stray fixes do not shift.
     """
     cube_of, means, weights, sweep = pool(rows, xyz)
     nearby, has_neighbour = _look_around(means, weights, sweep)

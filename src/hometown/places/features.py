@@ -1,6 +1,7 @@
-"""The default ranker's features. None is geometric, and none says how often an account posts.
+"""The features by which the default ranker tells homes and work places.
 
-Stored models name their features, so a feature whose meaning changes needs a new name beside the old.
+None is geometric, and none that new models take says how often an account posts. Stored models name their
+features, so a feature whose meaning changes needs a new name beside the old.
 """
 
 from functools import cached_property
@@ -12,8 +13,8 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Ints, Singles
 from hometown.core.kernels import kernel, natural
 from hometown.places.visit_counts import count_visits
-from hometown.places.visitor_grid import VisitorGrid, Visitors
-from hometown.places.visits import Visits
+from hometown.places.visitor_grid import VisitorCounts, VisitorGrid
+from hometown.places.visits import PlaceVisits
 
 Features = dict[str, Singles]
 
@@ -29,7 +30,7 @@ _USUAL_NIGHT_RATE, _FEW_NIGHTS_RATE = 0.2, 0.04
 class PlaceCounts:
     """Visit counts by name, for each candidate place (`here`) and for its whole account (`total`)."""
 
-    def __init__(self, visits: Visits, *, most_places: int) -> None:
+    def __init__(self, visits: PlaceVisits, *, most_places: int) -> None:
         self.visits, self.raw = visits, count_visits(visits, most_places=most_places)
         self.sizes = np.diff(self.raw.starts)
 
@@ -55,14 +56,10 @@ class PlaceCounts:
         """For each candidate, the sum over its account's."""
         return _over_accounts(values, self.raw.starts, False)
 
-    def tally(self, visits: Ints | slice, weights: NDArray[Any] | None = None) -> Singles:
+    def count_among(self, visits: Ints | slice, weights: NDArray[Any] | None = None) -> Singles:
         """How many of some visits each candidate has, or the sum of their weights."""
         sums = np.bincount(self._visited[visits], weights, len(self.visits.lat))
         return sums[self.raw.places].astype(np.float32)
-
-    def account_tally(self, weights: NDArray[Any]) -> Singles:
-        """For each candidate, the sum of a weight over all its account's visits."""
-        return self.of_account(np.diff(np.append(0, weights.cumsum())[self.visits.starts]))
 
     @cached_property
     def accounts(self) -> Ints:
@@ -87,7 +84,7 @@ def _over_accounts(values: Singles, starts: Ints, takes_best: bool) -> Singles:
     return result
 
 
-def describe(counts: PlaceCounts, visitors: Visitors, visitor_grid: VisitorGrid) -> Features:
+def describe_home(counts: PlaceCounts, visitors: VisitorCounts, visitor_grid: VisitorGrid) -> Features:
     """A column for each feature, a row for each candidate place."""
     features = {
         **_amounts(counts, visitor_grid),
@@ -97,19 +94,13 @@ def describe(counts: PlaceCounts, visitors: Visitors, visitor_grid: VisitorGrid)
         **_nights(counts),
         **_visitors(counts, visitors),
     }
-    for name in (
-        "visits",
-        "weeks",
-        "hour_entropy",
-        "own_share",
-        "closes",
-        "opens",
-        "nights",
-        "own_nights",
-        "own_days",
-    ):
-        features[f"{name}_behind_best"] = counts.best(features[name]) - features[name]
-    return features
+    compared = ("visits", "weeks", "hour_entropy", "own_share", "closes", "opens", "nights")
+    return features | _behind_best(counts, features, *compared, "own_nights", "own_days")
+
+
+def _behind_best(counts: PlaceCounts, features: Features, *names: str) -> Features:
+    """How far each candidate is from its account's highest value of some features."""
+    return {f"{name}_behind_best": counts.best(features[name]) - features[name] for name in names}
 
 
 def _amounts(counts: PlaceCounts, visitor_grid: VisitorGrid) -> Features:
@@ -212,7 +203,7 @@ def _nights(counts: PlaceCounts) -> Features:
     }
 
 
-def _visitors(counts: PlaceCounts, visitors: Visitors) -> Features:
+def _visitors(counts: PlaceCounts, visitors: VisitorCounts) -> Features:
     """Few others come to a home, and those come often and late. In a dense corpus some pass by everywhere."""
     visits, here, beside = counts.here("visits"), visitors.here, visitors.beside
     excess = {
@@ -242,4 +233,52 @@ def _visitors(counts: PlaceCounts, visitors: Visitors) -> Features:
         "own_share": visits / (visits + 1 + excess["visits"]),
         "others_office_rate": (here["office_visits"] + 1.4) / (here["visits"] + 5),
         "others_night_rate": (here["night_visits"] + 0.8) / (here["visits"] + 5),
+    }
+
+
+def describe_work(counts: PlaceCounts) -> Features:
+    """People come to work on most weekdays, stay for hours, and keep away at weekends."""
+    visits, weekdays = counts.here("visits"), counts.here("by_weekday")[:5]
+    office, weekend = counts.here("office_visits"), counts.here("weekend_visits")
+    departures, arrivals = quick_moves(counts)
+    features = {
+        "workdays": np.log1p(weekdays.sum(axis=0)),
+        "every_workday": np.log1p(weekdays.min(axis=0)),
+        "office_visits": np.log1p(office),
+        "office_lead": np.log1p(np.maximum(office - 2.5 * weekend, 0)),
+        "weekday_odds": np.log((visits - weekend + 2.5) / (weekend + 1)),
+        "soon_left": (departures + 0.3) / (visits + 1),
+        "soon_reached": (arrivals + 0.3) / (visits + 1),
+    }
+    return features | _behind_best(counts, features, "workdays", "office_visits", "office_lead")
+
+
+def quick_moves(counts: PlaceCounts) -> tuple[Singles, Singles]:
+    """Each candidate's departures and arrivals within two clock hours of a post elsewhere."""
+    steps = counts.visits.steps()
+    left = np.flatnonzero(steps.is_move & (steps.hours <= 2))
+    return counts.count_among(left), counts.count_among(left + 1)
+
+
+def describe_posting(counts: PlaceCounts) -> Features:
+    """Features that only models stored by release 0.1 name. They tell how someone posts."""
+    steps, log_hours = counts.visits.steps(), (32 * np.log1p(np.arange(1_000))).round() / 32
+    visits, days, account_visits = counts.here("visits"), counts.here("days"), counts.total("visits")
+    stays, (departures, arrivals) = counts.count_among(np.flatnonzero(steps.is_stay)), quick_moves(counts)
+    silences = np.where(steps.in_account, log_hours.take(steps.hours, mode="clip"), 0)
+    before, after = (counts.count_among(end, silences) for end in (slice(1, None), slice(None, -1)))
+    account_silence = np.diff(np.append([0, 0], silences.cumsum())[counts.visits.starts])
+    usual_silence = counts.of_account(account_silence) / account_visits * visits
+    return {
+        # The log of the posts in a visit. Read as it was, any burst made such a model deny a home.
+        "repeats": np.zeros_like(visits),
+        "account_visits": np.log(account_visits),
+        "account_days": np.log(counts.of_account(counts.raw.active_days)),
+        "account_places": np.log(counts.of_account(np.diff(counts.visits.place_starts))),
+        "return_rate": (visits - days - stays) / (days + 1),
+        "stay_rate": stays / (visits + 1),
+        "quick_arrival_rate": arrivals / (visits + 1),
+        "quick_departure_rate": departures / (visits + 1),
+        "silence_before": (before - usual_silence) / (visits + 2),
+        "silence_after": (after - usual_silence) / (visits + 2),
     }

@@ -20,8 +20,8 @@ _POSTS = 16
 _BINS_A_DOUBLING = 4
 _BINS = 13 * _BINS_A_DOUBLING
 _FEWEST_PAIRS, _LEAST_SHARE = 50, 0.03
-_PULL = 0.3
-"""How far, in σ, the neighbours that a wide place takes in pull its centre."""
+_BIAS = 0.3
+"""How far, in σ, the neighbours that a wide place takes in shift its centre."""
 
 
 def count_gaps(starts: Ints, xyz: Floats) -> Ints:
@@ -51,5 +51,5 @@ def find_noise_m(histograms: Iterable[Ints]) -> float:
 
 def probability_within(radius_m: float, noise_m: float, posts: NDArray[Any]) -> Floats:
     """That the centre found from so many noisy posts is within a radius of the place."""
-    variance = noise_m**2 * (2 / posts + _PULL**2)  # twice a plain mean's, as the far points are left out
+    variance = noise_m**2 * (2 / posts + _BIAS**2)  # twice a plain mean's, as the far points are left out
     return -np.expm1(-(radius_m**2) / (2 * variance))

@@ -13,18 +13,18 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Ints
 from hometown.core.partitions import Held
 from hometown.places.visitor_grid import KINDS, own_counts
-from hometown.places.visits import Visits
+from hometown.places.visits import PlaceVisits
 
 SHARED_BY = 5
 """Fewer accounts on one exact point can be a household."""
 
-_CROWD, _SLEEPERS_IN_A_CROWD = 50, 0.25
+_VENUE_ACCOUNTS, _VENUE_SLEEPER_SHARE = 50, 0.25
 _NEARLY_ALL = 0.8
 _OWN_HOME_NIGHTS = 10
 _FEW_VISITS = 5
 
 
-def find_place_tags(held: Held[Visits]) -> Ints:
+def find_place_tags(held: Held[PlaceVisits]) -> Ints:
     """The keys of the shared points at which accounts seem to sleep, but which are no building."""
     slept_at = np.unique(np.concatenate(list(held.map(_pinned_night_points, label="Finding shared points"))))
     if not slept_at.size:
@@ -38,13 +38,13 @@ def find_place_tags(held: Held[Visits]) -> Ints:
     verdicts = (
         votes.group_by("point").agg(pl.col("is_tag").mean(), sleepers=pl.len()).join(shared, on="point")
     )
-    is_venue = (pl.col("accounts") >= _CROWD) & (
-        pl.col("sleepers") < _SLEEPERS_IN_A_CROWD * pl.col("accounts")
+    is_venue = (pl.col("accounts") >= _VENUE_ACCOUNTS) & (
+        pl.col("sleepers") < _VENUE_SLEEPER_SHARE * pl.col("accounts")
     )
     return verdicts.filter((pl.col("is_tag") > 0.5) | is_venue)["point"].sort().to_numpy()
 
 
-def without_place_tags(visits: Visits, tags: Ints) -> Visits:
+def without_place_tags(visits: PlaceVisits, tags: Ints) -> PlaceVisits:
     """The visits, less those at the points that `find_place_tags` found."""
     if not tags.size:
         return visits
@@ -53,18 +53,18 @@ def without_place_tags(visits: Visits, tags: Ints) -> Visits:
     )
 
 
-def _point_keys(visits: Visits, places: Ints | slice = slice(None)) -> Ints:
+def _point_keys(visits: PlaceVisits, places: Ints | slice = slice(None)) -> Ints:
     lat, lon = (np.rint(1e7 * (axis[places] + 180)).astype(np.int64) for axis in (visits.lat, visits.lon))
     return lat << 32 | lon
 
 
-def _place_counts(visits: Visits) -> dict[str, NDArray[np.int32]]:
+def _place_counts(visits: PlaceVisits) -> dict[str, NDArray[np.int32]]:
     """The visitor grid's counts, with nights only at the places that are one exact point."""
     counts = dict(zip(KINDS, own_counts(visits).T, strict=True))
     return counts | {name: counts[name] * visits.is_pinned for name in ("sleepers", "night_visits")}
 
 
-def _pinned_night_points(visits: Visits) -> Ints:
+def _pinned_night_points(visits: PlaceVisits) -> Ints:
     if visits.exact_returns.max(initial=0) < 2:
         return np.empty(0, np.int64)
     counts = _place_counts(visits)
@@ -72,12 +72,12 @@ def _pinned_night_points(visits: Visits) -> Ints:
     return _point_keys(visits, np.flatnonzero(is_slept_at))
 
 
-def _uses(points: Ints, visits: Visits) -> Ints:
+def _uses(points: Ints, visits: PlaceVisits) -> Ints:
     keys = _point_keys(visits)
     return keys[np.isin(keys, points)]
 
 
-def _votes(shared: Ints, visits: Visits) -> pl.DataFrame:
+def _votes(shared: Ints, visits: PlaceVisits) -> pl.DataFrame:
     """For each account that seems to sleep at a shared point, whether its other posts belie that."""
     places = pl.DataFrame(
         {

@@ -10,7 +10,7 @@ from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
 from hometown.core.partitions import Held
 from hometown.places.clustering import PLACE_RADIUS_M
 from hometown.places.noise import find_noise_m
-from hometown.places.visits import Visits
+from hometown.places.visits import PlaceVisits
 
 FINEST_GRID_M = 180.0
 """Nearly all of a smaller cell lies within 100 m of its centre."""
@@ -35,7 +35,7 @@ class Resolution(NamedTuple):
     noise_m: float = 0.0
     """The error of a point along each axis, or 0 if it is no more than GPS has."""
 
-    def of_accounts(self, visits: Visits) -> Floats:
+    def of_accounts(self, visits: PlaceVisits) -> Floats:
         """Each account's grid: the corpus's, or its own where that is coarser."""
         if not self.has_rounded_accounts:
             return np.full(len(visits.users), self.grid_m)
@@ -53,7 +53,7 @@ class _Sample(NamedTuple):
     gaps: Ints | None
 
 
-def find_resolution(visits: Held[Visits]) -> Resolution:
+def find_resolution(visits: Held[PlaceVisits]) -> Resolution:
     """Look for rounding to two decimals or fewer, and then for any other grid, and for noise."""
     samples = visits.map(partial(_sample, _SAMPLE // len(visits.values)), label="Checking coordinates")
     *parts, gaps = zip(*samples, strict=True)
@@ -65,7 +65,7 @@ def find_resolution(visits: Held[Visits]) -> Resolution:
     return Resolution(grid_m, bool(rounded_m[is_telling].any()), 0.0 if grid_m else find_noise_m(gaps))
 
 
-def _sample(size: int, visits: Visits) -> _Sample:
+def _sample(size: int, visits: PlaceVisits) -> _Sample:
     places = np.diff(visits.place_starts)
     points = np.column_stack([visits.lat[:size], visits.lon[:size]]).round(6)
     account = np.searchsorted(visits.starts, np.arange(min(size, len(visits.places))), side="right") - 1
@@ -77,7 +77,7 @@ def _sample(size: int, visits: Visits) -> _Sample:
     )
 
 
-def _rounding_m(visits: Visits) -> Floats:
+def _rounding_m(visits: PlaceVisits) -> Floats:
     """For each account, the coarsest decimal step on which all its places lie; 0 for finer coordinates."""
     step_m, accounts = np.zeros(len(visits.users)), np.flatnonzero(np.diff(visits.place_starts))
     firsts = visits.place_starts[accounts]

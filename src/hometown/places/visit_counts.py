@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Ints, Singles
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clock import IS_HOME_HOUR, IS_LATE, IS_NIGHT, IS_OFFICE_HOUR, IS_WEEKEND, WEEK_HOURS
-from hometown.places.visits import Visits
+from hometown.places.visits import PlaceVisits
 
 _COUNTS = (
     "visits",
@@ -57,7 +57,7 @@ class VisitCounts(NamedTuple):
     days_spanned: Singles
 
 
-def count_visits(visits: Visits, *, most_places: int) -> VisitCounts:
+def count_visits(visits: PlaceVisits, *, most_places: int) -> VisitCounts:
     """Counts for up to `most_places` of each account's places, those with the most days and nights."""
     sizes = np.minimum(np.diff(visits.place_starts), most_places)
     starts = np.append(0, sizes.cumsum())

@@ -11,7 +11,7 @@ from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clock import IS_NIGHT, IS_OFFICE_HOUR, WEEK_HOURS
-from hometown.places.visits import Visits
+from hometown.places.visits import PlaceVisits
 
 CELL_M = 50.0
 _MERGE_CELLS = 1_000_000
@@ -47,7 +47,7 @@ class VisitorGrid(NamedTuple):
     night_visits: int
 
 
-class Visitors(NamedTuple):
+class VisitorCounts(NamedTuple):
     """Each of `KINDS` for some places, leaving out the place's own account."""
 
     here: dict[str, NDArray[np.float32]]
@@ -56,7 +56,7 @@ class Visitors(NamedTuple):
     """In a typical square near it."""
 
 
-def count_visitors(visits: Visits) -> VisitorGrid:
+def count_visitors(visits: PlaceVisits) -> VisitorGrid:
     """One partition's part of the grid."""
     sizes, cells = np.diff(visits.starts), _cells(visits.lat, visits.lon)
     log_visits = (1_000 * np.log(sizes[sizes > 0])).astype(np.int64)
@@ -92,15 +92,15 @@ def _merged(parts: list[VisitorGrid]) -> VisitorGrid:
     return VisitorGrid(cells, counts, *map(sum, zip(*(part[2:] for part in parts), strict=True)))
 
 
-def find_visitors(grid: VisitorGrid, visits: Visits, places: Ints) -> Visitors:
+def find_visitors(grid: VisitorGrid, visits: PlaceVisits, places: Ints) -> VisitorCounts:
     """The visitors at some of a partition's places."""
     lat, lon = visits.lat[places], visits.lon[places]
     here, beside = _look_up(grid.cells, grid.counts, lat, lon, np.argsort(_cells(lat, lon)))
     here, beside = (here - own_counts(visits)[places].astype(np.float32)).T.copy(), beside.T.copy()
-    return Visitors(dict(zip(KINDS, here, strict=True)), dict(zip(KINDS, beside, strict=True)))
+    return VisitorCounts(dict(zip(KINDS, here, strict=True)), dict(zip(KINDS, beside, strict=True)))
 
 
-def own_counts(visits: Visits) -> Int32s:
+def own_counts(visits: PlaceVisits) -> Int32s:
     """A row for each place, with a column for each of `KINDS`."""
     counts = np.zeros((len(visits.lat), _KINDS), np.int32)
     _count_own(visits.starts, visits.hours, visits.places, visits.place_starts, counts)

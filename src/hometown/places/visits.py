@@ -10,16 +10,18 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_lat_lon
 from hometown.core.kernels import kernel, natural, step
+from hometown.places.clock import WEEK_HOURS
 from hometown.places.clustering import density_peaks, within
 from hometown.places.noise import count_gaps
-from hometown.places.points import Points
-from hometown.places.thinning import VISIT_S, Thinned, thin_points
-from hometown.places.trips import on_trips
+from hometown.places.points import VISIT_S, Points, Thinned, thin_points
 
 STAY_S = 9_000
 """An unbroken stay counts as one visit for each span of this length, however many posts it has."""
 
 _PINNED_SHARE = 0.6
+
+_FAR_M = 100_000.0
+_LONGEST_TRIP_WEEKS = 5
 
 
 class Steps(NamedTuple):
@@ -34,7 +36,7 @@ class Steps(NamedTuple):
     """To the same place on the same day."""
 
 
-class Visits(NamedTuple):
+class PlaceVisits(NamedTuple):
     """Account `a` made visits `starts[a]:starts[a + 1]`, to places `place_starts[a]:place_starts[a + 1]`."""
 
     users: pl.Series
@@ -66,7 +68,7 @@ class Visits(NamedTuple):
         """Each visit's place, as an index among all accounts' places."""
         return np.repeat(self.place_starts[:-1], np.diff(self.starts)) + self.places
 
-    def steps(self) -> "Steps":
+    def steps(self) -> Steps:
         """How each visit follows the one before it."""
         days, has_previous = self.hours // 24, np.ones(len(self.hours) + 1, bool)
         has_previous[self.starts] = False
@@ -74,14 +76,14 @@ class Visits(NamedTuple):
         same_day, same_place = (days[1:] == days[:-1]) & has_previous, self.places[1:] == self.places[:-1]
         return Steps(has_previous, np.diff(self.hours), same_day & ~same_place, same_day & same_place)
 
-    def without(self, is_dropped: NDArray[np.bool_], reason: str) -> "Visits":
+    def without(self, is_dropped: NDArray[np.bool_], reason: str) -> "PlaceVisits":
         """The same with some places left out, and their posts counted under a reason."""
         if not is_dropped.any():
             return self
         first_place = np.repeat(self.place_starts[:-1], np.diff(self.starts))
         kept = ~is_dropped[first_place + self.places]
         new_number = np.append(0, np.cumsum(~is_dropped))
-        return Visits(
+        return PlaceVisits(
             self.users,
             np.append(0, kept.cumsum())[self.starts],
             self.hours[kept],
@@ -97,7 +99,7 @@ class Visits(NamedTuple):
         )
 
 
-def find_visits(points: Points, widening: float = 1.0) -> Visits:
+def find_visits(points: Points, widening: float = 1.0) -> PlaceVisits:
     """Visits to places of about `widening` times 100 m, leaving out GPS tracks and trips."""
     thinned = thin_points(points, drop_tracks=True, widening=widening)
     places, place_starts, centres = _cluster_all(thinned.starts, thinned.rows, thinned.xyz)
@@ -105,7 +107,7 @@ def find_visits(points: Points, widening: float = 1.0) -> Visits:
     joined = thinned._replace(hours=thinned.hours[:count], posts=thinned.posts[:count])
     visits = as_visits(points, joined, places[:count], place_starts, centres)
     centres *= widening
-    on_trip = on_trips(visits.starts, visits.hours, visits.places, place_starts, centres)
+    on_trip = _on_trips(visits.starts, visits.hours, visits.places, place_starts, centres)
     visits = visits._replace(
         exact_returns=exact_returns, is_pinned=is_pinned, gaps=count_gaps(points.starts, thinned.xyz)
     )
@@ -114,12 +116,12 @@ def find_visits(points: Points, widening: float = 1.0) -> Visits:
 
 def as_visits(
     points: Points, thinned: Thinned, places: NDArray[np.int32], place_starts: Ints, centres: Floats
-) -> Visits:
+) -> PlaceVisits:
     """Join thinned points to the places that some clustering found for them."""
     passing = len(points.rows) - int(thinned.posts.sum())
     set_aside = points.set_aside + Counter({"in passing on a GPS track": passing})
     per_place = (*to_lat_lon(centres), np.zeros(len(centres), np.int32), np.zeros(len(centres), bool))
-    return Visits(
+    return PlaceVisits(
         points.users,
         thinned.starts,
         thinned.hours,
@@ -200,3 +202,38 @@ def _join_stays(
 @step
 def _is_same_point(xyz: Floats, row: int, other: int) -> bool:
     return within(xyz, row, xyz[other, 0], xyz[other, 1], xyz[other, 2], 0.0)
+
+
+@kernel
+def _on_trips(
+    starts: Ints, hours: NDArray[np.int32], places: NDArray[np.int32], place_starts: Ints, centres: Floats
+) -> NDArray[np.bool_]:
+    """Mark the places that are far from the account's most lasting one, and seen in few weeks beside it.
+
+    A holiday's burst of posts must not outweigh a quiet home.
+    """
+    weeks, last_week = np.zeros(len(centres), np.int64), np.empty(len(centres), np.int64)
+    on_trip = np.zeros(len(centres), np.bool_)
+    for account in range(len(starts) - 1):
+        base = place_starts[account]
+        if _stays_in_town(centres, base, place_starts[account + 1]):
+            continue
+        for visit in range(starts[account], starts[account + 1]):
+            place, this_week = place_starts[account] + places[visit], hours[visit] // WEEK_HOURS
+            weeks[place] += weeks[place] == 0 or last_week[place] != this_week
+            last_week[place] = this_week
+            if weeks[place] > weeks[base]:
+                base = place
+        for place in range(place_starts[account], place_starts[account + 1]):
+            if weeks[place] <= _LONGEST_TRIP_WEEKS and 2 * weeks[place] < weeks[base]:
+                x, y, z = centres[base, 0], centres[base, 1], centres[base, 2]
+                on_trip[place] = not within(centres, place, x, y, z, _FAR_M)
+    return on_trip
+
+
+@step
+def _stays_in_town(centres: Floats, first: int, end: int) -> bool:
+    near = True
+    for place in range(first + 1, end):
+        near &= within(centres, place, centres[first, 0], centres[first, 1], centres[first, 2], _FAR_M / 2)
+    return near

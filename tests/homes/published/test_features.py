@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from sklearn.cluster import DBSCAN
 
 from hometown.core.geo import EARTH_RADIUS_M, distance_m, to_lat_lon, to_xyz_m
-from hometown.homes.published.dbscan import dbscan
-from hometown.homes.published.features import describe_places
-from hometown.homes.published.method import FEATURES
+from hometown.homes.published._features import dbscan, describe_places
+from hometown.homes.published.pickers import FEATURES
 
 SPOTS = {
     "Chicago": (41.9, -87.7),

@@ -11,11 +11,10 @@ from sklearn.ensemble import RandomForestClassifier
 
 import hometown
 from hometown.core.metrics import calibration_error
-from hometown.homes.methods.cascade import forest, networks
-from hometown.homes.methods.cascade.method import Cascade
-from hometown.homes.published import training
-from hometown.homes.published.features import describe_places
-from hometown.homes.published.training import fit_scaling, scaled
+from hometown.homes.published import _networks as networks
+from hometown.homes.published import cascade, pickers
+from hometown.homes.published._features import describe_places
+from hometown.homes.published.pickers import fit_scaling, scaled
 
 
 @cache
@@ -81,9 +80,9 @@ def test_the_cascade_has_the_papers_layers_and_trees():
 
 
 def test_past_the_limit_whole_accounts_are_drawn_to_fit_on(monkeypatch):
-    monkeypatch.setattr(training, "MOST_PLACES", 90)
+    monkeypatch.setattr(pickers, "MOST_PLACES", 90)
     places = pl.DataFrame({"user": np.arange(300) // 3, "is_home": np.arange(300) % 6 == 0})
-    drawn = training.training_places(places, seed=0).group_by("user").agg(pl.len(), pl.col("is_home").sum())
+    drawn = pickers.training_places(places, seed=0).group_by("user").agg(pl.len(), pl.col("is_home").sum())
     assert drawn.drop("user").rows() == [(3, 1)] * 30
 
 
@@ -93,14 +92,14 @@ def test_scaling_spans_minus_one_to_one():
 
 
 def test_plain_arrays_vote_as_scikit_learns_trees_do(monkeypatch):
-    monkeypatch.setattr(forest, "TREES", 40)
+    monkeypatch.setattr(cascade, "TREES", 40)
     fitting, unseen = np.random.default_rng(0).random((2, 300, 10), np.float32)
     is_home = fitting[:, 0] * fitting[:, 1] > 0.5
-    arrays = forest.grow_forest(fitting, is_home, seed=3).arrays
+    arrays, _ = cascade.grow_forest(fitting, is_home, seed=3)
     trees = RandomForestClassifier(40, random_state=3).fit(fitting, is_home).estimators_
     votes = sum(tree.predict(unseen) for tree in trees)
-    assert forest.count_votes(arrays, unseen).tolist() == votes.tolist()
-    assert forest.count_votes(arrays, unseen, enough=1).tolist() == (votes > 0).tolist()
+    assert cascade.count_votes(arrays, unseen).tolist() == votes.tolist()
+    assert cascade.count_votes(arrays, unseen, enough=1).tolist() == (votes > 0).tolist()
 
 
 def test_the_shortcut_picks_what_running_the_forest_first_would():
@@ -108,11 +107,11 @@ def test_the_shortcut_picks_what_running_the_forest_first_would():
     arrays["forest_roots"] = arrays["forest_roots"][:2]  # so that it often drops the favourite
     inputs = scaled(arrays, places)
     kept = places.with_columns(rank=networks.regression_score(arrays, inputs)).filter(
-        forest.count_votes(arrays, inputs) > 0
+        cascade.count_votes(arrays, inputs) > 0
     )
     best_first = kept.sort("rank", "check_ins", descending=True, maintain_order=True)
     expected = best_first.unique("user", keep="first").sort("user")
-    picks = Cascade(arrays).pick(places).sort("user")
+    picks = cascade.Cascade(arrays).pick(places).sort("user")
     assert_frame_equal(
         picks.filter(pl.col("score") > 0).select("user", "lat"), expected.select("user", "lat")
     )
@@ -121,7 +120,7 @@ def test_the_shortcut_picks_what_running_the_forest_first_would():
 
 def test_the_losses_are_the_papers():
     arrays, inputs = trained("cascade").arrays, np.random.default_rng(0).uniform(-1, 1, (50, 10)).astype("f4")
-    from hometown.homes.methods.cascade.network_training import loss
+    from hometown.homes.published._network_training import loss
 
     is_home = np.arange(50) % 3 == 0
     output = 1 / (1 + np.exp(-networks.regression_score(arrays, inputs)))
@@ -133,7 +132,7 @@ def test_the_losses_are_the_papers():
 
 def test_dropout_and_epochs_change_the_fit_and_nothing_else_does():
     pytest.importorskip("optax")
-    from hometown.homes.methods.cascade.network_training import fit_network
+    from hometown.homes.published._network_training import fit_network
 
     inputs = np.random.default_rng(0).uniform(-1, 1, (400, 10)).astype("f4")
 
@@ -147,7 +146,7 @@ def test_dropout_and_epochs_change_the_fit_and_nothing_else_does():
 
 def test_training_a_cascade_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "jax", None)
-    monkeypatch.delitem(sys.modules, "hometown.homes.methods.cascade.network_training", raising=False)
+    monkeypatch.delitem(sys.modules, "hometown.homes.published._network_training", raising=False)
     posts, known = labelled_town(150, seed=1)
     with pytest.raises(hometown.MissingExtraError, match=r"\[neural\]"):
         hometown.train("homes", posts, known=known, method="cascade")

@@ -1,1 +1,1 @@
-"""The methods that find homes. A module here that defines a `HomeMethod` is one of them."""
+"""Hometown's own methods. A module here that defines a `HomeMethod` is one of them."""

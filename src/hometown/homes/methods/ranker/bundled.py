@@ -12,9 +12,8 @@ from pathlib import Path
 from hometown.core.models import Model
 from hometown.homes.labels import read_labels
 from hometown.homes.method import FIELDS
-from hometown.homes.methods.ranker.examples import Examples
 from hometown.homes.methods.ranker.network import BUNDLED, BUNDLED_WORK
-from hometown.homes.methods.ranker.training import fit_to_corpora, gather_examples
+from hometown.homes.methods.ranker.training import Examples, fit_to_corpora, gather_examples
 from hometown.io.posts.corpus import open_corpus
 from hometown.places.candidates import extract_places
 

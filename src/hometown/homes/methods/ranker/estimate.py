@@ -15,11 +15,10 @@ from hometown.core.partitions import Partitions
 from hometown.homes.labels import HIT_M
 from hometown.homes.method import Estimate
 from hometown.homes.methods.ranker import network, safeguards
-from hometown.homes.methods.ranker.stored_features import posting_features
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.places.candidates import CandidatePlaces, CorpusPlaces, extract_places
+from hometown.places.features import describe_posting, describe_work
 from hometown.places.noise import probability_within
-from hometown.places.work_features import describe_work
 
 _NEGLIGIBLE = 0.002
 _WORRYING_SHORTFALL = 3.0
@@ -70,7 +69,7 @@ def _homes(ranked: _Ranked, extracted: CorpusPlaces) -> Estimate:
     homes = _estimate(ranked, has_home, probability, extracted)
     if noise_m := extracted.resolution.noise_m:
         note(f"Points scatter about {noise_m:.0f} m round their places, so places were widened.")
-    return homes._replace(doubt=safeguards.find_doubt(homes.accounts, noise_m))
+    return homes._replace(doubt=safeguards.find_caveat(homes.accounts, noise_m))
 
 
 def _probability_of_any(accounts: pl.DataFrame, target: str) -> pl.Series:
@@ -146,7 +145,7 @@ def _joined(parts: Sequence[_Ranked]) -> _Ranked:
 def _rank_partition(home_model: Model, work_model: Model | None, candidates: CandidatePlaces) -> _Ranked:
     visits, counts, features = candidates.visits, candidates.counts, candidates.features
     if not features.keys() >= set(home_model.settings["features"]):
-        features = features | posting_features(candidates)
+        features = features | describe_posting(counts)
     # A crowd of passers tells against a home, unless it comes with a crowd of sleepers.
     callers = np.minimum(features["passers"], features["guests_a_sleeper"])
     penalty = home_model.settings.get("passers_penalty", 0) * callers

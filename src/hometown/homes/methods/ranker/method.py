@@ -1,4 +1,4 @@
-"""The default method: a network ranks each account's places against "none of these"."""
+"""The default method for homes and for work places: a network ranks places against "none of these"."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -8,10 +8,10 @@ import polars as pl
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model
 from hometown.homes.method import Estimate, HomeData, HomeMethod
-from hometown.homes.methods.ranker.network import BUNDLED
+from hometown.homes.methods.ranker.network import BUNDLED, BUNDLED_WORK
 
 if TYPE_CHECKING:
-    from hometown.homes.methods.ranker.examples import Examples
+    from hometown.homes.methods.ranker.training import Examples
     from hometown.places.candidates import CorpusPlaces
 
 
@@ -23,7 +23,6 @@ class Ranker(HomeMethod):
     bundled = BUNDLED
     kernels = "hometown.homes.methods.ranker.estimate"
     adapts_to_corpus = True
-    kind: ClassVar[str] = "homes"
     place: ClassVar[str] = "home"
 
     model: Model
@@ -43,16 +42,16 @@ class Ranker(HomeMethod):
         assert data.labelled is not None
         known = data.labelled.select("user", lat="home_lat", lon="home_lon")
         return gather_examples(
-            data.posts, data.shared(extracted_places), known, kind=cls.kind, seed=data.seed
+            data.posts, data.shared(_extracted_places), known, kind=cls.kind, seed=data.seed
         )
 
     def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
         """Of everyone, since the probabilities depend on the whole corpus."""
         from hometown.homes.methods.ranker.estimate import rank_homes
 
-        return rank_homes(data.shared(extracted_places), self.model)
+        return rank_homes(data.shared(_extracted_places), self.model)
 
-    def doubts(self, min_probability: float) -> dict[str, pl.Expr]:
+    def reasons_to_withhold(self, min_probability: float) -> dict[str, pl.Expr]:
         from hometown.homes.methods.ranker.safeguards import FEW_VISITS
 
         unlikely = pl.col("probability") < min_probability
@@ -77,7 +76,26 @@ class Ranker(HomeMethod):
         return cls(model)
 
 
-def extracted_places(data: HomeData) -> "CorpusPlaces":
+@dataclass(frozen=True)
+class WorkRanker(Ranker):
+    """Hometown's own ranker; a model ships with it."""
+
+    name = DEFAULT
+    bundled = BUNDLED_WORK
+    kind = "work"
+    place = "work place"
+
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+        return self.estimate_with_homes(data)[1]
+
+    def estimate_with_homes(self, data: HomeData) -> tuple[Estimate, Estimate]:
+        """Homes by the bundled model, and work places. A place that is the home is not the work place."""
+        from hometown.homes.methods.ranker.estimate import rank_homes_and_work
+
+        return rank_homes_and_work(data.shared(_extracted_places), None, self.model)
+
+
+def _extracted_places(data: HomeData) -> "CorpusPlaces":
     """What every ranker needs of a corpus, for `HomeData.shared`."""
     from hometown.places.candidates import extract_places
 

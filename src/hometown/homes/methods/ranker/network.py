@@ -23,7 +23,7 @@ class Odds(NamedTuple):
     """The two factors of a place's probability."""
 
     of_place: Singles
-    """For each candidate, its chance of being the home if any is."""
+    """For each candidate, its probability of being the home if any is."""
     log_odds: Singles
     """For each account with candidates, the log odds that one is the home."""
 
@@ -60,7 +60,7 @@ def is_best(values: NDArray[np.floating], sizes: NDArray[np.int64]) -> NDArray[n
 
 
 def probability_of_a_home(log_odds: NDArray[np.floating], share: float) -> NDArray[np.float64]:
-    """The chance that an account posts from home, in a corpus where this share does."""
+    """The probability that an account posts from home, in a corpus where this share does."""
     return 0.5 + 0.5 * np.tanh((log_odds.astype(float) + np.log(share / (1 - share))) / 2)
 
 

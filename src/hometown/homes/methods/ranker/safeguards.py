@@ -56,7 +56,7 @@ def is_plain_work(counts: PlaceCounts) -> Bools:
 
 
 def score_shortfall(plain_scores: Floats, accounts: int) -> float:
-    """How far the network underrates this corpus, judged by its plain places. A few of them say little."""
+    """How far the network underrates this corpus, going by its plain places. A few of them say little."""
     if len(plain_scores) < max(3, 0.005 * accounts):
         return 0.0
     margin = 2.5 / len(plain_scores) ** 0.5  # about two standard errors of the median
@@ -66,7 +66,7 @@ def score_shortfall(plain_scores: Floats, accounts: int) -> float:
 
 
 def with_short_stays(accounts: pl.DataFrame) -> pl.DataFrame:
-    """Add `is_visitor` and the chance `resides`, from each account's `visits` and `days_spanned`.
+    """Add `is_visitor` and the probability `resides`, from each account's `visits` and `days_spanned`.
 
     The corpus is as long as its longest records, not its calendar: a survey may follow each person for a
     week of their own. Where most records are short, a short one says little against living there.
@@ -97,13 +97,13 @@ def require_clock_times(has_one_time: Bools) -> None:
         )
 
 
-def find_doubt(accounts: pl.DataFrame, noise_m: float) -> str | None:
+def find_caveat(accounts: pl.DataFrame, noise_m: float) -> str | None:
     """A sentence if the homes found cannot stand for the corpus."""
     if noise_m > _MOST_NOISE_M:
         return "With so much noise, a business district's offices and bars merge, and may pass for homes."
-    judged = accounts.filter(pl.col("visits") >= FEW_VISITS, ~pl.col("is_visitor"))
-    found = (judged["is_seen_there"] >= 0.5).sum()
-    if judged.height < _FEW_ACCOUNTS or found >= _HANDFUL * judged.height:
+    active = accounts.filter(pl.col("visits") >= FEW_VISITS, ~pl.col("is_visitor"))
+    found = (active["is_seen_there"] >= 0.5).sum()
+    if active.height < _FEW_ACCOUNTS or found >= _HANDFUL * active.height:
         return None
     return (
         f"The model cannot vouch for this corpus: under {_HANDFUL:.0%} of the accounts with enough posts "

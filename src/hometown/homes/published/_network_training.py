@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from hometown.core.arrays import Arrays, Singles
 from hometown.core.errors import import_extra
-from hometown.homes.methods.cascade.networks import HIDDEN_UNITS, Network, before_sigmoid, shapes
+from hometown.homes.published._networks import HIDDEN_UNITS, Network, before_sigmoid, shapes
 
 jax = import_extra("jax", extra="neural", needed_for="Training a cascade")
 optax = import_extra("optax", extra="neural", needed_for="Training a cascade")

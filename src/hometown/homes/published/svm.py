@@ -9,9 +9,10 @@ from typing import Any, ClassVar, Self
 import polars as pl
 
 from hometown.homes.method import HomeData
-from hometown.homes.published.method import FEATURES, best_places
-from hometown.homes.published.training import (
+from hometown.homes.published.pickers import (
+    FEATURES,
     TrainedPicker,
+    best_places,
     calibrate,
     fit_scaling,
     labelled_places,

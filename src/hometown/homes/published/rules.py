@@ -1,8 +1,8 @@
-"""Rules that need no labels: the home is the place with the largest share of some count."""
+"""Rules that need no labels: the home, or work place, is the place with the largest share of some count."""
 
 import polars as pl
 
-from hometown.homes.published.method import Rule
+from hometown.homes.published.pickers import Rule
 
 
 class MostVisited(Rule):
@@ -33,3 +33,12 @@ class LastOfDay(Rule):
     name = "last-of-day"
     share = pl.col("end_of_day_ratio")
     lacking = "no day with an evening post"
+
+
+class OfficeHours(Rule):
+    """The place with most visits on weekdays from 09:00 to 16:59."""
+
+    name = "office-hours"
+    kind = "work"
+    share = pl.col("office_share")
+    lacking = "no posts in office hours"

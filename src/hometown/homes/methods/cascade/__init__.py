@@ -1,1 +1,0 @@
-"""The cascade of Ghaffari et al.: a forest and two networks."""

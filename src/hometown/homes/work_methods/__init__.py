@@ -1,1 +1,0 @@
-"""The methods for work places, one to a module."""
