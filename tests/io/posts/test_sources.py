@@ -19,7 +19,7 @@ from post_records import FILES, json_lines, v1
 from hometown import InputError, describe_posts, read_posts
 from hometown.io.posts import sources
 from hometown.io.posts.statistics import ReadStatistics
-from hometown.io.tables import delimited, flat_json
+from hometown.io.tables import delimited
 from hometown.io.tables import json_lines as json_layer
 
 COMPRESSORS = {
@@ -235,7 +235,6 @@ def test_a_json_list_of_any_size_reads_as_its_lines(spell, name, pack, tmp_path,
     monkeypatch.setattr(json_layer, "LINE_LIMIT_BYTES", 2_000)
     monkeypatch.setattr(json_layer, "BLOCK_BYTES", 700)
     monkeypatch.setattr(json_layer, "HEAD_BYTES", 700)
-    monkeypatch.setattr(flat_json, "HEAD_BYTES", 700)
     lines = FILES[name](4 if spell is LISTS["a list a line"] else 60)
     (tmp_path / "lines").write_bytes(lines)
     (tmp_path / "list").write_bytes(pack(spell(list(map(json.loads, lines.splitlines()))).encode()))

@@ -1,15 +1,27 @@
-"""The names under which tables hold the fields of posts."""
+"""Which format a table is in, and under which names its columns hold the fields of posts, if they do."""
 
 import re
-from collections.abc import Collection, Iterator
+from codecs import BOM_UTF8
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import cast
 
 import polars as pl
 
+from hometown.core.errors import InputError
+from hometown.core.options import ReadOptions
+from hometown.io.posts.formats.tables import FORMATS, TableFormat, inputs_of
 from hometown.io.posts.schema import CLOCK, LOCAL_TIME, SCHEMA
 from hometown.io.tables import LAT_ALIASES, LON_ALIASES, USER_ALIASES, Column
-from hometown.io.tables.names import Kind, describe_header
-from hometown.io.tables.points import PointColumn
-from hometown.io.tables.table import Table
+from hometown.io.tables.delimited import CsvLayout, end_of_line, open_delimited, records_in
+from hometown.io.tables.names import Kind, describe_header, plain_name
+from hometown.io.tables.opening import open_table
+from hometown.io.tables.parser import find_cells
+from hometown.io.tables.points import PAIR_FIELDS, PointColumn
+from hometown.io.tables.table import InputTable
+from hometown.io.tables.text import File
+from hometown.io.tables.values import as_text
 
 _ALIASES = {
     "user": USER_ALIASES,
@@ -91,8 +103,92 @@ POST_COLUMNS = {
 # A second column of times, as `hometown read` writes beside `time`.
 POST_COLUMNS[CLOCK] = Column("time", (LOCAL_TIME,), required=False)
 
+_ROWS_TRIED = 20
+_OBJECT = r"""^\{\s*["']"""
+_SIGNS_OF_POSTS = {"time", "text", "post_id", "mentions", "repost_of", "reply_to", "quote_of"}
 
-def unread_columns(table: Table, taken: Collection[str], missing: Collection[str]) -> Iterator[str]:
+
+def format_of(header: Sequence[str]) -> TableFormat:
+    """The format that a header shows, or the plain table."""
+    names = set(map(plain_name, header))
+    for form in FORMATS:
+        if any(names.issuperset(map(plain_name, marks.split())) for marks in form.marks):
+            return form
+    return TableFormat(expects_points=True)
+
+
+def open_posts_table(file: File, options: ReadOptions) -> tuple[InputTable, TableFormat]:
+    """A file's table, and its format."""
+    for form in FORMATS:
+        if form.cells and (layout := _headerless_layout(file.head[:4_096], form.cells)):
+            return open_delimited(file.as_utf8("latin-1") if b"\n" not in file.head else file, layout), form
+    table = open_table(file, POST_COLUMNS, options)
+    return table, format_of(table.header)
+
+
+def _headerless_layout(head: bytes, cells: Mapping[str, str]) -> CsvLayout | None:
+    """The layout, if the first row of the right width is no header and most rows look like the format's."""
+    for separator in [separator for separator in "\t;," if ord(separator) in head]:
+        records = islice(records_in(head.removeprefix(BOM_UTF8), separator), _ROWS_TRIED)
+        filled = [(row, line) for row, line in records if sum(map(bool, row)) > 2]
+        rows = [(row, line) for row, line in filled if len(row) >= len(cells) and not any(row[len(cells) :])]
+        fits = [
+            [bool(re.fullmatch(*pair)) for pair in zip(cells.values(), row, strict=False)] for row, _ in rows
+        ]
+        if fits and fits[0][list(cells).index("time")] and 2 * sum(map(all, fits)) > len(filled):
+            first, line = rows[0]
+            start = end_of_line(head, line - 1) or len(BOM_UTF8) * head.startswith(BOM_UTF8)
+            return CsvLayout(separator, [*cells, *first[len(cells) :]], start, is_latin_1=True)
+    return None
+
+
+def columns_of(form: TableFormat, options: ReadOptions) -> tuple[dict[str, Column], ReadOptions]:
+    """The columns to look for in a format, and the options with what the format settles."""
+    columns, mapped = dict(POST_COLUMNS), dict(options.get("columns") or {})
+    names_points = not mapped.keys().isdisjoint(("lat", "lon", *PAIR_FIELDS))
+    for name, cells in form.names.items():
+        if name in columns and cells:
+            columns[name] = replace(columns[name], aliases=(*cells.split(), *columns[name].aliases))
+        elif not (name in PAIR_FIELDS and names_points):
+            mapped.setdefault(name, cells)
+    for root in inputs_of(form.clock_ahead, *form.derived.values()) - columns.keys():
+        kind, _, cell = root.partition(":")
+        columns[root] = Column(cast(Kind, kind), (cell,), required=False, is_extra=True)
+    times = "utc" if form.clock_ahead is not None else options.get("times") or form.times
+    return columns, {**options, "columns": mapped, "times": times}
+
+
+def _found(table: InputTable, form: TableFormat, options: ReadOptions) -> dict[str, str]:
+    columns, options = columns_of(form, options)
+    return find_cells(table, columns, options.get("columns") or {})[0]
+
+
+def holds_posts(table: InputTable, form: TableFormat, options: ReadOptions) -> bool:
+    """False for labels, homes, stations and the like; true for posts, even if they lack an account column."""
+    found = _found(table, form, options).keys()
+    if "user" in found:
+        return not found.isdisjoint(_SIGNS_OF_POSTS)
+    return "text" in found or found >= {"time", "lat"}
+
+
+def check_accounts(table: InputTable, form: TableFormat, options: ReadOptions, *, is_json: bool) -> None:
+    """Refuse a table that names no accounts in a way that `--column` could put right."""
+    cell = _found(table, form, options).get("user")
+    # A whole profile changes from post to post, so as an id it would split an account.
+    if cell and as_text(table.first_values(cell)).str.contains(_OBJECT).any():
+        raise InputError(
+            f"{table.name}: `{cell}` holds whole objects, not account ids. Give the platform's own JSON, "
+            "or name a column of ids with `--column user=NAME`."
+        )
+    if is_json and not cell and not holds_posts(table, form, options):
+        raise InputError(
+            f"{table.name}: the JSON holds no posts in a layout that Hometown knows."
+            f"{describe_header(table.header)} If each record is a post, name its account's key with "
+            "`--column user=NAME`."
+        )
+
+
+def unread_columns(table: InputTable, taken: Collection[str], missing: Collection[str]) -> Iterator[str]:
     """A warning for each missing field that one of the table's other columns seems to hold."""
     others = [cell for cell in table.sample.columns if cell not in taken and describe_header([cell])]
     for name, words in _TELLING_NAMES.items():

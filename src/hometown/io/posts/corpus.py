@@ -56,8 +56,6 @@ def open_corpus(
     With `strict`, a `--column` that fits no table of posts is an error, as no other table could be meant.
     `kernels` names a module of compiled code that the caller will need. It is imported during the reading.
     """
-    if unknown := options.keys() - ReadOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fields = [
         name for name in FIELD_TYPES if name in ("user", *fields) or name in SCHEMA.keys() & {*keep, *numbers}
     ]

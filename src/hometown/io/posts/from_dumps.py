@@ -1,6 +1,6 @@
 """Posts from a platform's JSON."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -12,14 +12,12 @@ import msgspec
 import polars as pl
 
 from hometown.io.posts.cleaning import Cleaning
-from hometown.io.posts.dump_format import DumpFormat, Notice, narrowed
-from hometown.io.posts.files import Neighbours
-from hometown.io.posts.formats import DUMPS, load_format
+from hometown.io.posts.formats.dumps import DUMPS, DumpFormat, Notice, load_format, narrowed
 from hometown.io.posts.schema import NOTICE_COLUMNS, SCHEMA
 from hometown.io.posts.statistics import NOTICES, ReadStatistics
 from hometown.io.tables.json_lines import first_keys, keys_of, open_json, read_records, split_json
 from hometown.io.tables.table import Damage
-from hometown.io.tables.text import MIB, Span
+from hometown.io.tables.text import MIB, File, Span
 from hometown.io.tables.times import parse_times
 from hometown.io.tables.values import parse_text
 
@@ -56,7 +54,7 @@ class DumpPosts:
         return replace(self, span=span)
 
     def batches(self, statistics: ReadStatistics) -> Iterator[pl.DataFrame]:
-        form: DumpFormat = load_format(self.format_name)
+        form = load_format(self.format_name)
         unpack = form.unpack
         if self.companion and form.companion:
             blocks = read_records(self.companion, narrowed(form.companion.record, self.fields), Damage())
@@ -150,8 +148,11 @@ def _with_notices(posts: pl.DataFrame, notices: Sequence[Notice], statistics: Re
     return pl.concat([posts, rows], how="diagonal")
 
 
-def plan_dump(span: Span, cleaning: Cleaning, neighbours: Neighbours) -> list[DumpPosts]:
-    """A reader for each part of a JSON file; none if it holds no platform's format."""
+def plan_dump(span: Span, cleaning: Cleaning, neighbours: Callable[[str], File | None]) -> list[DumpPosts]:
+    """A reader for each part of a JSON file; none if it holds no platform's format.
+
+    `neighbours` gives the file of a name, if the input or the same folder has it.
+    """
     if not (name := _format_name(first_keys(span))):
         return []
     companion = load_format(name).companion
@@ -177,7 +178,7 @@ def kind_of_lines(file_name: str, data: bytes) -> Hashable:
         keys = keys_of(msgspec.json.decode(line, type=dict[str, msgspec.Raw]))
         if not (name := _format_name([keys])):
             return tuple(keys) if data.count(b"{") == data.count(b"\n") else None
-        form: DumpFormat = load_format(name)
+        form = load_format(name)
         record = msgspec.json.decode(line, type=narrowed(form.record, frozenset()), strict=False)
         if form.unpack(record, ReadStatistics()) and not (
             form.companion and form.companion.name_for(file_name)

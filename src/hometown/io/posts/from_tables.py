@@ -9,14 +9,14 @@ import polars as pl
 from hometown.core.errors import InputError
 from hometown.core.options import ReadOptions
 from hometown.io.posts.cleaning import Cleaning
-from hometown.io.posts.columns import POST_COLUMNS, unread_columns
+from hometown.io.posts.columns import columns_of, unread_columns
+from hometown.io.posts.formats.tables import TableFormat, inputs_of, numbers_in
 from hometown.io.posts.schema import CLOCK, CONTENT, EXTRA, FIRST_VERSION, LOCAL_TIME, PLACE_BOX, SCHEMA
 from hometown.io.posts.statistics import ReadStatistics
-from hometown.io.posts.table_format import TableFormat, numbers_in
-from hometown.io.tables.names import Column, Kind
+from hometown.io.tables.names import Column
 from hometown.io.tables.parser import TYPES, Parsed, Parser
-from hometown.io.tables.points import PAIR_FIELDS, chosen_points, find_points
-from hometown.io.tables.table import Damage, Part, Table
+from hometown.io.tables.points import chosen_points, find_points
+from hometown.io.tables.table import Damage, InputTable, Part
 from hometown.io.tables.text import Span
 from hometown.io.tables.values import as_text, is_missing, parse_ids
 
@@ -33,7 +33,7 @@ _INTERACTIONS = {
 }
 _OTHER = "other "
 # Values whose meaning depends on the rest of their file: a mark that may group digits, or a bare date.
-_DOUBTFUL = {"degrees": ",", "number": ",", "count": r",|\.\d{3}", "time": r"^\d{1,8}$|^[^:]*[^:\d.][^:]*$"}
+_AMBIGUOUS = {"degrees": ",", "number": ",", "count": r",|\.\d{3}", "time": r"^\d{1,8}$|^[^:]*[^:\d.][^:]*$"}
 
 
 @dataclass(frozen=True)
@@ -128,24 +128,8 @@ class TablePosts:
         return posts
 
 
-def columns_of(form: TableFormat, options: ReadOptions) -> tuple[dict[str, Column], ReadOptions]:
-    """The columns to look for in a format, and the options with what the format settles."""
-    columns, mapped = dict(POST_COLUMNS), dict(options.get("columns") or {})
-    names_points = not mapped.keys().isdisjoint(("lat", "lon", *PAIR_FIELDS))
-    for name, cells in form.names.items():
-        if name in columns and cells:
-            columns[name] = replace(columns[name], aliases=(*cells.split(), *columns[name].aliases))
-        elif not (name in PAIR_FIELDS and names_points):
-            mapped.setdefault(name, cells)
-    for root in _roots(form.clock_ahead, *form.derived.values()) - columns.keys():
-        kind, _, cell = root.partition(":")
-        columns[root] = Column(cast(Kind, kind), (cell,), required=False, is_extra=True)
-    times = "utc" if form.clock_ahead is not None else options.get("times") or form.times
-    return columns, {**options, "columns": mapped, "times": times}
-
-
 def plan_table(
-    table: Table, form: TableFormat, cleaning: Cleaning, options: ReadOptions
+    table: InputTable, form: TableFormat, cleaning: Cleaning, options: ReadOptions
 ) -> tuple[list[TablePosts], list[str]]:
     """A reader for each part of a table, and warnings about what it leaves unread."""
     columns, options = columns_of(form, options)
@@ -193,7 +177,7 @@ def plan_table(
     ], warnings
 
 
-def is_uniform(table: Table, parser: Parser, options: ReadOptions) -> bool:
+def is_uniform(table: InputTable, parser: Parser, options: ReadOptions) -> bool:
     """Whether any stretch of a table would, as a file of its own, be read by the same decisions."""
     batches = (
         batch.rows
@@ -210,21 +194,21 @@ def is_uniform(table: Table, parser: Parser, options: ReadOptions) -> bool:
     if "post_id" in found and whole.first_values(found["post_id"]).count() and not _has_ids(whole, found):
         return False
     return not any(
-        cells.str.contains(_DOUBTFUL[column.kind]).any()
+        cells.str.contains(_AMBIGUOUS[column.kind]).any()
         for name, column in parser.columns.items()
-        if name in found and column.kind in _DOUBTFUL
+        if name in found and column.kind in _AMBIGUOUS
         if (cells := whole.first_values(found[name])).dtype == pl.String
     )
 
 
-def _has_ids(table: Table, found: Mapping[str, str]) -> bool:
+def _has_ids(table: InputTable, found: Mapping[str, str]) -> bool:
     """Whether all its first rows have an id that no spreadsheet has rounded."""
     if "post_id" not in found or (first := table.first_values(found["post_id"])).dtype.is_nested():
         return False
     return not is_missing(parse_ids(first if first.dtype.is_numeric() else as_text(first))).any()
 
 
-def _content_columns(table: Table, found: Mapping[str, str], has_bare_dates: bool) -> list[str]:
+def _content_columns(table: InputTable, found: Mapping[str, str], has_bare_dates: bool) -> list[str]:
     """The same for every command, so that all see the same rows."""
     if "time" not in found or _has_ids(table, found):
         return []
@@ -234,15 +218,11 @@ def _content_columns(table: Table, found: Mapping[str, str], has_bare_dates: boo
     return ["text"] if "text" in found else []
 
 
-def _roots(*values: pl.Expr | None) -> set[str]:
-    return {root for value in values if value is not None for root in value.meta.root_names()}
-
-
 def _columns_behind(cleaning: Cleaning, found: Mapping[str, str], form: TableFormat) -> set[str]:
     wanted = {"user", *cleaning.needed}
     if found.keys() >= SCHEMA.keys():  # `hometown read` wrote it, and has judged the text for `bot`
         wanted -= {"text"} - cleaning.asked
-    wanted |= _roots(form.clock_ahead, *(value for name, value in form.derived.items() if name in wanted))
+    wanted |= inputs_of(form.clock_ahead, *(value for name, value in form.derived.items() if name in wanted))
     for flag, names in _INTERACTIONS.items():
         wanted |= {flag, *names} if not wanted.isdisjoint((flag, names[0])) else set()
     wanted |= {
@@ -335,8 +315,10 @@ def _with_helpers(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_derived(posts: pl.DataFrame, derived: Mapping[str, pl.Expr]) -> pl.DataFrame:
-    derived = {name: value for name, value in derived.items() if not _roots(value).isdisjoint(posts.columns)}
-    absent = _roots(*derived.values()) - set(posts.columns)
+    derived = {
+        name: value for name, value in derived.items() if not inputs_of(value).isdisjoint(posts.columns)
+    }
+    absent = inputs_of(*derived.values()) - set(posts.columns)
     nulls = [
         pl.lit(None, SCHEMA.get(root) or TYPES.get(root.partition(":")[0], pl.String)).alias(root)
         for root in absent

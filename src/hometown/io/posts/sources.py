@@ -15,16 +15,16 @@ from hometown.core.frames import is_path, listed, to_polars
 from hometown.core.messages import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.cleaning import IMPOSSIBLE, Cleaning
+from hometown.io.posts.columns import check_accounts, format_of, holds_posts, open_posts_table
 from hometown.io.posts.files import Neighbours, plan_files, tell_passed_over
+from hometown.io.posts.formats.tables import TableFormat
 from hometown.io.posts.from_tables import RUINED_IDS, TablePosts, is_uniform, plan_table
-from hometown.io.posts.recognition import check_accounts, format_of, holds_posts, open_posts_table
 from hometown.io.posts.schema import EXTRA, NOTICE, ROW, SCHEMA
 from hometown.io.posts.statistics import BROKEN, NOTICES, ReadStatistics
-from hometown.io.posts.table_format import TableFormat
 from hometown.io.tables.names import Column, describe_header, match_columns
 from hometown.io.tables.opening import as_json
 from hometown.io.tables.points import PAIR_FIELDS
-from hometown.io.tables.table import Table, check_damage
+from hometown.io.tables.table import InputTable, check_damage
 from hometown.io.tables.text import MIB, File, Span
 from hometown.io.tables.typed import open_frame
 from hometown.io.tables.values import as_text
@@ -207,12 +207,11 @@ def _plan_joined(cleaning: Cleaning, options: ReadOptions, file: File) -> list[C
 
 def _open_file(
     cleaning: Cleaning, options: ReadOptions, file: File, may_pass_over: bool, neighbours: Neighbours
-) -> tuple[list[Chunk], Table | None]:
+) -> tuple[list[Chunk], InputTable | None]:
     json_bytes = 0
     if json_file := as_json(file, options):
         from hometown.io.posts.from_dumps import plan_dump
-        from hometown.io.tables.flat_json import open_flat
-        from hometown.io.tables.json_lines import open_json
+        from hometown.io.tables.json_lines import open_flat, open_json
 
         span = open_json(json_file)
         if readers := plan_dump(span, cleaning, neighbours):
@@ -230,7 +229,9 @@ def _open_file(
     return [replace(chunk, json_bytes=json_bytes // len(chunks)) for chunk in chunks], table
 
 
-def _plan_table(table: Table, form: TableFormat, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
+def _plan_table(
+    table: InputTable, form: TableFormat, cleaning: Cleaning, options: ReadOptions
+) -> list[Chunk]:
     readers, warnings = plan_table(table, form, cleaning, options)
     found = readers[0].parser.found
     texts = [table.first_values(found[name]) for name in found if name in ("text", "bio", "name")]

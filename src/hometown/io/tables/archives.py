@@ -80,7 +80,7 @@ def unpacked(file: File) -> Iterator[File]:
     return files_in(file, 0)
 
 
-def input_files(source: FilePath) -> tuple[list[File], list[str]]:
+def input_files(source: FilePath, *, may_be_none: bool = False) -> tuple[list[File], list[str]]:
     """The files that a path, folder, glob or archive holds; and the names of documents and empty files."""
     named, files, others = Path(source).expanduser(), [], []
     for path in find_files(source):
@@ -92,13 +92,10 @@ def input_files(source: FilePath) -> tuple[list[File], list[str]]:
                 others.append(file.name)
             else:
                 files.append(file.without_head())
+    if not files and not may_be_none:
+        cause = "the file is empty" if others == [str(named)] else "no file holds data"
+        raise InputError(f"{source}: {cause}.")
     return files, others
-
-
-def no_data(source: FilePath, others: Sequence[str]) -> InputError:
-    """The error for a source of which `input_files` gives no file."""
-    is_one_file = list(others) == [str(Path(source).expanduser())]
-    return InputError(f"{source}: " + ("the file is empty." if is_one_file else "no file holds data."))
 
 
 def _members(file: File) -> Iterator[tuple[str, IO[bytes]]]:

@@ -18,7 +18,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.io.tables.names import HEADER_ROWS, Column, find_header, is_totals_row
-from hometown.io.tables.table import MOST_BROKEN, MOST_COLUMNS, Damage, Pick, RawRows, Table, too_broken
+from hometown.io.tables.table import MOST_BROKEN, MOST_COLUMNS, Damage, InputTable, Pick, RawRows, too_broken
 from hometown.io.tables.text import MIB, File, Lines, Span, wrong_encoding
 
 LINE_LIMIT_BYTES = 4 * MIB
@@ -28,7 +28,7 @@ _SEPARATORS = ",;\t|"
 _LONGEST_QUOTE = MIB
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     """Where a table's rows begin, and what their cells are called."""
 
     separator: str
@@ -93,7 +93,7 @@ def _quote_turns(separator: str, data: bytes, end: int) -> list[int]:
 @dataclass(frozen=True)
 class _Rows:
     span: Span
-    layout: Layout
+    layout: CsvLayout
     row_count: int = 0
 
     def batches(self, pick: Pick, damage: Damage, typed: Collection[str] = ()) -> Iterator[RawRows]:
@@ -241,7 +241,7 @@ def end_of_line(data: bytes, line: int) -> int:
     return sum(map(len, data.splitlines(keepends=True)[:line]))
 
 
-def find_layout(file: File, columns: Mapping[str, Column], mapped: Mapping[str, str] | None) -> Layout:
+def find_layout(file: File, columns: Mapping[str, Column], mapped: Mapping[str, str] | None) -> CsvLayout:
     """The separator and header under which the most of the wanted columns appear."""
     head = Span(file, _lines(","), 0).head()
     if b"\0" in head[:4] or head.startswith((b"\xff\xfe", b"\xfe\xff")):
@@ -255,14 +255,14 @@ def find_layout(file: File, columns: Mapping[str, Column], mapped: Mapping[str, 
         widths = Counter(len(cells) for cells, _ in records[row:] if not any(cells[len(header) :]))
         width = widths.most_common(1)[0][0]
         header = header if any(header[width:]) else [*header, *[""] * width][:width]
-        candidates.append((score, Layout(separator, header, end_of_line(head, lines))))
+        candidates.append((score, CsvLayout(separator, header, end_of_line(head, lines))))
     layout = max(candidates, key=lambda candidate: candidate[0])[1]
     if "\ufffd" in "".join(layout.header) and "\ufffd".encode() not in head:
         raise wrong_encoding(file.name)
     return layout
 
 
-def open_delimited(file: File, layout: Layout) -> Table:
+def open_delimited(file: File, layout: CsvLayout) -> InputTable:
     """A delimited file's table."""
     if len(layout.header) > MOST_COLUMNS:
         raise InputError(f"{file.name}: the table is wider than the limit of {MOST_COLUMNS:,} columns.")
@@ -281,4 +281,4 @@ def open_delimited(file: File, layout: Layout) -> Table:
         replace(whole, span=part, row_count=int(part.size * rows_per_byte))
         for part in whole.span.split(PART_BYTES)
     ]
-    return Table(file.name, header, sample, parts, separator=layout.separator)
+    return InputTable(file.name, header, sample, parts, separator=layout.separator)

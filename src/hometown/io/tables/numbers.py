@@ -25,7 +25,7 @@ def decimal_mark(columns: Iterable[pl.Series]) -> Mark | None:
     return None if points == commas else "." if points > commas else ","
 
 
-def doubtful_numbers(values: pl.Series, marks: str) -> pl.Series:
+def ambiguous_numbers(values: pl.Series, marks: str) -> pl.Series:
     """Which values, such as 1,234, read one way with a decimal mark and another with thousands."""
     return _tidied(values).str.contains(_GROUPED.format(mark=marks)).fill_null(False)
 
@@ -61,7 +61,7 @@ def parse_counts(values: pl.Series, mark: Mark | None = None) -> pl.Series:
     if values.dtype == pl.String and (plain := values.cast(pl.Int64, strict=False)).count() == values.count():
         values = plain
     if values.dtype == pl.String and mark is None:
-        values = values.str.replace_all("[.,]", "").zip_with(doubtful_numbers(values, ".,"), values)
+        values = values.str.replace_all("[.,]", "").zip_with(ambiguous_numbers(values, ".,"), values)
     numbers = parse_numbers(values, mark)
     return numbers.set(numbers != numbers.floor(), None).cast(pl.Int64, strict=False)
 

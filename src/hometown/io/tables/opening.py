@@ -8,10 +8,9 @@ from hometown.core.options import ReadOptions
 from hometown.io.tables.archives import ZIP, is_archive, is_document, unpacked
 from hometown.io.tables.delimited import find_layout, open_delimited
 from hometown.io.tables.names import Column
-from hometown.io.tables.table import Table
+from hometown.io.tables.table import InputTable
 from hometown.io.tables.text import File, encoding_named
-from hometown.io.tables.typed import open_parquet
-from hometown.io.tables.workbook import open_workbook
+from hometown.io.tables.typed import open_parquet, open_workbook
 
 _PARQUET = b"PAR1"
 _UNREAD: dict[bytes | tuple[bytes, ...], str] = {
@@ -38,13 +37,13 @@ def as_json(file: File, options: ReadOptions) -> File | None:
     return file.as_utf8(encoding) if is_json and not file.head.startswith((_PARQUET, ZIP)) else None
 
 
-def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) -> Table:
+def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) -> InputTable:
     """A file's table, or the first in an archive. The wanted columns help to find its header."""
     mapped = options.get("columns")
     if is_archive(file):
-        file = next((member for member in unpacked(file) if not is_document(member.name)), None) or _no_table(
-            file
-        )
+        if not (first := next((member for member in unpacked(file) if not is_document(member.name)), None)):
+            raise InputError(f"{file.name}: the archive holds no table.")
+        file = first
     if file.is_empty:
         raise InputError(f"{file.name}: the file is empty.")
     if file.head.startswith(_PARQUET):
@@ -55,13 +54,8 @@ def open_table(file: File, columns: Mapping[str, Column], options: ReadOptions) 
         if file.head.startswith(starts):
             raise InputError(f"{file.name}: this is {what}.")
     if json_file := as_json(file, options):
-        from hometown.io.tables.flat_json import open_flat
-        from hometown.io.tables.json_lines import open_json
+        from hometown.io.tables.json_lines import open_flat, open_json
 
         return open_flat(open_json(json_file))
     file = file.as_utf8(encoding_named(options.get("encoding")))
     return open_delimited(file, find_layout(file, columns, mapped))
-
-
-def _no_table(archive: File) -> File:
-    raise InputError(f"{archive.name}: the archive holds no table.")

@@ -21,15 +21,15 @@ from hometown.io.tables.names import (
 )
 from hometown.io.tables.numbers import (
     Mark,
+    ambiguous_numbers,
     decimal_mark,
-    doubtful_numbers,
     holds_numbers,
     parse_counts,
     parse_degrees,
     parse_numbers,
 )
 from hometown.io.tables.points import PAIR_FIELDS, PointColumn, chosen_points, find_points, named_points
-from hometown.io.tables.table import Damage, Part, RawRows, Table
+from hometown.io.tables.table import Damage, InputTable, Part, RawRows
 from hometown.io.tables.times import (
     DateOrder,
     date_orders,
@@ -112,7 +112,7 @@ class Parser:
     """Columns of integer ids that are to stay integers."""
 
     @classmethod
-    def of(cls, table: Table, columns: Mapping[str, Column], options: ReadOptions, *, what: str) -> Self:
+    def of(cls, table: InputTable, columns: Mapping[str, Column], options: ReadOptions, *, what: str) -> Self:
         """Find the columns. The parser must be `settled` before it reads."""
         mapped, times, order = options.get("columns"), options.get("times"), options.get("date_order")
         named_zone(times)
@@ -122,7 +122,7 @@ class Parser:
         _check_columns(table, columns, found, mapped or {}, what)
         return cls(columns, found, table.header, mapped, times, table.separator, order, points)
 
-    def settled(self, table: Table, only: Collection[str]) -> Self:
+    def settled(self, table: InputTable, only: Collection[str]) -> Self:
         """The parser of some of the columns, which knows how the table spells dates and numbers."""
         numeric = [
             cell
@@ -147,7 +147,7 @@ class Parser:
         parser = replace(self, columns=columns, found=found, mark=mark, typed=typed, points=points)
         return replace(parser, date_order=self.date_order or parser._find_date_order(table))
 
-    def has_bare_dates(self, table: Table, name: str) -> bool:
+    def has_bare_dates(self, table: InputTable, name: str) -> bool:
         """Whether a time column, with any that it is joined to, tells only the day."""
         cell = self.found.get(name)
         return (
@@ -195,7 +195,7 @@ class Parser:
         )
 
     def _check_zone(self, raw: pl.Series, failed: pl.Series, batch: RawRows, part: Part) -> None:
-        """Skipping the times in a doubtful zone could skip a whole season."""
+        """Skipping the times in an ambiguous zone could skip a whole season."""
         if self.columns[raw.name].kind == "time" and raw.dtype == pl.String:
             for row in failed.arg_true().head(100):
                 if name := unplaced_zone(raw[row], self.date_order, named_zone(self.times)):
@@ -264,10 +264,10 @@ class Parser:
         """Where no value proves the decimal mark, the separator or the column's other values may."""
         if raw.dtype != pl.String or self.separator == ",":
             return "."
-        doubtful = doubtful_numbers(raw, ".," if self.separator == ";" else ",")
-        if doubtful.any() and doubtful.sum() < (~is_missing(raw)).sum():
+        ambiguous = ambiguous_numbers(raw, ".," if self.separator == ";" else ",")
+        if ambiguous.any() and ambiguous.sum() < (~is_missing(raw)).sum():
             raise InputError(
-                f"{part.where(batch.line_of(doubtful.arg_true()[0]))}: the mark in `{self.found[raw.name]}` "
+                f"{part.where(batch.line_of(ambiguous.arg_true()[0]))}: the mark in `{self.found[raw.name]}` "
                 "could be a decimal mark or stand for thousands. Save the table without thousands marks."
             )
         return None
@@ -299,8 +299,8 @@ class Parser:
         local = clocks.alias(f"local_{name}")
         return [instants.alias(name), local] if instants.count() else [local]
 
-    def _find_date_order(self, table: Table) -> DateOrder | None:
-        """The order that some date in the file proves. The file is searched only if its head is in doubt."""
+    def _find_date_order(self, table: InputTable) -> DateOrder | None:
+        """The order that some date in the file proves. The file is searched only if its head is ambiguous."""
         cells = {
             name: self.found.get(f"date of {name}", cell)
             for name, cell in self.found.items()
@@ -317,7 +317,7 @@ class Parser:
 
 
 def find_cells(
-    table: Table, columns: Mapping[str, Column], mapped: Mapping[str, str]
+    table: InputTable, columns: Mapping[str, Column], mapped: Mapping[str, str]
 ) -> tuple[dict[str, str], PointColumn | None]:
     """Our name to the header's for each column found, and the column of points if one stands for two."""
     found = match_columns(table.header, columns, mapped)
@@ -334,7 +334,7 @@ def find_cells(
     return found | dict.fromkeys(("lat", "lon"), points.cell) if points else found, points
 
 
-def _time_parts(table: Table, name: str, cell: str) -> dict[str, str]:
+def _time_parts(table: InputTable, name: str, cell: str) -> dict[str, str]:
     """The columns to join, if this one holds only the time of day or only the date."""
     parts = match_columns([other for other in table.header if other != cell], _TIME_PARTS)
     if "date" in parts and is_time_of_day(table.first_values(cell)):
@@ -351,7 +351,7 @@ def _time_parts(table: Table, name: str, cell: str) -> dict[str, str]:
 
 
 def _check_columns(
-    table: Table,
+    table: InputTable,
     columns: Mapping[str, Column],
     found: Mapping[str, str],
     mapped: Mapping[str, str],

@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from hometown.io.tables.names import Column, match_columns, plain_name
-from hometown.io.tables.table import Table
+from hometown.io.tables.table import InputTable
 from hometown.io.tables.values import as_text, is_missing
 
 # The fields under which `--column` names such a column, and whether each puts longitude first.
@@ -158,7 +158,7 @@ def chosen_points(header: Sequence[str], mapped: Mapping[str, str]) -> PointColu
     return None
 
 
-def find_points(table: Table, taken: Collection[str]) -> PointColumn | None:
+def find_points(table: InputTable, taken: Collection[str]) -> PointColumn | None:
     """The column of a table's points: as the file declares, or else by its name and its values."""
     if table.geometry:
         return PointColumn(table.geometry[0], True, table.geometry[1])

@@ -74,7 +74,7 @@ class Part(Protocol):
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """An opened table, of which only the first rows have been read."""
 
     name: str

@@ -182,7 +182,7 @@ def unplaced_zone(text: str, order: DateOrder | None, zone: str | None) -> str |
 
 
 def _offsets_named(name: str, zone: str | None) -> set[timedelta] | None:
-    """The one offset that an abbreviation stands for; none if it means the zone's clock; None if in doubt."""
+    """The one offset that an abbreviation stands for; none if it means the zone's clock; None if several."""
     if name in ("Z", "UTC", "GMT"):
         return {timedelta()}
     own = _abbreviations(zone) if zone else {}
@@ -204,7 +204,7 @@ def _abbreviations(zone: str | None) -> dict[str, set[timedelta]]:
 
 
 def date_orders(values: pl.Series) -> dict[DateOrder | None, int]:
-    """For each order, the first row whose date can be read no other way; under None, the first in doubt."""
+    """For each order, the first row whose date can be read no other way; under None, the first ambiguous."""
     # A quick look at the third letter spares ISO dates and epoch numbers the regular expression.
     if (
         values.dtype != pl.String

@@ -13,12 +13,11 @@ from hometown.core.messages import warn
 from hometown.core.options import ReadOptions
 from hometown.io.posts.local_time import fill_times
 from hometown.io.posts.schema import LOCAL_TIME
-from hometown.io.tables import Column
+from hometown.io.tables import Column, typed_rows
 from hometown.io.tables.names import match_columns, zone_in_name
 from hometown.io.tables.numbers import parse_numbers
 from hometown.io.tables.opening import open_table
-from hometown.io.tables.reader import typed_rows
-from hometown.io.tables.table import Table
+from hometown.io.tables.table import InputTable
 from hometown.io.tables.text import File
 from hometown.io.tables.times import DateOrder, parse_times
 from hometown.io.tables.values import is_missing
@@ -49,7 +48,7 @@ def recognises(file: File, options: ReadOptions) -> bool:
     return not match_columns(header, COLUMNS, options.get("columns")).keys().isdisjoint(["time", "precip_mm"])
 
 
-def read(table: Table, finder: StationFinder, options: ReadOptions) -> list[SiteRecords]:
+def read(table: InputTable, finder: StationFinder, options: ReadOptions) -> list[SiteRecords]:
     """A time ends its period, whose length is the table's step. A bare date is that day at the station."""
     where = table.name
     headers = match_columns(table.header, COLUMNS, options.get("columns"))
@@ -79,7 +78,7 @@ def read(table: Table, finder: StationFinder, options: ReadOptions) -> list[Site
     return [SiteRecords(Site((name,)), parts.get((name,), unmeasured)) for name in names]
 
 
-def _lacks_zone(table: Table, header: str) -> bool:
+def _lacks_zone(table: InputTable, header: str) -> bool:
     zoned = (parse_times(table.sample[header], order).instants.count() for order in get_args(DateOrder))
     return zone_in_name(header) != "utc" and not any(zoned)
 

@@ -1,25 +1,8 @@
-"""One module for each format, with a `FORMAT`. To add one, name it in a list below."""
+"""The formats of posts: known tables in `tables.py`, and a module for each kind of JSON in `dumps.py`."""
 
-from functools import cache
-from importlib import import_module
-from typing import Any
-
-DUMPS = ("bluesky", "gnip", "mastodon", "snscrape", "twitter_v1", "x_compliance", "x_v2", "zeeschuimer")
-TABLES = (
-    "academictwitter",
-    "four_cat",
-    "foursquare",
-    "geotweets",
-    "hydrator",
-    "rtweet",
-    "snap",
-    "tcat",
-    "twarc_csv",
-    "twint",
-)
+import polars as pl
 
 
-@cache
-def load_format(name: str) -> Any:
-    """A module's `FORMAT`. It is imported only when a file of its kind is met."""
-    return import_module(f"{__name__}.{name}").FORMAT
+def unescaped(text: pl.Expr) -> pl.Expr:
+    """Without the three HTML escapes that the APIs of Twitter and X add."""
+    return text.str.replace_many({"&amp;": "&", "&lt;": "<", "&gt;": ">"}).str.strip_chars()

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from hometown.io.posts.dump_format import OTHER_EVENTS, DumpFormat, Notice, Record
+from hometown.io.posts.formats.dumps import OTHER_EVENTS, DumpFormat, Notice, Record
 from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_POST
 from hometown.io.posts.statistics import ReadStatistics
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 import polars as pl
 
-from hometown.io.posts.dump_format import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record
-from hometown.io.posts.formats.twitter import unescaped
+from hometown.io.posts.formats import unescaped
+from hometown.io.posts.formats.dumps import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record
 from hometown.io.posts.formats.twitter_v1 import Entities, Point, Polygon, box_of, mentioned_ids
 from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from hometown.io.posts.dump_format import DumpFormat, Record
+from hometown.io.posts.formats.dumps import DumpFormat, Record
 from hometown.io.posts.statistics import ReadStatistics
 
 _ESCAPES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&#39;": "'", "&apos;": "'", "&nbsp;": " "}

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from hometown.io.posts.dump_format import OTHER_EVENTS, DumpFormat, Record, as_id
-from hometown.io.posts.formats.twitter import unescaped
+from hometown.io.posts.formats import unescaped
+from hometown.io.posts.formats.dumps import OTHER_EVENTS, DumpFormat, Record, as_id
 from hometown.io.posts.statistics import ReadStatistics
 
 

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from hometown.io.posts.dump_format import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record, as_id
-from hometown.io.posts.formats.twitter import unescaped
+from hometown.io.posts.formats import unescaped
+from hometown.io.posts.formats.dumps import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record, as_id
 from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 

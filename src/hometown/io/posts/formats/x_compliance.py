@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hometown.io.posts.dump_format import DumpFormat, Notice, Record, as_id
+from hometown.io.posts.formats.dumps import DumpFormat, Notice, Record, as_id
 from hometown.io.posts.schema import DELETE_GEOTAG, DELETE_POST
 from hometown.io.posts.statistics import ReadStatistics
 

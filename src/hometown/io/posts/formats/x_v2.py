@@ -5,7 +5,8 @@ from typing import Annotated, Any, NamedTuple
 
 import polars as pl
 
-from hometown.io.posts.dump_format import (
+from hometown.io.posts.formats import unescaped
+from hometown.io.posts.formats.dumps import (
     COUNTS,
     OTHER_EVENTS,
     PLACE,
@@ -16,7 +17,6 @@ from hometown.io.posts.dump_format import (
     Record,
     as_id,
 )
-from hometown.io.posts.formats.twitter import originals_words
 from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 
@@ -260,6 +260,11 @@ def _text(joined: _Joined) -> str | None:
     return (note and note.text) or source.text
 
 
+def _originals_words(text: pl.Expr) -> pl.Expr:
+    """Unescaped, and without the "RT @handle: " of a repost whose original is not at hand."""
+    return unescaped(pl.when("is_repost").then(text.str.replace(r"^RT @\w+: ", "")).otherwise(text))
+
+
 def _mentions(joined: _Joined) -> list[str | None]:
     note = joined.post.note_tweet or joined.post.note_post
     entities = (note and note.entities) or joined.post.entities
@@ -333,7 +338,7 @@ FORMAT = DumpFormat(
         "post_count": lambda j: _either(j.author_counts.tweet_count, j.author_counts.post_count),
         "listed_count": "author_counts.listed_count",
     },
-    tidy={"text": originals_words(pl.col("text"))},
+    tidy={"text": _originals_words(pl.col("text"))},
     companion=Companion(_users_file, _Includes, _index),
     advice=" X names it only if the request asks for `author_id` among its expansions.",
 )

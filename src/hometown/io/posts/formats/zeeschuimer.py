@@ -5,7 +5,7 @@ from dataclasses import replace
 from types import SimpleNamespace
 from typing import Annotated, Any
 
-from hometown.io.posts.dump_format import OTHER_EVENTS, DumpFormat, Record
+from hometown.io.posts.formats.dumps import OTHER_EVENTS, DumpFormat, Record
 from hometown.io.posts.formats.twitter_v1 import FORMAT as STATUSES
 from hometown.io.posts.formats.twitter_v1 import Edits, Entities, Status, User
 from hometown.io.posts.statistics import ReadStatistics

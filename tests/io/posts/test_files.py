@@ -7,7 +7,8 @@ import pytest
 from post_records import FILES
 
 from hometown import InputError, describe_posts, read_posts
-from hometown.io.posts import small_files, sources
+from hometown.io.posts import files as post_files
+from hometown.io.posts import sources
 
 ACCOUNTS = 70
 HEADER = "user,time,lat,lon,likes,post_id,text\n"
@@ -37,7 +38,7 @@ def outcome(folder, caplog):
 
 def assert_as_apart(folder, caplog, monkeypatch):
     joined = outcome(folder, caplog)
-    monkeypatch.setattr(small_files, "FEWEST_JOINED", 10**6)
+    monkeypatch.setattr(post_files, "FEWEST_JOINED", 10**6)
     assert joined == outcome(folder, caplog)
 
 
@@ -61,7 +62,7 @@ def test_a_file_for_each_account_is_read_as_one(name, tmp_path, caplog, monkeypa
 
 @pytest.mark.parametrize(("name", "chunks"), [("v1", 1), ("flat", 9), ("csv", 9)])
 def test_only_a_platforms_json_is_joined_past_the_usual_size(name, chunks, tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(small_files, "SMALL_BYTES", 100)
+    monkeypatch.setattr(post_files, "SMALL_BYTES", 100)
     for account in range(9):
         (tmp_path / str(account)).write_bytes(FILES[name](account + 5))
     assert count_chunks(tmp_path) == chunks

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hometown.core.errors import InputError
-from hometown.io.tables import Column, flat_json, read_table
+from hometown.io.tables import Column, json_lines, read_table
 
 COLUMNS = {"user": Column("id"), "likes": Column("count", required=False)}
 
@@ -11,8 +11,8 @@ COLUMNS = {"user": Column("id"), "likes": Column("count", required=False)}
 @pytest.fixture
 def read(tmp_path, monkeypatch):
     """Reads records a few at a time, so that blocks differ from the head and from each other."""
-    monkeypatch.setattr(flat_json, "BLOCK_BYTES", 400)
-    monkeypatch.setattr(flat_json, "HEAD_BYTES", 100)
+    monkeypatch.setattr(json_lines, "FLAT_BLOCK_BYTES", 400)
+    monkeypatch.setattr(json_lines, "HEAD_BYTES", 100)
 
     def read(records):
         (tmp_path / "rows.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, reduce
+from importlib import import_module
 from operator import or_
 from types import UnionType
 from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_type_hints
@@ -10,7 +11,14 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_
 import msgspec
 import polars as pl
 
+DUMPS = ("bluesky", "gnip", "mastodon", "snscrape", "twitter_v1", "x_compliance", "x_v2", "zeeschuimer")
+"""The modules beside this one that have a `FORMAT`."""
+
 OTHER_EVENTS = "notices and events that are not posts"
+
+PROFILE = "handle name bio profile_location followers following post_count listed_count"
+PLACE = "place_name place_country place_west place_south place_east place_north"
+COUNTS = "repost_count reply_count like_count quote_count"
 
 
 class Record(msgspec.Struct, gc=False):
@@ -58,6 +66,12 @@ class DumpFormat:
     """What to do if posts name no account."""
 
 
+@cache
+def load_format(name: str) -> DumpFormat:
+    """The format of one of the `DUMPS`."""
+    return import_module(f"{__package__}.{name}").FORMAT
+
+
 def as_id(value: int | str | float | None) -> str | None:
     """An id as text. One that a float may have rounded is lost."""
     if isinstance(value, float):
@@ -86,8 +100,3 @@ def narrowed(kind: Any, fields: frozenset[str]) -> Any:
                 (key.name, narrowed(plain, fields), msgspec.field(default=key.default, name=key.encode_name))
             )
     return msgspec.defstruct(kind.__name__, keys, namespace=skipped, kw_only=True, gc=False)
-
-
-PROFILE = "handle name bio profile_location followers following post_count listed_count"
-PLACE = "place_name place_country place_west place_south place_east place_north"
-COUNTS = "repost_count reply_count like_count quote_count"
