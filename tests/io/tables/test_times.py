@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hometown import InputError
 from hometown.core.dates import Period
-from hometown.io.tables.times import parse_times
+from hometown.io.tables.times import date_orders, parse_times
 
 TIMES = st.datetimes(datetime(1995, 1, 1), datetime(2029, 1, 1)).map(lambda time: time.replace(microsecond=0))
 CLOCK_SPELLINGS = [
@@ -82,3 +82,17 @@ def test_a_period_includes_its_last_day():
 )
 def test_rare_spellings_of_one_midnight(text):
     assert parse_times(pl.Series([text])).clocks.to_list() == [datetime(2019, 3, 5)]
+
+
+def test_ten_digits_are_a_date_and_an_hour_in_any_year():
+    times = parse_times(pl.Series([1995010203, 2024033118, 2099123123]))
+    assert times.clocks.to_list() == [
+        datetime(1995, 1, 2, 3),
+        datetime(2024, 3, 31, 18),
+        datetime(2099, 12, 31, 23),
+    ]
+
+
+@pytest.mark.parametrize("year", [16, 31])
+def test_no_short_year_is_too_late_to_come_first(year):
+    assert date_orders(pl.Series([f"{year}/01/04", f"{year}/01/05"])) == {None: 0}

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -214,8 +214,8 @@ def date_orders(values: pl.Series) -> dict[DateOrder | None, int]:
     parts = values.str.extract_groups(_YEAR_LAST).struct.unnest()
     first, second, third = (part.cast(pl.Int16, strict=False) for part in parts)
     # 16/01/04 is a day of 2016 or of 2004. The last number is the year only if it varies the less.
-    fits_year_first = (first <= date.today().year % 100) & (second <= 12) & third.is_between(1, 31)
-    fits_year_first &= parts[:, 2].str.len_bytes() == 2
+    # No year counts as too late, so that a file reads the same whenever it is read.
+    fits_year_first = (second <= 12) & third.is_between(1, 31) & (parts[:, 2].str.len_bytes() == 2)
     may_be_year_first = fits_year_first.all() and first.n_unique() <= third.n_unique()
     is_day_first = first.is_between(13, 31) & (second <= 12)
     cases: dict[DateOrder | None, pl.Series] = {
@@ -266,9 +266,8 @@ def _from_numbers(values: pl.Series) -> Times:
     """Seconds to nanoseconds since 1970, told apart by size; 2024033118; or a spreadsheet's count of days."""
     number = pl.col("number")
     real, whole = number.cast(pl.Float64), number.cast(pl.Int64, strict=False)
-    is_compact = pl.any_horizontal(real.is_between(199 * 10**k, 210 * 10**k) for k in (5, 9, 11))
-    # As seconds, 2024033118 would lie in the future.
-    is_compact |= real.is_between(max(199e7, datetime.now(UTC).timestamp() + 86_400), 210e7)
+    # Dates and hours from 1990 to 2099 would, as seconds, all fall in 2033 to 2036: the less likely reading.
+    is_compact = pl.any_horizontal(real.is_between(199 * 10**k, 210 * 10**k) for k in (5, 7, 9, 11))
     fraction = 0 if values.dtype.is_integer() else real - whole
 
     def scaled(factor: int) -> pl.Expr:
