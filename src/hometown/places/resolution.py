@@ -1,12 +1,14 @@
 """How fine a corpus's coordinates are. Providers round them, snap them to a grid or add noise."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
+from hometown.core.lots import scrambled
 from hometown.core.partitions import Held
 from hometown.places.clustering import PLACE_RADIUS_M
 from hometown.places.noise import find_noise_m
@@ -42,22 +44,14 @@ class Resolution(NamedTuple):
         return np.maximum(_rounding_m(visits), self.grid_m)
 
 
-class _Sample(NamedTuple):
-    """One partition's accounts that have places, and some of those as latitude and longitude."""
-
-    rounded_m: Floats
-    is_telling: Bools
-    points: Floats
-    moves: Floats
-    """Where some moves start and end: two points in a row of four numbers."""
-    gaps: Ints | None
-
-
 def find_resolution(visits: Held[PlaceVisits]) -> Resolution:
     """Look for rounding to two decimals or fewer, and then for any other grid, and for noise."""
-    samples = visits.map(partial(_sample, _SAMPLE // len(visits.values)), label="Checking coordinates")
-    *parts, gaps = zip(*samples, strict=True)
-    rounded_m, is_telling, points, moves = map(np.concatenate, parts)
+    parts, gaps = zip(*visits.map(_overview, label="Checking coordinates"), strict=True)
+    rounded_m, lots, place_counts, visit_counts = map(np.concatenate, zip(*parts, strict=True))
+    is_telling = place_counts >= _TELLING_PLACES
+    # The samples are of the accounts with the lowest lots, in whichever partitions they lie.
+    sample = partial(_sample, _last_lot(lots, place_counts), _last_lot(lots, visit_counts))
+    points, moves = map(np.concatenate, zip(*visits.map(sample, label="Sampling coordinates"), strict=True))
     step_m = float(np.quantile(rounded_m, 0.25, method="lower")) if rounded_m.size else 0.0
     if step_m and (is_telling.any() or min(len(np.unique(axis)) for axis in points.T) >= _TELLING_LINES):
         return Resolution(step_m, True)
@@ -65,16 +59,44 @@ def find_resolution(visits: Held[PlaceVisits]) -> Resolution:
     return Resolution(grid_m, bool(rounded_m[is_telling].any()), 0.0 if grid_m else find_noise_m(gaps))
 
 
-def _sample(size: int, visits: PlaceVisits) -> _Sample:
+def _overview(visits: PlaceVisits) -> tuple[tuple[NDArray[Any], ...], Ints | None]:
+    """For each account with places, its rounding, lot, and numbers of places and visits; and the gaps."""
     places = np.diff(visits.place_starts)
-    points = np.column_stack([visits.lat[:size], visits.lon[:size]]).round(6)
-    account = np.searchsorted(visits.starts, np.arange(min(size, len(visits.places))), side="right") - 1
-    visited = visits.place_starts[account] + visits.places[:size]
+    columns = (_rounding_m(visits), _lots(visits), places, np.diff(visits.starts))
+    return tuple(column[places > 0] for column in columns), visits.gaps
+
+
+def _lots(visits: PlaceVisits) -> NDArray[np.uint64]:
+    """For each account, from its first visit's hour and a place of its own: far quicker than from its id."""
+    keys, seen = np.zeros(len(visits.users), np.int64), np.flatnonzero(np.diff(visits.starts))
+    hour, place = visits.hours[visits.starts[seen]].astype(np.int64), visits.place_starts[seen]
+    keys[seen] = (hour << 32) + np.rint(1e6 * (visits.lat[place] + visits.lon[place])).astype(np.int64)
+    return scrambled(keys)
+
+
+def _last_lot(lots: NDArray[np.uint64], counts: Ints) -> int:
+    """The lot up to which the accounts have `_SAMPLE` of something between them."""
+    order = np.argsort(lots)
+    beyond = lots[order][counts[order].cumsum() >= _SAMPLE]
+    return int(beyond[0]) if beyond.size else 2**64 - 1
+
+
+def _sample(last_for_places: int, last_for_moves: int, visits: PlaceVisits) -> tuple[Floats, Floats]:
+    """Some places as latitude and longitude; and some moves, each a row of the four numbers of its ends."""
+    lots = _lots(visits)
+    _, places = _rows_of(np.flatnonzero(lots <= last_for_places), visits.place_starts)
+    account, rows = _rows_of(np.flatnonzero(lots <= last_for_moves), visits.starts)
+    visited = visits.place_starts[account] + visits.places[rows]
     stops = np.column_stack([visits.lat[visited], visits.lon[visited]])
     moves = np.hstack([stops[:-1], stops[1:]])[(np.diff(account) == 0) & (np.diff(visited) != 0)]
-    return _Sample(
-        _rounding_m(visits)[places > 0], places[places > 0] >= _TELLING_PLACES, points, moves, visits.gaps
-    )
+    return np.column_stack([visits.lat[places], visits.lon[places]]).round(6), moves
+
+
+def _rows_of(accounts: Ints, starts: Ints) -> tuple[Ints, Ints]:
+    """The account of each row that these accounts have, and the rows."""
+    sizes = starts[accounts + 1] - starts[accounts]
+    rows = np.arange(sizes.sum()) + (starts[accounts + 1] - sizes.cumsum()).repeat(sizes)
+    return accounts.repeat(sizes), rows
 
 
 def _rounding_m(visits: PlaceVisits) -> Floats:

@@ -74,7 +74,8 @@ def open_corpus(
         notices = [table for part in read for table in part.unaddressed]
         del read, chunks
         finds_feeds = "bot" in fields and not options.get("keep_feeds")
-        look_for_feeds = partial(find_signs, corpus_posts=statistics.posts) if finds_feeds else None
+        find = partial(find_signs, corpus_posts=statistics.posts, partitions=len(groups))
+        look_for_feeds = find if finds_feeds else None
         step = partial(_deduplicate, store, fields, pl.concat(notices) if notices else None, look_for_feeds)
         filled: Counter[str] = Counter()
         signs = []
@@ -83,7 +84,8 @@ def open_corpus(
             statistics.set_aside += part.set_aside
             filled += {name.removeprefix(EXTRA): count for name, count in part.filled.items()}
             signs += [part.signs] if part.signs else []
-        feeds = _tell_feeds(choose_feeds(signs), statistics) if signs else None
+        has_suspects = any(part.suspects is not None for part in signs)
+        feeds = _tell_feeds(choose_feeds(signs), statistics) if has_suspects else None
         (warn if statistics.set_aside or statistics.remarks else note)(str(statistics))
         posts = Partitions(engine, store, groups).view(partial(_with_fields, fields, numbers, feeds))
         yield Corpus(posts, statistics, filled)

@@ -6,6 +6,7 @@ and a check-in app writes every text.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.core.geo import METRES_PER_DEGREE, distance_m
+from hometown.core.lots import draw_lots, scrambled
 from hometown.io.posts.local_time import known_instants
 
 BUSY_POSTS = 20
@@ -25,7 +27,7 @@ SIGNS = {
     "leaping": "impossible travel",
 }
 
-_REFERENCE_ACCOUNTS = 40
+REFERENCE_ACCOUNTS = 200
 _FEWEST_TO_COMPARE = 5
 _STILL_DEGREES = 0.001
 _DAY_S, _TICK_S = 86_400, 900
@@ -34,8 +36,9 @@ _LEAP_M, _AIRLINER_M_PER_S = 100_000, 280
 _FEWEST_LEAPS, _LEAP_SHARE = 10, 0.2
 # A stock word is in so many of an account's sampled texts. People's make up a tenth or two of their letters.
 _STOCK_USES, _TEMPLATE_SHARE = 5, 0.6
-# The reference is judged more loosely: in a nearly templated crowd, the few past the bar are its tail.
+# The reference is judged more loosely: in a nearly templated corpus, the few past the bar are its tail.
 _REFERENCE_USES = 3
+_MAY_BE_FEED = pl.any_horizontal("has_text", "is_still", "roams")
 # People repeat themselves too, so a template needs one more sign.
 _SECOND_SIGN = pl.any_horizontal("is_sleepless", "is_still", "has_links")
 _COUNTED = {
@@ -61,14 +64,14 @@ _CHECK_IN = (
 class Signs(NamedTuple):
     """What one partition's busy accounts show."""
 
-    suspects: pl.DataFrame
-    """`user`, `posts`, a flag for each sign, and `beyond_doubt`."""
+    suspects: pl.DataFrame | None
+    """`user`, `posts`, a flag for each sign, and `is_certain`."""
     reference: pl.DataFrame
-    """For a random sample of the busy accounts, whether each shows a sign, and whether as a person."""
+    """The accounts of lowest `lot`: whether each shows a sign, and whether as a person. Null if not busy."""
 
 
-def find_signs(posts: pl.DataFrame, corpus_posts: int) -> Signs | None:
-    """None if no account shows a sign."""
+def find_signs(posts: pl.DataFrame, *, corpus_posts: int, partitions: int) -> Signs | None:
+    """None if these posts can bear on no verdict."""
     if "lat" not in posts.columns and "text" not in posts.columns:
         return None
     if "text" in posts.columns:
@@ -76,31 +79,31 @@ def find_signs(posts: pl.DataFrame, corpus_posts: int) -> Signs | None:
         posts = posts.with_columns(pl.when(is_own, pl.col("text") != "").then("text"))
     # Where bare points are many, a pass over them all would be a tenth of the time to find homes.
     is_screened = "text" not in posts.columns and corpus_posts > SCREENED_FROM_POSTS
-    if (screened := _screened(posts) if is_screened else posts).is_empty():
+    accounts = _busy_accounts(_an_eighth(posts), least=4) if is_screened else _busy_accounts(posts)
+    if accounts.is_empty():
         return None
-    accounts = _busy_accounts(screened)
-    candidates = accounts.filter(pl.any_horizontal("has_text", "is_still", "roams"))
-    if candidates.is_empty():
+    # The corpus's lowest lots are all but surely among these, however its accounts were partitioned.
+    expected = REFERENCE_ACCOUNTS / partitions
+    offered = min(int(expected + 6 * expected**0.5 + 6), REFERENCE_ACCOUNTS)
+    drawn = accounts.select("user", lot=draw_lots(accounts["user"])).bottom_k(offered, by=["lot", "user"])
+    candidates = accounts.filter(_MAY_BE_FEED)
+    if is_screened:
+        posts = posts.filter(_is_among(pl.concat([drawn.select("user"), candidates.select("user")])))
+        accounts = _busy_accounts(posts)
+        candidates = accounts.filter(_MAY_BE_FEED, _is_among(candidates))
+    suspects = _suspects(posts, candidates) if candidates.height else None
+    if suspects is None and partitions == 1:
         return None
-    suspects = _judged(posts, candidates).select(
-        "user",
-        "posts",
-        **_COUNTED,
-        beyond_doubt=pl.col("templated") & pl.col("is_sleepless") & pl.col("is_still"),
-    )
-    suspects = suspects.filter(pl.any_horizontal(*SIGNS))
-    if suspects.is_empty():
-        return None
-    accounts = _busy_accounts(posts) if is_screened else accounts
-    sample = accounts.sort(pl.col("user").cast(pl.String).hash()).head(_REFERENCE_ACCOUNTS)
-    reference = _judged(posts, sample, as_reference=True)
+    reference = _with_signs(posts, accounts.filter(_is_among(drawn)), as_reference=True)
     in_people = {f"{sign} in a person": pl.col(sign) & ~counted for sign, counted in _COUNTED.items()}
-    return Signs(suspects, reference.select(*SIGNS, **in_people))
+    return Signs(suspects, drawn.join(reference.select("user", *SIGNS, **in_people), on="user", how="left"))
 
 
 def choose_feeds(parts: Sequence[Signs]) -> pl.DataFrame:
-    """`user`, `posts` and the first `sign` of each feed in a corpus."""
-    suspects, reference = (pl.concat(tables) for tables in zip(*parts, strict=True))
+    """`user`, `posts` and the first `sign` of each feed in a corpus, of which some part has suspects."""
+    suspects = pl.concat(part.suspects for part in parts if part.suspects is not None)
+    offered = pl.concat(part.reference for part in parts)
+    reference = offered.bottom_k(REFERENCE_ACCOUNTS, by=["lot", "user"]).drop_nulls()
 
     def is_unusual(sign: str) -> bool:
         showing, in_people = reference[sign].sum(), reference[f"{sign} in a person"].sum()
@@ -109,17 +112,26 @@ def choose_feeds(parts: Sequence[Signs]) -> pl.DataFrame:
 
     counts = {sign: pl.col(sign) & is_unusual(sign) for sign in SIGNS}
     if reference.height < _FEWEST_TO_COMPARE:
-        counts["templated"] |= pl.col("beyond_doubt")
+        counts["templated"] |= pl.col("is_certain")
     sign = pl.coalesce(pl.when(counts[name]).then(pl.lit(words)) for name, words in SIGNS.items())
     return suspects.select("user", "posts", sign=sign).drop_nulls()
 
 
-def _screened(posts: pl.DataFrame) -> pl.DataFrame:
-    """The posts of the accounts that stay still or roam in an eighth of their posts, chosen by time."""
-    is_sampled = posts.select(known_instants(posts).to_physical().hash() < 2**61).to_series()
-    sample = posts["user", "lat", "lon"].filter(is_sampled)
-    users = _busy_accounts(sample, least=4).filter(pl.col("is_still") | pl.col("roams"))["user"]
-    return posts.filter(pl.col("user").is_in(users.implode())) if len(users) else posts.clear()
+def _is_among(accounts: pl.DataFrame, key: str = "user") -> pl.Expr:
+    return pl.col(key).is_in(accounts[key].implode())
+
+
+def _an_eighth(posts: pl.DataFrame) -> pl.DataFrame:
+    """The points of some posts, chosen by their time alone."""
+    times = posts.select(known_instants(posts).to_physical().fill_null(0)).to_series()
+    return posts["user", "lat", "lon"].filter(scrambled(times.to_numpy()) < 2**61)
+
+
+def _suspects(posts: pl.DataFrame, candidates: pl.DataFrame) -> pl.DataFrame | None:
+    is_certain = pl.col("templated") & pl.col("is_sleepless") & pl.col("is_still")
+    signs = _with_signs(posts, candidates).select("user", "posts", **_COUNTED, is_certain=is_certain)
+    suspects = signs.filter(pl.any_horizontal(*SIGNS))
+    return suspects if suspects.height else None
 
 
 def _busy_accounts(posts: pl.DataFrame, least: int = BUSY_POSTS) -> pl.DataFrame:
@@ -151,12 +163,10 @@ def _busy_accounts(posts: pl.DataFrame, least: int = BUSY_POSTS) -> pl.DataFrame
     )
 
 
-def _judged(posts: pl.DataFrame, accounts: pl.DataFrame, *, as_reference: bool = False) -> pl.DataFrame:
-    """The accounts with a flag for each habit."""
+def _with_signs(posts: pl.DataFrame, accounts: pl.DataFrame, *, as_reference: bool = False) -> pl.DataFrame:
+    """The accounts with a flag for each sign, and for what else tells a machine from a person."""
     if "rows" not in accounts.columns:
-        theirs = (
-            posts.select("user").with_row_index().filter(pl.col("user").is_in(accounts["user"].implode()))
-        )
+        theirs = posts.select("user").with_row_index().filter(_is_among(accounts))
         accounts = accounts.join(theirs.group_by("user").agg(rows="index"), on="user")
     flags = ("is_even", "is_on_tick", "is_sleepless", "leaping", "has_links", "templated", "speaks")
     accounts = accounts.with_columns(**dict.fromkeys(flags, False)).with_row_index("account")
@@ -184,9 +194,7 @@ def _with_wording(accounts: pl.DataFrame, text: pl.Series, as_reference: bool) -
         rows = sample[numbers, ::every]
         return pl.DataFrame({"account": numbers.repeat(rows.shape[1]), "text": text.gather(rows.ravel())})
 
-    def among(table: pl.DataFrame) -> pl.Expr:
-        return pl.col("account").is_in(table["account"].implode())
-
+    among = partial(_is_among, key="account")
     regular = texts_of(pl.col("is_even") | pl.col("is_on_tick"))
     varied = (
         regular.group_by("account").agg(pl.col("text").n_unique()).filter(pl.col("text") > BUSY_POSTS / 2)
