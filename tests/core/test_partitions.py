@@ -76,3 +76,17 @@ def test_the_same_homes_are_found_from_the_same_sample_of_places(run, posts):
     for other, its_sample in others:
         assert_frame_equal(other, first, rel_tol=0, abs_tol=1.1e-4)
         assert its_sample == sample
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda posts: posts.drop("time"),
+        lambda posts: posts.with_columns(pl.col("time").filter(False).first()),
+        lambda posts: posts.with_columns(text=pl.lit(None, pl.String)).drop("lat", "lon"),
+        lambda posts: posts.group_by("user", maintain_order=True).head(19),
+    ],
+    ids=["no times", "empty times", "empty texts", "nobody busy"],
+)
+def test_a_sample_with_nothing_to_show_makes_no_feed(run, posts, change):
+    assert not run(hometown.read_posts, change(posts), 0)[0]["bot"].any()

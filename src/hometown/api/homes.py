@@ -71,6 +71,7 @@ def find_homes(
         data = HomeData(corpus.posts)
         finder = cast(HomeMethod, choice.load(data))
         both = work_choice and cast(WorkRanker, work_choice.load(data)).estimate_with_homes(data)
+        # Work places are always weighed against the bundled model's homes, so any other needs its own pass.
         is_bundled = choice.method is Ranker and model is None
         estimate = both[0] if both and is_bundled else finder.estimate(data)
     for reason, rows in estimate.statistics.set_aside.most_common():

@@ -33,7 +33,7 @@ FEWEST_TO_PUBLISH = 100
 
 @dataclass(frozen=True)
 class Scored(Generic[Data]):
-    """One method's judged predictions: for each repeat, a row for each scored account, in one order."""
+    """One method's predictions after `judge`: for each repeat, a row a scored account, in one order."""
 
     choice: Choice[Data]
     repeats: list[pl.DataFrame]
@@ -183,12 +183,12 @@ class Task(ABC, Generic[Data]):
         if not choices:
             return {}
         to_fit_on, to_predict_from = self.hide(data, labels["user"])
-        judged = self._predict_and_judge(
+        tables = self._predict_and_judge(
             [one.load(to_fit_on) for one in choices.values()], to_predict_from, labels
         )
         return {
             name: Scored(choices[name], [_in_order([table], labels)])
-            for name, table in zip(choices, judged, strict=True)
+            for name, table in zip(choices, tables, strict=True)
         }
 
     def _cross_validate(
@@ -205,7 +205,7 @@ class Task(ABC, Generic[Data]):
             for _, rows in split_folds(self.strata(to_score), folds=self.folds, seed=self.seed + repeat)
         ]
         # By a method's name and its ablation's, if any; then by repeat.
-        judged: dict[tuple[str, str], dict[int, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
+        by_key: dict[tuple[str, str], dict[int, list[pl.DataFrame]]] = defaultdict(lambda: defaultdict(list))
         for repeat, held_out in track(folds, total=len(folds), label="Folds"):
             to_fit_on, to_predict_from = self.hide(data, held_out["user"])
             others, seed = (
@@ -219,9 +219,9 @@ class Task(ABC, Generic[Data]):
                 fitted |= {(name, part): method for part, method in parts.items()}
             tables = self._predict_and_judge(list(fitted.values()), to_predict_from, held_out)
             for key, table in zip(fitted, tables, strict=True):
-                judged[key][repeat].append(table)
+                by_key[key][repeat].append(table)
         results: dict[str, dict[str, list[pl.DataFrame]]] = defaultdict(dict)
-        for (name, part), by_repeat in judged.items():
+        for (name, part), by_repeat in by_key.items():
             results[name][part] = [_in_order(tables, to_score) for tables in by_repeat.values()]
         return {name: Scored(choices[name], parts.pop(""), parts) for name, parts in results.items()}
 
@@ -232,8 +232,8 @@ class Task(ABC, Generic[Data]):
         return [self.judge(*pair, labels) for pair in zip(methods, predictions, strict=True)]
 
 
-def _in_order(judged: Sequence[pl.DataFrame], labels: pl.DataFrame) -> pl.DataFrame:
-    return labels.select("user").join(pl.concat(judged), on="user", maintain_order="left")
+def _in_order(tables: Sequence[pl.DataFrame], labels: pl.DataFrame) -> pl.DataFrame:
+    return labels.select("user").join(pl.concat(tables), on="user", maintain_order="left")
 
 
 def _how_scored(choices: Mapping[str, Choice[Any]], repeats: Mapping[str, int], folds: int) -> list[str]:

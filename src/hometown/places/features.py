@@ -153,7 +153,7 @@ def _clock(counts: PlaceCounts) -> Features:
     on_weekdays = by_part - at_weekends
     usual = counts.of_account((account_by_part + 0.25) / (account_visits + 2))
     profile = (by_part + 2 * usual) / (visits + 2)
-    hour_surprisal = counts.of_account(-np.log((account_by_hour + 0.5) / (account_visits + 12)))
+    neg_log_hour_share = counts.of_account(-np.log((account_by_hour + 0.5) / (account_visits + 12)))
     log_ratio = np.log(profile / usual)
     thirds = [by_part[:3].sum(axis=0), by_part[3:5].sum(axis=0), by_part[5:].sum(axis=0)]
     rates, shares = np.sqrt(by_part / (visits + 1)), by_part / counts.of_account(account_by_part + 1)
@@ -161,7 +161,7 @@ def _clock(counts: PlaceCounts) -> Features:
         "hour_entropy": _entropy(by_hour),
         "part_entropy": _entropy(by_part),
         "week_entropy": _entropy(np.vstack([on_weekdays, at_weekends])),
-        "rare_hours": _sum_of_products(by_hour, hour_surprisal) / visits,
+        "rare_hours": _sum_of_products(by_hour, neg_log_hour_share) / visits,
         "weeknights": np.log1p(on_weekdays[0] + on_weekdays[-1]),
         "weekend_mornings": np.log1p(at_weekends[1] + at_weekends[2]),
         "round_the_clock": np.log1p(np.minimum.reduce(thirds)),

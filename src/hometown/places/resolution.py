@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Bools, Floats, Ints
+from hometown.core.arrays import Bools, Floats, Ints, expand_ranges
 from hometown.core.geo import METRES_PER_DEGREE, distance_m, to_xyz_m
 from hometown.core.lots import scrambled
 from hometown.core.partitions import Held
@@ -84,19 +84,13 @@ def _last_lot(lots: NDArray[np.uint64], counts: Ints) -> int:
 def _sample(last_for_places: int, last_for_moves: int, visits: PlaceVisits) -> tuple[Floats, Floats]:
     """Some places as latitude and longitude; and some moves, each a row of the four numbers of its ends."""
     lots = _lots(visits)
-    _, places = _rows_of(np.flatnonzero(lots <= last_for_places), visits.place_starts)
-    account, rows = _rows_of(np.flatnonzero(lots <= last_for_moves), visits.starts)
-    visited = visits.place_starts[account] + visits.places[rows]
+    placed, moving = np.flatnonzero(lots <= last_for_places), np.flatnonzero(lots <= last_for_moves)
+    _, places = expand_ranges(visits.place_starts[placed], visits.place_starts[placed + 1])
+    account, rows = expand_ranges(visits.starts[moving], visits.starts[moving + 1])
+    visited = visits.place_starts[moving[account]] + visits.places[rows]
     stops = np.column_stack([visits.lat[visited], visits.lon[visited]])
     moves = np.hstack([stops[:-1], stops[1:]])[(np.diff(account) == 0) & (np.diff(visited) != 0)]
     return np.column_stack([visits.lat[places], visits.lon[places]]).round(6), moves
-
-
-def _rows_of(accounts: Ints, starts: Ints) -> tuple[Ints, Ints]:
-    """The account of each row that these accounts have, and the rows."""
-    sizes = starts[accounts + 1] - starts[accounts]
-    rows = np.arange(sizes.sum()) + (starts[accounts + 1] - sizes.cumsum()).repeat(sizes)
-    return accounts.repeat(sizes), rows
 
 
 def _rounding_m(visits: PlaceVisits) -> Floats:

@@ -81,14 +81,15 @@ class PlaceVisits(NamedTuple):
         if not is_dropped.any():
             return self
         first_place = np.repeat(self.place_starts[:-1], np.diff(self.starts))
-        kept = ~is_dropped[first_place + self.places]
+        places = first_place + self.places
+        kept = ~is_dropped[places]
         new_number = np.append(0, np.cumsum(~is_dropped))
         return PlaceVisits(
             self.users,
             np.append(0, kept.cumsum())[self.starts],
             self.hours[kept],
             self.posts[kept],
-            (new_number[first_place + self.places] - new_number[first_place])[kept].astype(np.int32),
+            (new_number[places] - new_number[first_place])[kept].astype(np.int32),
             new_number[self.place_starts],
             self.lat[~is_dropped],
             self.lon[~is_dropped],

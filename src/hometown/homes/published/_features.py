@@ -22,7 +22,7 @@ from hometown.places.visits import as_visits
 _MIDNIGHT_TO_SEVEN = [(clock - DAY_STARTS_AT) % 24 for clock in range(7)]
 
 DAMPING = 0.85
-_TOLERANCE = 1e-7
+_PAGERANK_TOLERANCE = 1e-7
 
 
 class DescribedPlaces(NamedTuple):
@@ -188,7 +188,7 @@ def _solve_pagerank(sources: Ints, targets: Ints, rank: Floats) -> None:
     ways_out, sent, change = np.zeros(len(rank)), np.zeros(len(sources)), np.inf
     for source in sources:
         ways_out[source] += 1
-    while change > _TOLERANCE * len(rank):
+    while change > _PAGERANK_TOLERANCE * len(rank):
         change = 0.0
         for move, source in enumerate(sources):
             flow = DAMPING * (1 + rank[source]) / ways_out[source]

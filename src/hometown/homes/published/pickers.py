@@ -123,10 +123,10 @@ class TrainedPicker(PlacePicker):
 
 def places_of(data: HomeData, users: pl.Series) -> pl.DataFrame:
     """The places of some labelled accounts, in the order of their ids."""
-    return data.shared(_labelled_places).filter(pl.col("user").is_in(users.implode()))
+    return data.shared(_places_of_all_labelled).filter(pl.col("user").is_in(users.implode()))
 
 
-def _labelled_places(data: HomeData) -> pl.DataFrame:
+def _places_of_all_labelled(data: HomeData) -> pl.DataFrame:
     assert data.labelled is not None
     parts = data.posts.map(partial(_describe, data.labelled.select("user")), label="Describing places")
     return pl.concat(parts).sort("user", maintain_order=True)

@@ -28,15 +28,8 @@ _ALIASES = {
     "time": (
         *("created_at", "timestamp", "datetime", "created", "posted_at", "checkin_time", "tweet_time"),
         *("post_time", "created_time", "published_at", "timestamp_ms", "time_ms", "unix_time", "epoch", "ts"),
-        *(
-            "tracked_at",
-            "tweet_created_at",
-            "posted_time",
-            "unix_timestamp",
-            "publish_date",
-            "tweet_date",
-            "date",
-        ),
+        *("tracked_at", "tweet_created_at", "posted_time", "unix_timestamp", "publish_date", "tweet_date"),
+        "date",
     ),
     "lat": LAT_ALIASES,
     "lon": LON_ALIASES,

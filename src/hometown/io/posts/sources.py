@@ -117,12 +117,14 @@ def plan_chunks(
     A `--column` that fits none may be meant for the command's other tables: only `strict` refuses it.
     """
     cleaning, chunks = Cleaning.of(fields, options, extra or {}), []
+
+    def plan(file: File, may_pass_over: bool, neighbours: Neighbours) -> list[Chunk]:
+        return _open_file(cleaning, options, file, may_pass_over, neighbours)[0]
+
+    plan_joined = partial(_plan_joined, cleaning, options)
     for number, item in enumerate(listed(source), 1):
         if is_path(item):
-            plan = partial(_plan_file, cleaning, options)
-            chunks += plan_files(
-                item, plan, partial(_plan_joined, cleaning, options), is_alone=len(listed(source)) == 1
-            )
+            chunks += plan_files(item, plan, plan_joined, is_alone=len(listed(source)) == 1)
         else:
             table = open_frame("The table" if item is source else f"Table {number}", to_polars(item))
             chunks += _plan_table(table, format_of(table.header), cleaning, options)
@@ -180,12 +182,6 @@ def _unmatched_column(chunks: Sequence[Chunk], mapped: Mapping[str, str]) -> str
     return None
 
 
-def _plan_file(
-    cleaning: Cleaning, options: ReadOptions, file: File, may_pass_over: bool, neighbours: Neighbours
-) -> list[Chunk]:
-    return _open_file(cleaning, options, file, may_pass_over, neighbours)[0]
-
-
 def _plan_joined(cleaning: Cleaning, options: ReadOptions, file: File) -> list[Chunk]:
     """The chunks of some small files joined into one, if a trial shows that they read as they would apart."""
     with suppress(InputError):  # planned alone, the file at fault is named
@@ -238,10 +234,7 @@ def _plan_table(
     row_bytes = 10 * readers[0].kept_columns + int(
         sum(as_text(text).estimated_size() / max(len(text), 1) for text in texts)
     )
-    integers = (
-        table.sample[readers[0].parser.found["user"]].dtype in (pl.Int64, pl.Int32, pl.UInt32)
-        and not form.marks
-    )
+    integers = table.sample[found["user"]].dtype in (pl.Int64, pl.Int32, pl.UInt32) and not form.marks
     return [
         Chunk(
             table.name,

@@ -283,7 +283,7 @@ class _FlatRecords:
     def _rows(self, records: Sequence[Any], pick: Pick) -> pl.DataFrame:
         if not records or isinstance(records[0], dict):
             records = _as_flat(records)
-            return _columns(records, pick(_keys(records)))
+            return _columns(records, pick(_all_keys(records)))
         cells, width = list(chain.from_iterable(map(msgspec.structs.astuple, records))), len(self.header)
         places = {name: self.header.index(key) for name, key in pick(self.header).items()}
         return pl.DataFrame({name: _series(cells[place::width]) for name, place in places.items()})
@@ -299,7 +299,7 @@ def open_flat(span: Span) -> InputTable:
     if damage.count and not head.items:
         raise InputError(f"{span.where(damage.line)}: {damage.cause}")
     records = _as_flat(head.items[:SAMPLE_ROWS])
-    header = _keys(records)[:MOST_COLUMNS]
+    header = _all_keys(records)[:MOST_COLUMNS]
     parts = [
         _FlatRecords(part, header, part.size * len(head.items) // head.size) for part in split_json(span)
     ]
@@ -344,7 +344,7 @@ def _struct(header: Sequence[str]) -> type[msgspec.Struct] | None:
     return msgspec.defstruct("Record", fields, rename=keys, forbid_unknown_fields=True, gc=False)
 
 
-def _keys(records: Sequence[dict[str, Any]]) -> list[str]:
+def _all_keys(records: Sequence[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(records)))
 
 

@@ -17,10 +17,10 @@ from hometown.io.tables.text import MIB, File
 
 PART_ROWS = 1_000_000
 _PART_BYTES = 48 * 2**20
-_SMALL_BYTES = 2**17
+_SMALL_PARQUET_BYTES = 2**17
 
-UNPACKED_LIMIT_BYTES = 512 * MIB
-MOST_CELLS = 50_000_000
+WORKBOOK_LIMIT_BYTES = 512 * MIB
+MOST_SHEET_CELLS = 50_000_000
 _EXACT_BELOW = 1e15  # Excel keeps 15 digits
 
 
@@ -89,7 +89,7 @@ def _check_headers(source: File) -> None:
 
     Reading twice is worth it only for a small file, of which headers are a good part.
     """
-    if source.plain_size() < _SMALL_BYTES:
+    if source.plain_size() < _SMALL_PARQUET_BYTES:
         from pyarrow.parquet import ParquetFile
 
         with ParquetFile(source.path) as file:
@@ -128,7 +128,7 @@ def open_workbook(file: File, columns: Mapping[str, Column], mapped: Mapping[str
     try:
         _check_workbook_size(file)
         book = fastexcel.read_excel(file.path.read_bytes())
-        sheets = [_cells(book, sheet) for sheet in book.sheet_names]
+        sheets = [_sheet_cells(book, sheet) for sheet in book.sheet_names]
     except InputError:
         raise
     except Exception as error:  # zipfile alone raises six kinds
@@ -150,14 +150,14 @@ def open_workbook(file: File, columns: Mapping[str, Column], mapped: Mapping[str
 def _check_workbook_size(file: File) -> None:
     """A sheet is loaded as a full grid, so one far-off cell could fill the memory."""
     with zipfile.ZipFile(file.path) as archive:
-        too_large = sum(member.file_size for member in archive.infolist()) > UNPACKED_LIMIT_BYTES
+        too_large = sum(member.file_size for member in archive.infolist()) > WORKBOOK_LIMIT_BYTES
         for member in archive.namelist():
             if not too_large and "worksheets/" in member:
-                too_large = _cells_spanned(archive.read(member)) > MOST_CELLS
+                too_large = _cells_spanned(archive.read(member)) > MOST_SHEET_CELLS
     if too_large:
         raise InputError(
-            f"{file.name}: the workbook is past the limit of {UNPACKED_LIMIT_BYTES // MIB} MiB unpacked or "
-            f"{MOST_CELLS:,} cells a sheet. Save the table as CSV."
+            f"{file.name}: the workbook is past the limit of {WORKBOOK_LIMIT_BYTES // MIB} MiB unpacked or "
+            f"{MOST_SHEET_CELLS:,} cells a sheet. Save the table as CSV."
         )
 
 
@@ -170,7 +170,7 @@ def _cells_spanned(sheet: bytes) -> int:
     return width * max(map(int, re.findall(rb'<row r="(\d{1,9})"', sheet)), default=0)
 
 
-def _cells(book: Any, sheet: str) -> pl.DataFrame:
+def _sheet_cells(book: Any, sheet: str) -> pl.DataFrame:
     """Every cell as text, with numbers in full. Only a cell that holds a number can be read as a boolean."""
     texts, booleans, floats = (
         pl.DataFrame(book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind))

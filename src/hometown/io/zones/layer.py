@@ -41,7 +41,7 @@ _NAMES_A_FILE = re.compile(
 _EXACT_INTEGERS = 2**53
 
 # Each has a zero byte, where GDAL's search for the marks of text formats ends.
-_FORMATS = {
+_BINARY_FORMATS = {
     ".shp": ("Shapefile", rb"\x00\x00\x27\x0a"),
     ".gpkg": ("GeoPackage", rb"SQLite format 3\x00"),
     ".fgb": ("FlatGeobuf", rb"fgb\x03fgb....\x00"),
@@ -107,7 +107,7 @@ def read_json(file: File, wanted: Wanted) -> BoundaryLayer:
         shapes = [feature.get("geometry") for feature in features]
         rows = [_properties(feature) for feature in features]
         columns = {name: _column([row.get(name) for row in rows]) for name in dict.fromkeys(chain(*rows))}
-        return BoundaryLayer(_shapes(shapes), columns, _crs(document.get("crs"), file.name))
+        return BoundaryLayer(_shapes(shapes), columns, _geojson_crs(document.get("crs"), file.name))
     except InputError:
         raise
     except UnicodeError:
@@ -167,7 +167,7 @@ def _is_exact(value: Any) -> bool:
     return type(value) is int and abs(value) <= _EXACT_INTEGERS
 
 
-def _crs(member: Any, name: str) -> str | None:
+def _geojson_crs(member: Any, name: str) -> str | None:
     """RFC 7946 has only degrees. Older files name a system, or link to one: a link's EPSG code is used."""
     match member:
         case None:
@@ -181,8 +181,8 @@ def _crs(member: Any, name: str) -> str | None:
 
 def read_binary(files: Mapping[str, File], wanted: Wanted, encoding: str | None) -> BoundaryLayer:
     """A Shapefile, GeoPackage or FlatGeobuf. `files` holds it and the files that go with it, by suffix."""
-    suffix = next(suffix for suffix in _FORMATS if suffix in files)
-    (kind, start), name = _FORMATS[suffix], files[suffix].name
+    suffix = next(suffix for suffix in _BINARY_FORMATS if suffix in files)
+    (kind, start), name = _BINARY_FORMATS[suffix], files[suffix].name
     if not re.match(start, files[suffix].head, re.DOTALL):
         raise InputError(f"{name}: not a readable {kind}. Its content is of another kind.")
     if suffix == ".shp" and ".shx" not in files:
@@ -199,7 +199,7 @@ def read_binary(files: Mapping[str, File], wanted: Wanted, encoding: str | None)
         if ".cpg" in files or code_page not in (_NO_CODE_PAGE, _ANSI):
             return _read_with_gdal(str(path), name, wanted)
         layer = _read_with_gdal(str(path), name, wanted, encoding="ISO-8859-1")  # which keeps every byte
-    return _decoded(layer, encoding or ("cp1252" if code_page == _ANSI else None), name)
+    return _with_shapefile_text(layer, encoding or ("cp1252" if code_page == _ANSI else None), name)
 
 
 def _read_other_json(document: Mapping[str, Any], name: str, wanted: Wanted) -> BoundaryLayer:
@@ -266,7 +266,7 @@ def _read_with_gdal(path: str, name: str, wanted: Wanted, encoding: str | None =
     return BoundaryLayer(shapely.from_wkb(shapes, on_invalid="fix"), properties, about["crs"])
 
 
-def _decoded(layer: BoundaryLayer, encoding: str | None, name: str) -> BoundaryLayer:
+def _with_shapefile_text(layer: BoundaryLayer, encoding: str | None, name: str) -> BoundaryLayer:
     """A Shapefile's text, where it states no encoding. UTF-8 goes first: `--encoding` may be the posts'."""
 
     def text(value: Any, encoding: str) -> Any:

@@ -1,14 +1,13 @@
 """Which polygon each of millions of points lies in, or just beside."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 import shapely
 from numpy.typing import NDArray
 
-from hometown.core.arrays import Floats
+from hometown.core.arrays import Floats, expand_ranges
 from hometown.core.geo import METRES_PER_DEGREE, distance_m
 from hometown.io.zones.outlines import Shapes, area_m2, small_pieces
 
@@ -79,12 +78,12 @@ class _PointGrid:
     def pairs(self, boxes: Floats) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Each box with each point in it, as two arrays of indexes, in batches and in the boxes' order."""
         west, south, east, north = boxes.T
-        box, row = _ranges(self._rows.of(south).astype(np.intp), self._rows.of(north) + 1)
+        box, row = expand_ranges(self._rows.of(south).astype(np.intp), self._rows.of(north) + 1)
         starts = self._starts[row * _GRID + self._columns.of(west)[box]]
         stops = self._starts[row * _GRID + self._columns.of(east)[box] + 1]
         batch_ends = np.flatnonzero(np.diff((stops - starts).cumsum() // _BATCH_PAIRS)) + 1
         for batch in np.split(np.arange(len(box)), batch_ends):
-            run, points = _ranges(starts[batch], stops[batch])
+            run, points = expand_ranges(starts[batch], stops[batch])
             boxed, lat, lon = box[batch][run], self.lat[points], self.lon[points]
             inside = (
                 (lat >= south[boxed]) & (lat <= north[boxed]) & (lon >= west[boxed]) & (lon <= east[boxed])
@@ -96,13 +95,6 @@ class _PointGrid:
         given = np.empty_like(values)
         given[self._order] = values
         return given
-
-
-def _ranges(starts: NDArray[np.intp], stops: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """Which range each number is from, and the numbers of all the ranges."""
-    lengths = stops - starts
-    which = np.repeat(np.arange(len(starts)), lengths)
-    return which, np.arange(len(which)) + (stops - lengths.cumsum())[which]
 
 
 def _holding(pieces: Shapes, grid: _PointGrid) -> NDArray[np.intp]:

@@ -32,7 +32,6 @@ class Polygons:
     parts: Shapes
     key_of_part: NDArray[np.intp]
     id_property: str | None
-    population_property: str | None
     groupings: tuple[pl.Series, ...] = ()
     """The text properties by which the zones could be merged, with a value for each zone."""
 
@@ -57,7 +56,7 @@ class Polygons:
         keys = key_of_feature[boundaries.feature_of_part]
         parts, keys = boundaries.parts[keys != NOWHERE], keys[keys != NOWHERE]
         groupings = _groupings(boundaries, zones["feature"].list.first())
-        return cls(boundaries.name, zones.drop("feature"), parts, keys, zone_id, population, groupings)
+        return cls(boundaries.name, zones.drop("feature"), parts, keys, zone_id, groupings)
 
     @cached_property
     def width_m(self) -> float:

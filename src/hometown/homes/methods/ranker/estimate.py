@@ -146,7 +146,7 @@ def _rank_partition(home_model: Model, work_model: Model | None, candidates: Can
     visits, counts, features = candidates.visits, candidates.counts, candidates.features
     if not features.keys() >= set(home_model.settings["features"]):
         features = features | describe_posting(counts)
-    # A crowd of passers tells against a home, unless it comes with a crowd of sleepers.
+    # Many passers tell against a home, unless many sleepers come with them.
     callers = np.minimum(features["passers"], features["guests_a_sleeper"])
     penalty = home_model.settings.get("passers_penalty", 0) * callers
     targets = {"home": (network.score(home_model, features), safeguards.is_plain_home(counts), penalty)}

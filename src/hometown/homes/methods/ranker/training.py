@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
+from hometown.core.arrays import Bools, Floats, Ints, Singles, expand_ranges
 from hometown.core.geo import distance_m
 from hometown.core.models import Model
 from hometown.core.partitions import Partitions, in_memory
@@ -40,7 +40,7 @@ LEARNING_RATE = 0.004
 DECAY = {"hidden": 0.25, "output": 0.25, "direct": 0.1}
 """The linear part travels best between cities, so the hidden layer must earn its place."""
 
-Weights = dict[str, NDArray[np.float32]]
+Weights = dict[str, Singles]
 
 
 class Examples(NamedTuple):
@@ -50,19 +50,19 @@ class Examples(NamedTuple):
     """
 
     users: pl.Series
-    sizes: NDArray[np.int64]
-    parts: NDArray[np.int64]
+    sizes: Ints
+    parts: Ints
     """Which of the joined sets each account came from."""
     features: list[str]
-    inputs: NDArray[np.float32]
-    is_home: NDArray[np.bool_]
+    inputs: Singles
+    is_home: Bools
 
     @property
-    def has_home(self) -> NDArray[np.bool_]:
+    def has_home(self) -> Bools:
         """Whether each account's home is among its candidates."""
         return np.logical_or.reduceat(self.is_home, self.sizes.cumsum() - self.sizes)
 
-    def only(self, accounts: NDArray[np.bool_]) -> "Examples":
+    def only(self, accounts: Bools) -> "Examples":
         rows = np.repeat(accounts, self.sizes)
         users, sizes, parts = self.users.filter(accounts), self.sizes[accounts], self.parts[accounts]
         return Examples(users, sizes, parts, self.features, self.inputs[rows], self.is_home[rows])
@@ -154,7 +154,7 @@ def fit_to_corpora(corpora: Sequence[Examples], *, kind: str, seed: int) -> Mode
     return replace(model, settings=model.settings | how_to_apply)
 
 
-def _balanced(examples: Examples) -> NDArray[np.float64]:
+def _balanced(examples: Examples) -> Floats:
     """Weights under which half of each part has a home, so that the ranker learns evidence and no share."""
     has_home = examples.has_home
     homes, others = np.bincount(examples.parts, has_home), np.bincount(examples.parts, ~has_home)
@@ -168,7 +168,7 @@ def _simulated(kind: str) -> Examples:
 
 
 def fit_ranker(
-    examples: Examples, importance: NDArray[np.float64], *, kind: str, ensemble: int, steps: int, seed: int
+    examples: Examples, importance: Floats, *, kind: str, ensemble: int, steps: int, seed: int
 ) -> Model:
     """Accounts are drawn by their importance, half with a home among their candidates and half without.
 
@@ -199,7 +199,7 @@ def fit_ranker(
     return Model(kind, "default", {"features": examples.features}, single)
 
 
-def _fit_network(examples: Examples, batches: NDArray[np.int64], rng: np.random.Generator) -> Weights:
+def _fit_network(examples: Examples, batches: Ints, rng: np.random.Generator) -> Weights:
     width = len(examples.features)
     weights = {
         "hidden": rng.standard_normal((HIDDEN_UNITS, width), np.float32) / width**0.5,
@@ -213,11 +213,10 @@ def _fit_network(examples: Examples, batches: NDArray[np.int64], rng: np.random.
     firsts = examples.sizes.cumsum() - examples.sizes
     for done, accounts in enumerate(batches, 1):
         sizes = examples.sizes[accounts]
-        rows = np.arange(sizes.sum()) + np.repeat(firsts[accounts] - (sizes.cumsum() - sizes), sizes)
+        _, rows = expand_ranges(firsts[accounts], firsts[accounts] + sizes)
         rate = LEARNING_RATE * (1 - done / len(batches))
-        for name, gradient in gradients(
-            weights, examples.inputs.take(rows, axis=0), examples.is_home[rows], sizes
-        ).items():
+        inputs, is_home = examples.inputs.take(rows, axis=0), examples.is_home[rows]
+        for name, gradient in gradients(weights, inputs, is_home, sizes).items():
             momentum[name] += 0.1 * (gradient - momentum[name])
             variance[name] += 0.01 * (gradient**2 - variance[name])
             weights[name] *= 1 - rate * DECAY.get(name, 0)
@@ -225,9 +224,7 @@ def _fit_network(examples: Examples, batches: NDArray[np.int64], rng: np.random.
     return weights
 
 
-def gradients(
-    weights: Weights, inputs: NDArray[np.float32], is_home: NDArray[np.bool_], sizes: NDArray[np.int64]
-) -> Weights:
+def gradients(weights: Weights, inputs: Singles, is_home: Bools, sizes: Ints) -> Weights:
     """The gradient of the accounts' summed negative log-likelihood."""
     hidden = np.maximum(inputs @ weights["hidden"].T + weights["hidden_bias"], 0)
     scores = hidden @ weights["output"] + inputs @ weights["direct"] + weights["bias"]
