@@ -56,8 +56,6 @@ def open_corpus(
     With `strict`, a `--column` that fits no table of posts is an error, as no other table could be meant.
     `kernels` names a module of compiled code that the caller will need. It is imported during the reading.
     """
-    if unknown := options.keys() - ReadOptions.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     fields = [
         name for name in FIELD_TYPES if name in ("user", *fields) or name in SCHEMA.keys() & {*keep, *numbers}
     ]
@@ -76,7 +74,8 @@ def open_corpus(
         notices = [table for part in read for table in part.unaddressed]
         del read, chunks
         finds_feeds = "bot" in fields and not options.get("keep_feeds")
-        look_for_feeds = partial(find_signs, corpus_posts=statistics.posts) if finds_feeds else None
+        find = partial(find_signs, corpus_posts=statistics.posts, partitions=len(groups))
+        look_for_feeds = find if finds_feeds else None
         step = partial(_deduplicate, store, fields, pl.concat(notices) if notices else None, look_for_feeds)
         filled: Counter[str] = Counter()
         signs = []
@@ -85,7 +84,8 @@ def open_corpus(
             statistics.set_aside += part.set_aside
             filled += {name.removeprefix(EXTRA): count for name, count in part.filled.items()}
             signs += [part.signs] if part.signs else []
-        feeds = _tell_feeds(choose_feeds(signs), statistics) if signs else None
+        has_suspects = any(part.suspects is not None for part in signs)
+        feeds = _tell_feeds(choose_feeds(signs), statistics) if has_suspects else None
         (warn if statistics.set_aside or statistics.remarks else note)(str(statistics))
         posts = Partitions(engine, store, groups).view(partial(_with_fields, fields, numbers, feeds))
         yield Corpus(posts, statistics, filled)

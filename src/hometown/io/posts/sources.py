@@ -15,16 +15,16 @@ from hometown.core.frames import is_path, listed, to_polars
 from hometown.core.messages import warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.cleaning import IMPOSSIBLE, Cleaning
+from hometown.io.posts.columns import check_accounts, format_of, holds_posts, open_posts_table
 from hometown.io.posts.files import Neighbours, plan_files, tell_passed_over
+from hometown.io.posts.formats.tables import TableFormat
 from hometown.io.posts.from_tables import RUINED_IDS, TablePosts, is_uniform, plan_table
-from hometown.io.posts.recognition import check_accounts, format_of, holds_posts, open_posts_table
 from hometown.io.posts.schema import EXTRA, NOTICE, ROW, SCHEMA
 from hometown.io.posts.statistics import BROKEN, NOTICES, ReadStatistics
-from hometown.io.posts.table_format import TableFormat
 from hometown.io.tables.names import Column, describe_header, match_columns
 from hometown.io.tables.opening import as_json
 from hometown.io.tables.points import PAIR_FIELDS
-from hometown.io.tables.table import Table, check_damage
+from hometown.io.tables.table import InputTable, check_damage
 from hometown.io.tables.text import MIB, File, Span
 from hometown.io.tables.typed import open_frame
 from hometown.io.tables.values import as_text
@@ -117,12 +117,14 @@ def plan_chunks(
     A `--column` that fits none may be meant for the command's other tables: only `strict` refuses it.
     """
     cleaning, chunks = Cleaning.of(fields, options, extra or {}), []
+
+    def plan(file: File, may_pass_over: bool, neighbours: Neighbours) -> list[Chunk]:
+        return _open_file(cleaning, options, file, may_pass_over, neighbours)[0]
+
+    plan_joined = partial(_plan_joined, cleaning, options)
     for number, item in enumerate(listed(source), 1):
         if is_path(item):
-            plan = partial(_plan_file, cleaning, options)
-            chunks += plan_files(
-                item, plan, partial(_plan_joined, cleaning, options), is_alone=len(listed(source)) == 1
-            )
+            chunks += plan_files(item, plan, plan_joined, is_alone=len(listed(source)) == 1)
         else:
             table = open_frame("The table" if item is source else f"Table {number}", to_polars(item))
             chunks += _plan_table(table, format_of(table.header), cleaning, options)
@@ -180,12 +182,6 @@ def _unmatched_column(chunks: Sequence[Chunk], mapped: Mapping[str, str]) -> str
     return None
 
 
-def _plan_file(
-    cleaning: Cleaning, options: ReadOptions, file: File, may_pass_over: bool, neighbours: Neighbours
-) -> list[Chunk]:
-    return _open_file(cleaning, options, file, may_pass_over, neighbours)[0]
-
-
 def _plan_joined(cleaning: Cleaning, options: ReadOptions, file: File) -> list[Chunk]:
     """The chunks of some small files joined into one, if a trial shows that they read as they would apart."""
     with suppress(InputError):  # planned alone, the file at fault is named
@@ -207,12 +203,11 @@ def _plan_joined(cleaning: Cleaning, options: ReadOptions, file: File) -> list[C
 
 def _open_file(
     cleaning: Cleaning, options: ReadOptions, file: File, may_pass_over: bool, neighbours: Neighbours
-) -> tuple[list[Chunk], Table | None]:
+) -> tuple[list[Chunk], InputTable | None]:
     json_bytes = 0
     if json_file := as_json(file, options):
         from hometown.io.posts.from_dumps import plan_dump
-        from hometown.io.tables.flat_json import open_flat
-        from hometown.io.tables.json_lines import open_json
+        from hometown.io.tables.json_lines import open_flat, open_json
 
         span = open_json(json_file)
         if readers := plan_dump(span, cleaning, neighbours):
@@ -230,17 +225,16 @@ def _open_file(
     return [replace(chunk, json_bytes=json_bytes // len(chunks)) for chunk in chunks], table
 
 
-def _plan_table(table: Table, form: TableFormat, cleaning: Cleaning, options: ReadOptions) -> list[Chunk]:
+def _plan_table(
+    table: InputTable, form: TableFormat, cleaning: Cleaning, options: ReadOptions
+) -> list[Chunk]:
     readers, warnings = plan_table(table, form, cleaning, options)
     found = readers[0].parser.found
     texts = [table.first_values(found[name]) for name in found if name in ("text", "bio", "name")]
     row_bytes = 10 * readers[0].kept_columns + int(
         sum(as_text(text).estimated_size() / max(len(text), 1) for text in texts)
     )
-    integers = (
-        table.sample[readers[0].parser.found["user"]].dtype in (pl.Int64, pl.Int32, pl.UInt32)
-        and not form.marks
-    )
+    integers = table.sample[found["user"]].dtype in (pl.Int64, pl.Int32, pl.UInt32) and not form.marks
     return [
         Chunk(
             table.name,
