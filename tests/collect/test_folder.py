@@ -10,7 +10,7 @@ import pytest
 from collect.stand_in import all_ids, in_panama, listed_authors, saved_ids, saved_posts, timeline_ids
 
 from hometown import InputError
-from hometown.collect import page_files
+from hometown.collect.folder import PageFiles
 
 # Dies as under `kill -9`, with no clean-up, at the given line of those that the package runs.
 DYING_RUN = """
@@ -72,7 +72,7 @@ def states_on_disk(run, folder, service, copies):
 def test_every_state_a_kill_can_leave_is_readable_and_resumes_to_the_same_sample(
     collect, service, folder, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(page_files, "BUNDLE_PAGES", 2)
+    monkeypatch.setattr("hometown.collect.folder.BUNDLE_PAGES", 2)
     service.window_limit = 10_000
     states = states_on_disk(lambda: collect(max_posts=800), folder, service, tmp_path / "copies")
     first_run = list(service.requests)
@@ -95,7 +95,7 @@ def test_every_state_a_kill_can_leave_is_readable_and_resumes_to_the_same_sample
 
 
 def test_a_line_of_the_journal_torn_by_a_crash_costs_one_page(collect, service, folder, monkeypatch):
-    monkeypatch.setattr(page_files.PageFiles, "bundle", lambda _: None)
+    monkeypatch.setattr(PageFiles, "bundle", lambda _: None)
     held, requests = collect(), len(service.requests)
     journal = folder / "_journal.jsonl"
     journal.write_bytes(journal.read_bytes()[:-20])
@@ -105,7 +105,7 @@ def test_a_line_of_the_journal_torn_by_a_crash_costs_one_page(collect, service, 
 
 
 def test_many_pages_end_in_few_private_files(collect, service, folder, monkeypatch):
-    monkeypatch.setattr(page_files, "BUNDLE_BYTES", 500_000)
+    monkeypatch.setattr("hometown.collect.folder.BUNDLE_BYTES", 500_000)
     service.page_size = 50
     collect()
     assert len(service.searches) > 35 and 2 <= len(list(folder.glob("pages-*.jsonl"))) <= 3

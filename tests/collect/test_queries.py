@@ -6,9 +6,7 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from hometown import InputError
-from hometown.collect.queries import author_packs, place_queries, timeline_query
-from hometown.collect.settings import checked_settings
-from hometown.collect.tiles import tiles
+from hometown.collect.queries import author_packs, checked_settings, place_queries, tiles, timeline_query
 from hometown.core.options import Box
 
 

@@ -1,6 +1,7 @@
 """`collect_posts`: a place's corpus from the X API, into a folder that every other function reads."""
 
 import sys
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,14 +10,13 @@ from pathlib import Path
 from typing import get_args
 
 from hometown.api.keywords import public
-from hometown.collect.client import COUNTS, SEARCH, Client, Vocabulary, connect
+from hometown.collect.client import COUNTS, SEARCH, Client, Clock, Vocabulary, connect
 from hometown.collect.credentials import Token, safe_url
 from hometown.collect.downloader import Downloader
 from hometown.collect.folder import open_folder
-from hometown.collect.journal import Counted, Journal, Searched
-from hometown.collect.pacing import SYSTEM_CLOCK, Clock
-from hometown.collect.prices import Estimate
-from hometown.collect.settings import QUERY_LENGTH, checked_settings
+from hometown.collect.journal import Counted, Searched
+from hometown.collect.prices import CostEstimate
+from hometown.collect.queries import QUERY_LENGTH, checked_settings
 from hometown.collect.stages import EXTEND, Stages
 from hometown.core.errors import CollectError, InputError
 from hometown.core.messages import warn
@@ -56,12 +56,12 @@ def collect_posts(
     lang: str | Sequence[str] | None = None,
     seed: int = 0,
     yes: bool = False,
-    confirm: Callable[[Estimate], bool] | None = None,
+    confirm: Callable[[CostEstimate], bool] | None = None,
     extend: bool = False,
     api_url: str = API_URL,
     query_length: int = QUERY_LENGTH,
     vocabulary: Vocabulary = "tweet",
-    clock: Clock = SYSTEM_CLOCK,
+    clock: Clock = time,
 ) -> Collection:
     """Download the posts geotagged in a country or a box, then all posts of their authors.
 
@@ -79,8 +79,8 @@ def collect_posts(
         lang: Only posts in these languages: es, or es,en.
         seed: Fixes which authors are sampled if `max_posts` cannot cover them all.
         yes: Approve every estimate without asking, so that only `max_posts` limits the cost.
-        confirm: Is given each `Estimate`, and says whether to buy it. By default the user is asked at a
-            prompt.
+        confirm: Is given each `CostEstimate`, and says whether to buy it. By default the user is asked at
+            a prompt.
         extend: Go on in this folder with a higher `max_posts`.
         api_url: The host. Plain HTTP is for loopback only.
         query_length: The longest query that your plan allows; 4096 on Enterprise.
@@ -127,23 +127,23 @@ def collect_posts(
         journal = opened.journal
         earlier = {SEARCH: journal.times[Searched], COUNTS: journal.times[Counted]}
         downloader = Downloader(Client(http, token, vocabulary, clock, earlier), opened, settings)
-        stages = Stages(downloader, journal, settings, approve)
+        stages = Stages(downloader, approve)
         stages.buy_place()
         opened.list_authors()
         stages.buy_timelines()
         opened.files.bundle()
-    _tell_gaps(journal, downloader)
+    _tell_gaps(downloader)
     authors = journal.authors
     return Collection(path, journal.posts, journal.referenced, len(authors), sum(authors.values()))
 
 
-def _approve(confirm: Callable[[Estimate], bool], estimate: Estimate) -> None:
+def _approve(confirm: Callable[[CostEstimate], bool], estimate: CostEstimate) -> None:
     warn(str(estimate))
     if not confirm(estimate):
         raise CollectError(f"Stage {estimate.stage} was declined. Run the same command to be asked again.")
 
 
-def _ask(estimate: Estimate) -> bool:
+def _ask(estimate: CostEstimate) -> bool:
     print(f"Buy stage {estimate.stage}? [y/N] ", end="", file=sys.stderr, flush=True)
     try:
         return input().strip().lower() in ("y", "yes")
@@ -155,7 +155,8 @@ def _ask(estimate: Estimate) -> bool:
         ) from None
 
 
-def _tell_gaps(journal: Journal, downloader: Downloader) -> None:
+def _tell_gaps(downloader: Downloader) -> None:
+    journal = downloader.journal
     if partial_errors := downloader.partial_errors:
         warn(f"The pages report {partial_errors:,} partial errors, as for deleted or protected posts.")
     if journal.shortfall:

@@ -1,19 +1,18 @@
-"""The two endpoints of the X API, with waits, retries and refusals that say what to do."""
+"""The two endpoints of the X API: their answers, their rate limits, and refusals that say what to do."""
 
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import count
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
 import httpx
 import msgspec
 
 from hometown.collect.credentials import TOKEN_VARIABLE, Token, is_loopback
-from hometown.collect.pacing import WINDOW_S, Clock, Pacer
-from hometown.collect.pages import Page, Problem
 from hometown.core.errors import CollectError, InputError
 from hometown.core.messages import note
 
@@ -50,6 +49,139 @@ _MOST_FAILURES = 9
 _MOST_RATE_REFUSALS = 20
 _RESUME = "What was bought is saved; run the same command to resume"
 
+# X's rate limits: the gap between requests, and the requests to one endpoint in a window.
+_GAP_S, _WINDOW_S, _REQUESTS_PER_WINDOW = 1.0, 15 * 60, 300
+_MARGIN_S = 1.0
+_NOTICEABLE_S = 30
+
+
+# The few parts of an answer that the download steers by, in both of X's vocabularies
+
+
+class _Item(msgspec.Struct):
+    """A post that matched the query, or a day of counts."""
+
+    author_id: str | None = None
+    created_at: datetime | None = None
+    start: datetime | None = None
+
+
+class _Included(msgspec.Struct):
+    """A profile or a tagged place."""
+
+    id: str = ""
+
+
+class _Includes(msgspec.Struct):
+    """What expansions brought along. X charges for each."""
+
+    tweets: list[msgspec.Raw] = []
+    posts: list[msgspec.Raw] = []
+    users: list[_Included] = []
+    places: list[_Included] = []
+
+
+class _Meta(msgspec.Struct):
+    """Paging, and the total of a counts page."""
+
+    next_token: str | None = None
+    total_tweet_count: int | None = None
+    total_post_count: int | None = None
+
+
+class _Problem(msgspec.Struct):
+    """The body of a refusal, or one of a page's partial errors."""
+
+    type: str = ""
+    title: str = ""
+    detail: str = ""
+    message: str = ""
+    errors: "list[_Problem]" = []
+
+    @property
+    def types(self) -> str:
+        """The addresses by which X names this problem and those inside it."""
+        return " ".join([self.type, *(error.types for error in self.errors)])
+
+    def __str__(self) -> str:
+        parts = (self.title, self.detail, self.message, *map(str, self.errors))
+        return ": ".join(dict.fromkeys(part.rstrip(".") for part in parts if part))
+
+
+class Page(msgspec.Struct):
+    """One answer of the search or the counts endpoint."""
+
+    meta: _Meta | None = None
+    data: list[_Item] | None = None
+    includes: _Includes = msgspec.field(default_factory=_Includes)
+    errors: list[msgspec.Raw] = []
+
+    @property
+    def next_token(self) -> str | None:
+        return (self.meta and self.meta.next_token) or None
+
+    @property
+    def total(self) -> int | None:
+        """The posts in a page of counts."""
+        meta = self.meta or _Meta()
+        return meta.total_post_count if meta.total_tweet_count is None else meta.total_tweet_count
+
+    @property
+    def referenced(self) -> int:
+        """How many reposted, quoted and replied-to posts came along."""
+        return len(self.includes.tweets) + len(self.includes.posts)
+
+
+# Rate limits
+
+
+class Clock(Protocol):
+    """What the `time` module offers. Tests replace it."""
+
+    def time(self) -> float: ...
+
+    def sleep(self, seconds: float, /) -> None: ...
+
+
+class _Pacer:
+    """Spaces the requests to one endpoint, by its own record and by the service's headers."""
+
+    def __init__(self, clock: Clock, earlier: Iterable[float]) -> None:
+        self._clock = clock
+        now = clock.time()
+        self._answered = deque((min(at, now) for at in earlier), maxlen=_REQUESTS_PER_WINDOW)
+        self._closed_until = 0.0
+
+    def wait(self, last_request_at: float) -> None:
+        """Sleep until a request is allowed, given the time of the last one to any endpoint."""
+        opens = max(self._closed_until, last_request_at + _GAP_S)
+        if len(self._answered) == _REQUESTS_PER_WINDOW:
+            opens = max(opens, self._answered[0] + _WINDOW_S + _MARGIN_S)
+        # No limit lasts past one window, whatever a header or a reset clock says.
+        wait_s = min(opens - self._clock.time(), _WINDOW_S + _MARGIN_S)
+        if wait_s >= _NOTICEABLE_S:
+            note(f"Waiting {wait_s:.0f} s for X's rate limit.")
+        if wait_s > 0:
+            self._clock.sleep(wait_s)
+
+    def record(self, headers: Mapping[str, str], *, limited: bool) -> None:
+        """Take in an answer; `limited` if it was a 429."""
+        now = self._clock.time()
+        self._answered.append(now)
+        self._closed_until = 0.0
+        remaining = headers.get("x-rate-limit-remaining", "")
+        if limited or remaining == "0":
+            # With requests remaining, a 429 is the limit of one a second, and the window is still open.
+            reset = 0.0 if _whole(remaining) else _whole(headers.get("x-rate-limit-reset", ""))
+            self._closed_until = max(reset, now + _whole(headers.get("retry-after", ""))) + _MARGIN_S
+
+
+def _whole(header: str) -> float:
+    return float(header) if header.isdecimal() else 0.0
+
+
+# Requests
+
 
 class Client:
     """Sends one request at a time, and gives back only answers that are whole pages."""
@@ -67,7 +199,7 @@ class Client:
         self._fields = _POST_FIELDS[vocabulary] | _OTHER_FIELDS
         self.buys_reply_profiles = "in_reply_to_user_id" in self._fields["expansions"]
         self._light_pages = 0
-        self._pacers = {path: Pacer(clock, earlier[path]) for path in (SEARCH, COUNTS)}
+        self._pacers = {path: _Pacer(clock, earlier[path]) for path in (SEARCH, COUNTS)}
         # A killed run's last request is on no record.
         self._last_request_at = clock.time() if any(earlier.values()) else 0.0
 
@@ -145,9 +277,9 @@ class Client:
         if attempt >= most_attempts:
             raise CollectError(f"{cause}, after {attempt} tries. {_RESUME}.") from None
         note(f"{cause}; trying again.")
-        self.clock.sleep(min(2 ** (attempt - 1), WINDOW_S))
+        self.clock.sleep(min(2 ** (attempt - 1), _WINDOW_S))
 
-    def _refusal(self, response: httpx.Response, problem: Problem) -> CollectError:
+    def _refusal(self, response: httpx.Response, problem: _Problem) -> CollectError:
         status = response.status_code
         said = f"({status} {self._harmless(str(problem))}".rstrip() + ")"
         if status == 402 or _is_capped(problem):
@@ -212,18 +344,18 @@ def _page(response: httpx.Response) -> Page | None:
     return page if errors and all(re.search(_GONE, error.type) for error in errors) else None
 
 
-def _problem(response: httpx.Response) -> Problem:
+def _problem(response: httpx.Response) -> _Problem:
     try:
-        return msgspec.json.decode(response.content, type=Problem)
+        return msgspec.json.decode(response.content, type=_Problem)
     except (msgspec.DecodeError, UnicodeError):
-        return Problem()
+        return _Problem()
 
 
-def _is_capped(problem: Problem) -> bool:
+def _is_capped(problem: _Problem) -> bool:
     return re.search(r"usage[- ]?cap", f"{problem.types} {problem}", re.IGNORECASE) is not None
 
 
-def _is_invalid(problem: Problem) -> bool:
+def _is_invalid(problem: _Problem) -> bool:
     return "/invalid-request" in problem.types
 
 

@@ -1,16 +1,14 @@
-"""Downloads one query at a time: never twice, and never past the budget or the approved price."""
+"""Counts and downloads one query at a time: never twice, and never past the budget or the approved price."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
-from hometown.collect.client import LARGEST_PAGE, BadRequestError, Client, check_moves_on
-from hometown.collect.counter import count_posts, digest
+from hometown.collect.client import LARGEST_PAGE, BadRequestError, Client, Page, check_moves_on
 from hometown.collect.folder import Folder
-from hometown.collect.journal import Search, Searched
-from hometown.collect.pages import Page
+from hometown.collect.journal import Counted, Search, Searched
 from hometown.collect.prices import MOST_POSTS_PER_RESULT, SMALLEST_PAGE, Allowance
-from hometown.collect.queries import is_account_id
-from hometown.collect.settings import Settings
+from hometown.collect.queries import Settings, is_account_id
 from hometown.core.messages import note, warn
 
 RESERVE = SMALLEST_PAGE * MOST_POSTS_PER_RESULT
@@ -21,12 +19,15 @@ _FEW_POSTS = 10
 _FEW_OF_COUNT = 0.1
 
 
+COUNTS_PAGE = timedelta(days=31)
+
+
 class Downloader:
     """Joins the client to the folder."""
 
     def __init__(self, client: Client, folder: Folder, settings: Settings) -> None:
-        self._client, self._folder, self._journal = client, folder, folder.journal
-        self._settings = settings
+        self._client, self._folder = client, folder
+        self.journal, self.settings = folder.journal, settings
         self.buys_reply_profiles = client.buys_reply_profiles
         self.allowance = Allowance()
         self.partial_errors = 0
@@ -35,7 +36,7 @@ class Downloader:
 
     @property
     def posts_left(self) -> int:
-        return self._settings.max_posts - self._journal.bought
+        return self.settings.max_posts - self.journal.bought
 
     @property
     def needs_approval(self) -> bool:
@@ -44,12 +45,26 @@ class Downloader:
 
     def progress(self, query: str) -> Search:
         """What the folder holds of a query."""
-        return self._journal.searches.get(self._digest(query), Search())
+        return self.journal.searches.get(self._digest(query), Search())
 
     def count(self, query: str, *, before: datetime | None = None) -> int:
-        """How many posts X says that the query has in the period, or in its part `before` a time."""
-        start, end = self._settings.start, before or self._settings.end
-        return count_posts(self._client, self._journal, query, start, end)
+        """How many posts X says that the query has in the period, or in its part `before` a time.
+
+        Pages of counts that the journal holds are not bought again.
+        """
+        end = before or self.settings.end
+        nothing_yet = Counted(self._digest(query, end), at=0, posts=0, uncounted_before=end)
+        last, may_start_over = self.journal.counts.get(nothing_yet.query, nothing_yet), True
+        while not last.finished:
+            try:
+                last = _next_counts(self._client, query, self.settings.start, end, last)
+            except BadRequestError:
+                if last.next_token is None or not may_start_over:
+                    raise
+                last, may_start_over = nothing_yet, False  # the paging token has expired
+            else:
+                self.journal.add(last)
+        return last.posts
 
     def download(self, query: str, authors: Sequence[str] = ()) -> Iterator[None]:
         """Buy the rest of a place's query, or of these authors', while the money lasts. Yields each page."""
@@ -75,18 +90,18 @@ class Downloader:
     def _restart_time(self, oldest: datetime | None) -> datetime:
         """X refuses `until_id` beside `start_time`, so a search restarts by time, repeating one second."""
         if oldest is None:
-            return self._settings.end
+            return self.settings.end
         return oldest.astimezone(UTC).replace(microsecond=0) + timedelta(seconds=1)
 
     def _buy_page(self, query: str, authors: Sequence[str], end: datetime, token: str | None) -> None:
-        start, size = self._settings.start, self._page_size()
+        start, size = self.settings.start, self._page_size()
         line, page = self._client.search(query, start, end, next_token=token, size=size)
         self.allowance.spend(page, self._client.clock.time())
         check_moves_on(token, page.next_token)
         self.partial_errors += len(page.errors)
         posts = page.data or []
         oldest = min((post.created_at for post in posts if post.created_at), default=None)
-        unlisted = [author for author in authors if author not in self._journal.begun]
+        unlisted = [author for author in authors if author not in self.journal.begun]
         entry = Searched(
             query=self._digest(query),
             at=self._client.clock.time(),
@@ -122,7 +137,31 @@ class Downloader:
 
     def _new_authors(self, page: Page) -> list[str]:
         seen = dict.fromkeys(post.author_id or "" for post in page.data or [])
-        return [author for author in seen if is_account_id(author) and author not in self._journal.authors]
+        return [author for author in seen if is_account_id(author) and author not in self.journal.authors]
 
-    def _digest(self, query: str) -> str:
-        return digest(query, self._settings.start, self._settings.end)
+    def _digest(self, query: str, end: datetime | None = None) -> str:
+        """The journal's name for a query over the period, or over its part up to `end`."""
+        period = f"{self.settings.start.timestamp():.0f} {(end or self.settings.end).timestamp():.0f}"
+        return hashlib.sha256(f"{period} {query}".encode()).hexdigest()[:16]
+
+
+def _next_counts(client: Client, query: str, start: datetime, end: datetime, last: Counted) -> Counted:
+    """Follow the token or, if X sent none, ask anew for the days that are still uncounted."""
+    until = (last.end if last.next_token else last.uncounted_before) or end
+    page = client.count(query, start, until, next_token=last.next_token)
+    check_moves_on(last.next_token, page.next_token)
+    reached = last.uncounted_before
+    if days := [day.start.astimezone(UTC) for day in page.data or [] if day.start]:
+        reached = min(days) if min(days) < until else None
+    elif page.total:
+        reached = None  # with no days to go by, the token alone tells the end
+    elif reached and (page.next_token or not last.next_token):
+        reached -= COUNTS_PAGE  # an empty page that ends a chain of tokens is asked for again instead
+    return Counted(
+        query=last.query,
+        at=client.clock.time(),
+        posts=last.posts + (page.total or 0),
+        next_token=page.next_token,
+        end=None if until == end else until,
+        uncounted_before=reached if reached and reached > start else None,
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hometown.collect.pages import Page
+from hometown.collect.client import Page
 
 POST_USD = 0.005
 PLACE_USD = 0.005
@@ -20,7 +20,7 @@ _DAY_S = 86_400
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """The part of a stage that is still to buy. Its `str` is the table that the user sees."""
 
     stage: int

@@ -1,11 +1,138 @@
-"""The search queries of the two stages. Every term is built from checked values."""
+"""What a collection asks X for: the user's checked settings, and the queries built from them alone."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
 
-from hometown.collect.settings import Settings
-from hometown.collect.tiles import tiles
+import msgspec
+
+from hometown.core.dates import Period
+from hometown.core.errors import InputError, OptionError
+from hometown.core.geo import METRES_PER_DEGREE
+from hometown.core.options import Box, check_whole, checked_box
+
+QUERY_LENGTH = 1024
+_QUERY_LENGTHS = range(256, 4096 + 1)
+_MOST_LANGUAGES = 10
+# X keeps the withdrawn codes of Hebrew and Indonesian.
+_X_LANGUAGE_CODES = {"he": "iw", "id": "in"}
+# X refuses an end time nearer to the present than this.
+_LAG_S = 10
+_OPTIONS = {"start": "from", "end": "to"}
+
+
+# X wants each side under 25 miles, which is 40,234 m.
+SIDE_M = 40_000
+# A tagged place matches only if it lies whole in one tile, so neighbours share a strip.
+OVERLAP = 0.25
+MOST_TILES = 1000
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True):
+    """The choices that a folder is bound to. They are safe to put into queries as they are."""
+
+    country: str | None
+    bbox: Box | None
+    start: datetime
+    end: datetime
+    """Not included."""
+    lang: tuple[str, ...]
+    max_posts: int
+    seed: int
+    query_length: int
+
+
+def checked_settings(
+    *,
+    country: str | None,
+    bbox: str | Sequence[float] | None,
+    start: str | date,
+    end: str | date,
+    lang: str | Sequence[str] | None,
+    max_posts: int,
+    seed: int,
+    query_length: int,
+    now: float,
+) -> Settings:
+    """The user's choices in one spelling, or a refusal. Messages name the option, never its value."""
+    if (country is None) == (bbox is None):
+        raise OptionError("Name the place with either --country or --bbox.")
+    check_whole("budget, --max-posts,", max_posts, least=1)
+    if query_length not in _QUERY_LENGTHS:
+        raise InputError(f"--query-length must be from {_QUERY_LENGTHS[0]} to {_QUERY_LENGTHS[-1]}.")
+    first, after = _period(start, end, now)
+    return Settings(
+        country=None if country is None else _country(country),
+        bbox=None if bbox is None else _box(bbox),
+        start=first,
+        end=after,
+        lang=() if lang is None else _languages(lang),
+        max_posts=int(max_posts),
+        seed=int(seed),
+        query_length=int(query_length),
+    )
+
+
+def check_same(saved: Settings, asked: Settings, folder: Path, *, extend: bool) -> None:
+    """Refuse to mix two collections in one folder. With `extend`, the budget may rise."""
+    changed = [name for name in Settings.__struct_fields__ if getattr(saved, name) != getattr(asked, name)]
+    only_raised = changed == ["max_posts"] and asked.max_posts > saved.max_posts
+    if changed and not (only_raised and extend):
+        before = ", ".join(_as_typed(name, getattr(saved, name)) for name in changed)
+        advice = "add --extend to raise its budget" if only_raised else "name a new folder"
+        raise InputError(
+            f"{folder}: this collection has other settings ({before}). Repeat them to resume it, or {advice}."
+        )
+
+
+def _as_typed(name: str, value: object) -> str:
+    option = "--" + _OPTIONS.get(name, name).replace("_", "-")
+    if value in (None, ()):
+        return f"no {option}"
+    if isinstance(value, datetime):
+        return f"{option} {value:%Y-%m-%dT%H:%M:%SZ}"
+    return f"{option} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
+
+
+def _country(code: str) -> str:
+    if not re.fullmatch(r"[A-Za-z]{2}", code.strip()):
+        raise InputError("--country must be a two-letter ISO 3166 code, such as PA or GB.")
+    return code.strip().upper()
+
+
+def _box(bbox: str | Sequence[float]) -> Box:
+    box = checked_box("--bbox", bbox)
+    tiles(box)  # refuses a box that is too large
+    return box
+
+
+def _languages(lang: str | Sequence[str]) -> tuple[str, ...]:
+    codes = set()
+    for typed in lang.split(",") if isinstance(lang, str) else lang:
+        if not (parts := re.fullmatch(r"([a-z]{2,3})(-[a-z]{2,4})?", typed.strip().lower())):
+            raise InputError("--lang must be language codes such as es, or es,en.")
+        variant = parts[2] or ""
+        variant = variant.upper() if len(variant) == 3 else variant.title()
+        codes.add(_X_LANGUAGE_CODES.get(parts[1], parts[1]) + variant)
+    if len(codes) > _MOST_LANGUAGES:
+        raise InputError(f"--lang takes at most {_MOST_LANGUAGES} languages.")
+    return tuple(sorted(codes))
+
+
+def _period(start: str | date, end: str | date, now: float) -> tuple[datetime, datetime]:
+    period = Period.of(start, end)
+    if period.start is None or period.end is None:
+        raise InputError("Give the period with both --from and --to.")
+    first, after = (bound.astimezone(UTC).replace(microsecond=0) for bound in (period.start, period.end))
+    if after.timestamp() > now - _LAG_S:
+        raise InputError("The period has not ended yet, so it cannot be priced. Give an earlier --to (UTC).")
+    return first, after
+
+
+# The queries of the two stages
 
 
 def place_queries(settings: Settings) -> list[str]:
@@ -54,3 +181,29 @@ def _packs(values: Iterable[str], settings: Settings, prefix: str = "") -> Itera
         pack.append(value)
     if pack:
         yield pack
+
+
+def tiles(box: Box) -> list[Box]:
+    """Boxes small enough for X's `bounding_box:` that cover this box and nothing else."""
+    spans = [(box.west, box.east)] if box.west < box.east else [(box.west, 180.0), (-180.0, box.east)]
+    side = SIDE_M / METRES_PER_DEGREE
+    found = []
+    for south, north in _cover(box.south, box.north, side):
+        widest_lat = max(south, -north, 0)
+        width = side / math.cos(math.radians(widest_lat))
+        found += [Box(west, south, east, north) for span in spans for west, east in _cover(*span, width)]
+        if len(found) > MOST_TILES:
+            raise InputError(
+                f"--bbox needs over {MOST_TILES} of the 25-mile boxes that X searches. Check that its order "
+                "is west,south,east,north; for a large area, use --country."
+            )
+    return found
+
+
+def _cover(low: float, high: float, side: float) -> list[tuple[float, float]]:
+    spare = high - low - side
+    if spare <= 0:
+        return [(low, high)] if low < high else []
+    steps = math.ceil(spare / (side * (1 - OVERLAP)))
+    starts = [low + spare * step / steps for step in range(steps)]
+    return [(start, start + side) for start in starts] + [(high - side, high)]

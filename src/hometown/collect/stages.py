@@ -11,12 +11,9 @@ from functools import partial
 from itertools import chain
 
 from hometown.collect.client import LARGEST_PAGE
-from hometown.collect.counter import COUNTS_PAGE
-from hometown.collect.downloader import RESERVE, Downloader
-from hometown.collect.journal import Journal
-from hometown.collect.prices import COUNT_USD, Allowance, Estimate
+from hometown.collect.downloader import COUNTS_PAGE, RESERVE, Downloader
+from hometown.collect.prices import COUNT_USD, Allowance, CostEstimate
 from hometown.collect.queries import author_packs, place_queries, timeline_query
-from hometown.collect.settings import Settings
 from hometown.core.errors import CollectError, InputError
 from hometown.core.messages import note, track
 
@@ -28,19 +25,9 @@ EXTEND = "run the same command with a higher --max-posts and --extend"
 class Stages:
     """Prices each stage, has it approved, and buys it. What the folder holds is passed over."""
 
-    def __init__(
-        self,
-        downloader: Downloader,
-        journal: Journal,
-        settings: Settings,
-        approve: Callable[[Estimate], None],
-    ) -> None:
-        self._downloader, self._journal, self._settings, self._approve = (
-            downloader,
-            journal,
-            settings,
-            approve,
-        )
+    def __init__(self, downloader: Downloader, approve: Callable[[CostEstimate], None]) -> None:
+        self._downloader, self._approve = downloader, approve
+        self._journal, self._settings = downloader.journal, downloader.settings
 
     def buy_place(self) -> None:
         """Stage 1, all or nothing: a part of it would hold only the authors of the latest days."""
@@ -70,7 +57,9 @@ class Stages:
     def _is_open(self, queries: Sequence[str]) -> bool:
         return not self._finished([query for query in queries if query not in self._downloader.cut_short])
 
-    def _approvals(self, price: Callable[[], Estimate], is_open: Callable[[], bool]) -> Iterator[Estimate]:
+    def _approvals(
+        self, price: Callable[[], CostEstimate], is_open: Callable[[], bool]
+    ) -> Iterator[CostEstimate]:
         """Have a stage approved, and again whenever the caller has spent that price and more is to buy."""
         allowance = self._downloader.allowance = Allowance()
         while is_open() and (not allowance.approved_usd or self._downloader.needs_approval):
@@ -93,14 +82,14 @@ class Stages:
                 f"X counts {posts:,} geotagged posts to buy, and a page needs room for {RESERVE}. {advice}."
             )
 
-    def _price_place(self, queries: Sequence[str]) -> Estimate:
+    def _price_place(self, queries: Sequence[str]) -> CostEstimate:
         posts = min(sum(map(self._still_to_buy, queries)), self._downloader.posts_left)
         months = math.ceil((self._settings.end - self._settings.start) / COUNTS_PAGE)
         remarks = [f"Pricing stage 2 then costs ${months * COUNT_USD:.2f} for each query of some 35 authors."]
         if not self._has_room(posts):
             remarks.append("This stage may use all of --max-posts, and leave nothing for timelines.")
         referenced = min(posts, self._downloader.posts_left - posts)
-        return Estimate(1, "the posts geotagged in the place", posts, referenced, posts, remarks)
+        return CostEstimate(1, "the posts geotagged in the place", posts, referenced, posts, remarks)
 
     def buy_timelines(self) -> None:
         """Stage 2: authors in the seed's order, until the next one might not fit whole."""
@@ -112,7 +101,7 @@ class Stages:
                 for _page in self._downloader.download(timeline_query(group, self._settings), group):
                     pass
 
-    def _price_timelines(self, packs: Sequence[Sequence[str]]) -> Estimate:
+    def _price_timelines(self, packs: Sequence[Sequence[str]]) -> CostEstimate:
         """Counts cost money too, so they stop where the budget is sure to have ended."""
         whole, left = self._journal.authors, self._downloader.posts_left
         waiting = sum(not done for done in whole.values())
@@ -136,7 +125,7 @@ class Stages:
             authors = math.ceil(authors * left / posts)
             posts = left * self._journal.posts // self._journal.bought
         subject = f"the timelines of {waiting:,} authors"
-        return Estimate(2, subject, posts, min(posts, left - posts), authors, remarks)
+        return CostEstimate(2, subject, posts, min(posts, left - posts), authors, remarks)
 
     def _groups(self, packs: Iterable[Sequence[str]]) -> Iterator[Sequence[str]]:
         """The groups to buy, each judged by what the earlier ones left. A group too large is halved.
