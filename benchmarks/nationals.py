@@ -21,17 +21,17 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import confusion_matrix
 
 import hometown
-from hometown.nationals.accounts import Accounts
+from hometown.nationals.accounts import AccountCounts
 from hometown.nationals.interactions import KINDS
 from hometown.nationals.methods.forest_search.method import count_matrix
-from hometown.nationals.methods.forest_search.search import (
+from hometown.nationals.methods.logistic import method
+from hometown.nationals.methods.logistic.bundled import fit_bundled
+from hometown.nationals.published import (
     SETTINGS,
     columns_used,
     list_candidates,
     paper_split,
 )
-from hometown.nationals.methods.logistic import method
-from hometown.nationals.methods.logistic.bundled import fit_bundled
 from hometown.nationals.selection import interval, select
 from hometown.simulate.interactions import simulate_interactions
 
@@ -100,7 +100,7 @@ def redrawn(table, share, rng):
 
 
 def filter_once(table, labels, rng):
-    accounts, classifier = Accounts(table.drop("label"), "partners"), method.bundled_classifier()
+    accounts, classifier = AccountCounts(table.drop("label"), "partners"), method.bundled_classifier()
     if labels:
         classifier = classifier.fit(accounts, table[rng.permutation(table.height)[:labels]], None, seed=0)
     found = select(classifier, accounts, 0.9)

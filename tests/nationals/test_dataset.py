@@ -1,11 +1,11 @@
 import polars as pl
 
 import hometown
-from hometown.api.nationals_dataset import nationals_tables
+from hometown.api.datasets import for_nationals
 
 
 def test_the_demos_labels_belong_to_the_guides_pages(caplog):
-    posts, *labels, audit = nationals_tables(0).values()
+    posts, *labels, audit = for_nationals(0)
     assert not caplog.records
     found = hometown.find_nationals(posts, known=labels)
     for file, among in [*((file, None) for file in labels), (audit, found)]:
@@ -15,7 +15,7 @@ def test_the_demos_labels_belong_to_the_guides_pages(caplog):
 
 
 def test_the_demos_profiles_and_words_tell_who_is_a_national():
-    posts, first, *_ = nationals_tables(0).values()
+    posts, first, *_ = for_nationals(0)
     at_home = posts.group_by("user").agg(pl.col("profile_location").first().str.contains("Valdoria"))
     shares = dict(first.join(at_home, on="user").group_by("label").agg(pl.mean("profile_location")).rows())
     assert shares[0] < 0.2 and shares[1] > 0.6

@@ -160,6 +160,13 @@ def test_spilled_partitions_give_the_same_counts(timelines, counts, monkeypatch)
     assert_frame_equal(count_interactions(timelines.reverse()), counts)
 
 
+def test_the_counts_do_not_depend_on_polars_hash(timelines, counts, monkeypatch):
+    own_hash = pl.Series.hash
+    monkeypatch.setattr(pl.Series, "hash", lambda self, seed=0: own_hash(self, seed + 1))
+    monkeypatch.setattr(partitions, "SMALL_BYTES", 0)
+    assert_frame_equal(count_interactions(timelines), counts)
+
+
 def test_a_ready_table_may_have_the_papers_names_and_no_user(counts, tmp_path):
     theirs = counts.drop("user").rename({ours: names[0] for ours, names in PAPER_NAMES.items()})
     theirs.write_csv(tmp_path / "table.csv", separator=";")

@@ -13,14 +13,14 @@ from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written, check_whole, reading_in
 from hometown.nationals.accounts import LABEL, load_accounts
 from hometown.nationals.domain_shift import refuse_domain_shift
+from hometown.nationals.evaluation import read_kept
 from hometown.nationals.interactions import Interactions
-from hometown.nationals.labelling.audit import read_kept
-from hometown.nationals.labelling.sampling import draw_sample, sample_size
-from hometown.nationals.labelling.votes import read_votes
 from hometown.nationals.methods import Classifier
 from hometown.nationals.methods.forest_search.method import ForestSearch
+from hometown.nationals.sampling import draw_sample, labelling_page, sample_size
 from hometown.nationals.selection import DEFAULT_PRECISION, select, tell
 from hometown.nationals.task import SEED, NationalsTask, TalkOverPath
+from hometown.nationals.votes import read_votes
 
 PagePath = Annotated[FilePath, Written((".html", ".htm"))]
 
@@ -177,8 +177,6 @@ def sample(
     size = sample_size(confidence, margin, size)
     drawn = draw_sample(source, None if among is None else read_kept(among, reading), size, seed, reading)
     if output is not None:
-        from hometown.nationals.labelling.page import labelling_page
-
         write_text(labelling_page(drawn, country, is_audit=among is not None), output, private=True)
     return like_source(drawn.cards.select("user"), source)
 
@@ -199,7 +197,7 @@ def ranked_forests(model: ModelSource) -> pl.DataFrame:
         >>> hometown.ranked_forests(model).height
         50
     """
-    from hometown.nationals.methods.forest_search.search import ranking_table
+    from hometown.nationals.published import ranking_table
 
     model = load_model(model, kind="nationals")
     if model.method != ForestSearch.name:

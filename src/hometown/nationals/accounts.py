@@ -59,11 +59,10 @@ USER_COLUMN = Column("id", USER_ALIASES)
 LABEL_COLUMN = Column("flag", ("paisSN",))
 
 _NEEDED = ("posts", *INTERACTIONS)
-_TIMELINE_COLUMN = Column("flag", required=False)
 _TABLE = {
     "user": replace(USER_COLUMN, required=False),
     **{name: Column("count", PAPER_NAMES.get(name, ()), required=name in _NEEDED) for name in COUNTS},
-    TIMELINE: _TIMELINE_COLUMN,
+    TIMELINE: Column("flag", required=False),
     LABEL: replace(LABEL_COLUMN, required=False),
 }
 _LARGEST_COUNT = 10**15
@@ -73,7 +72,7 @@ Rows: TypeAlias = NDArray[np.integer] | slice
 
 
 @dataclass(frozen=True)
-class Accounts:
+class AccountCounts:
     """The accounts of one corpus: what every method and fold works on."""
 
     table: pl.DataFrame

@@ -16,7 +16,7 @@ _FEWEST_RECEIVED = 0.45
 _ADDRESSED_PER_ANY = 1.6
 
 
-class Feature(NamedTuple):
+class _Feature(NamedTuple):
     """A feature, and whether its weight carries over from one country to another."""
 
     value: pl.Expr
@@ -58,7 +58,7 @@ def relative_density(accounts: pl.DataFrame) -> float:
     return max(density(accounts, typical_weight=5) / TYPICAL_DENSITY, 0.1)
 
 
-def _definitions(closeness: float, received_known: bool, quotes_known: bool) -> dict[str, Feature]:
+def _definitions(closeness: float, received_known: bool, quotes_known: bool) -> dict[str, _Feature]:
     def received(count: pl.Expr) -> pl.Expr:
         return pl.when(received_known).then(count)
 
@@ -69,23 +69,23 @@ def _definitions(closeness: float, received_known: bool, quotes_known: bool) -> 
     outside, posts = partners("to_out") * closeness, pl.col("posts") * closeness
     inside, heard = partners("to_in"), received(partners("from_in"))
     features = {
-        "partners_in": Feature(inside.log1p()),
-        "partners_out": Feature(outside.log1p()),
-        "partners_received": Feature(heard.log1p()),
-        "posts": Feature(posts.log1p()),
-        "in_per_out": Feature(((inside + 0.5) / (outside + 3)).log()),
-        "ties_per_post": Feature(((inside + heard + 0.5) / (posts + 5)).log()),
-        "replies_exchanged": Feature(exchanged("replies")),
-        "quotes_exchanged": Feature(pl.when(quotes_known).then(exchanged("quotes"))),
-        "followers_per_following": Feature(((pl.col("followers") + 10) / (pl.col("following") + 10)).log()),
-        "lists": Feature(pl.col("lists").log1p()),
-        "lifetime_posts": Feature(pl.col("lifetime_posts").log1p()),
+        "partners_in": _Feature(inside.log1p()),
+        "partners_out": _Feature(outside.log1p()),
+        "partners_received": _Feature(heard.log1p()),
+        "posts": _Feature(posts.log1p()),
+        "in_per_out": _Feature(((inside + 0.5) / (outside + 3)).log()),
+        "ties_per_post": _Feature(((inside + heard + 0.5) / (posts + 5)).log()),
+        "replies_exchanged": _Feature(exchanged("replies")),
+        "quotes_exchanged": _Feature(pl.when(quotes_known).then(exchanged("quotes"))),
+        "followers_per_following": _Feature(((pl.col("followers") + 10) / (pl.col("following") + 10)).log()),
+        "lists": _Feature(pl.col("lists").log1p()),
+        "lifetime_posts": _Feature(pl.col("lifetime_posts").log1p()),
     }
     # Reactions point one way in Panama and the other in Costa Rica, so only a user's labels can weigh them.
     for name in REACTIONS:
-        features[name] = Feature(pl.col(name).log1p(), transfers=False)
+        features[name] = _Feature(pl.col(name).log1p(), transfers=False)
         per_post = pl.col(name) / pl.col("posts").clip(lower_bound=1)
-        features[f"{name}_per_post"] = Feature(per_post.log1p(), transfers=False)
+        features[f"{name}_per_post"] = _Feature(per_post.log1p(), transfers=False)
     return features
 
 

@@ -19,8 +19,20 @@ from hometown.io.tables.values import is_spelt_with
 
 Interactions: TypeAlias = Literal["partners", "events"]
 
-PROFILE = ("followers", "following", "lifetime_posts", "lists")
-REACTIONS = ("total_reposts", "total_replies", "total_likes", "total_quotes")
+# The counts that come from a field of the posts, and that field.
+PROFILE_FIELDS = {
+    "followers": "followers",
+    "following": "following",
+    "lifetime_posts": "post_count",
+    "lists": "listed_count",
+}
+_REACTION_FIELDS = {
+    "total_reposts": "repost_count",
+    "total_replies": "reply_count",
+    "total_likes": "like_count",
+    "total_quotes": "quote_count",
+}
+PROFILE, REACTIONS = tuple(PROFILE_FIELDS), tuple(_REACTION_FIELDS)
 
 KINDS = ("mentions", "reposts", "replies", "quotes")
 DIRECTIONS = ("to_in", "to_out", "from_in")
@@ -30,18 +42,6 @@ COUNTS = (*PROFILE, "posts", *REACTIONS, *INTERACTIONS, "activity")
 
 _PARTNER_FIELDS = dict(zip(KINDS, ("mentions", "repost_of", "reply_to", "quote_of"), strict=True))
 _FLAGS = {"reposts": "is_repost", "replies": "is_reply", "quotes": "is_quote"}
-PROFILE_FIELDS = {
-    "followers": "followers",
-    "following": "following",
-    "lifetime_posts": "post_count",
-    "lists": "listed_count",
-}
-_REACTIONS = {
-    "total_reposts": "repost_count",
-    "total_replies": "reply_count",
-    "total_likes": "like_count",
-    "total_quotes": "quote_count",
-}
 FIELDS = (
     "time",
     "bot",
@@ -49,7 +49,7 @@ FIELDS = (
     *_PARTNER_FIELDS.values(),
     *_FLAGS.values(),
     *PROFILE_FIELDS.values(),
-    *_REACTIONS.values(),
+    *_REACTION_FIELDS.values(),
 )
 
 _OUT = -1
@@ -60,7 +60,10 @@ _FOLDED_LETTERS = b"abcdefghijklmnopqrstuvwxyz0123456789_.:-"
 
 
 def _keys(names: pl.Series) -> pl.Series:
-    """Names as numbers. Handles mean the same in any letter case, with or without the @; ids may not."""
+    """Names as numbers. Handles mean the same in any letter case, with or without the @; ids may not.
+
+    The numbers change with the release of Polars, so they may only be compared for equality.
+    """
     if is_spelt_with(names, _FOLDED_LETTERS):
         keys = names.hash() & _NAME
     else:
@@ -75,7 +78,9 @@ def compacted(posts: pl.DataFrame) -> pl.DataFrame:
         for field in ("handle", *_PARTNER_FIELDS.values())
         if field in posts.columns
     ]
-    counters = [field for field in (*PROFILE_FIELDS.values(), *_REACTIONS.values()) if field in posts.columns]
+    counters = [
+        field for field in (*PROFILE_FIELDS.values(), *_REACTION_FIELDS.values()) if field in posts.columns
+    ]
     return posts.with_columns(*(posts[field].shrink_dtype() for field in counters), *keys)
 
 
@@ -83,7 +88,7 @@ def _listed_keys(lists: pl.Series) -> pl.Series:
     return lists.list.eval(pl.element().map_batches(_keys, pl.UInt64, is_elementwise=True))
 
 
-class Directory(NamedTuple):
+class _Directory(NamedTuple):
     """The sorted keys of the In accounts' ids and handles, each with the number of its account."""
 
     keys: NDArray[np.uint64]
@@ -108,7 +113,10 @@ class Directory(NamedTuple):
         return numbers
 
     def _numbers_of(self, keys: NDArray[np.uint64]) -> Ints:
-        """Keys are spread evenly, so the leading bits lead to within a step or two of each."""
+        """Keys are spread evenly, so the leading bits lead to within a step or two of each.
+
+        With `np.searchsorted` instead, counting 1.6 million posts takes about 15% longer.
+        """
         places = self.firsts[(keys >> np.uint64(65 - len(self.firsts).bit_length())).view(np.int64)]
         behind = np.flatnonzero(self.keys[places] < keys)
         while behind.size:
@@ -152,7 +160,9 @@ def count_corpus(corpus: Corpus, others_in: pl.Series, interactions: Interaction
             totals[INTERACTIONS.index(name), numbers] += counts
     counted = dict(zip(INTERACTIONS, totals[:, : accounts.height], strict=True))
     unrecorded = [
-        pl.lit(None, pl.Int64).alias(name) for name, field in _REACTIONS.items() if not corpus.filled[field]
+        pl.lit(None, pl.Int64).alias(name)
+        for name, field in _REACTION_FIELDS.items()
+        if not corpus.filled[field]
     ]
     accounts = accounts.with_columns(*unrecorded, **counted)
     return accounts.with_columns(activity=pl.sum_horizontal(INTERACTIONS)).select("user", *COUNTS)
@@ -173,7 +183,7 @@ def _by_author(posts: pl.DataFrame) -> _Authors:
     accounts = posts.group_by("user").agg(
         posts=pl.len().cast(pl.Int64),
         handles=pl.col("handle").cast(pl.UInt64).drop_nulls().unique(),
-        **{name: pl.col(field).cast(pl.Int64).sum() for name, field in _REACTIONS.items()},
+        **{name: pl.col(field).cast(pl.Int64).sum() for name, field in _REACTION_FIELDS.items()},
         **{name: latest(field).cast(pl.Int64) for name, field in PROFILE_FIELDS.items()},
     )
     author = posts["user"].cast(pl.Enum(accounts["user"])).to_physical().alias("author")
@@ -192,7 +202,7 @@ def _without_partners(authors: _Authors) -> tuple[pl.DataFrame, Counter[str]]:
     return authors.counts, authors.lost
 
 
-def _directory(accounts: pl.DataFrame, others_in: pl.Series) -> Directory:
+def _directory(accounts: pl.DataFrame, others_in: pl.Series) -> _Directory:
     """A name that could mean two accounts goes to the first: ids as written come before any handle."""
     numbered = accounts.with_columns(number=pl.int_range(pl.len()))
     ids = numbered.select("number", key=_keys(accounts["user"]))
@@ -202,11 +212,11 @@ def _directory(accounts: pl.DataFrame, others_in: pl.Series) -> Directory:
     )
     folded = [table.with_columns(pl.col("key") & _NAME) for table in (ids, handles, others)]
     names = pl.concat([ids, *folded]).drop_nulls()
-    return Directory.of(names["key"].to_numpy(), names["number"].to_numpy())
+    return _Directory.of(names["key"].to_numpy(), names["number"].to_numpy())
 
 
 def _interactions(
-    directory: Directory, interactions: Interactions, authors: _Authors
+    directory: _Directory, interactions: Interactions, authors: _Authors
 ) -> dict[str, tuple[Ints, Ints]]:
     """What these authors add to each interaction column, as account numbers and counts.
 
@@ -216,10 +226,8 @@ def _interactions(
     for kind, pairs in authors.partners.items():
         row, keys = pairs["author"].to_numpy(), pairs["key"].to_numpy()
         partner = directory.look_up(keys)
-        outside, inside = (
-            np.flatnonzero(partner == _OUT),
-            np.flatnonzero((partner != _OUT) & (partner != numbers[row])),
-        )
+        outside = np.flatnonzero(partner == _OUT)
+        inside = np.flatnonzero((partner != _OUT) & (partner != numbers[row]))
         to_in, from_in, to_out = row[inside], partner[inside], row[outside]
         if interactions == "partners":
             to_in, from_in = _distinct_pairs(to_in, from_in.astype(np.uint64))

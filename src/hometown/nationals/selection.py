@@ -9,10 +9,16 @@ from hometown.core.arrays import Bools, Floats
 from hometown.core.errors import OptionError
 from hometown.core.messages import note, warn
 from hometown.core.metrics import coverage_curve
-from hometown.nationals.accounts import Accounts
-from hometown.nationals.domain_shift import ADVISED_LABELS, has_labels_for, prevalence_shift
+from hometown.nationals.accounts import AccountCounts
+from hometown.nationals.domain_shift import (
+    ADVISED_LABELS,
+    estimate_prevalence,
+    has_labels_for,
+    odds_shift,
+    prevalence_shift,
+    shift_odds,
+)
 from hometown.nationals.methods import Classifier
-from hometown.nationals.prevalence import estimate_prevalence, odds_shift, shift_odds
 
 DEFAULT_PRECISION = 0.9
 _HOW_TO_LABEL = (
@@ -53,12 +59,10 @@ class Selection(NamedTuple):
     """Why labels are needed before anyone can be kept."""
 
 
-def select(classifier: Classifier, accounts: Accounts, precision: float) -> Selection:
+def select(classifier: Classifier, accounts: AccountCounts, precision: float) -> Selection:
     """The accounts to keep: nobody, if the corpus seems to have far fewer nationals than the model's."""
-    probability, learnt = (
-        classifier.score(accounts, slice(None)),
-        classifier.corpus if classifier.learns else {},
-    )
+    probability = classifier.score(accounts, slice(None))
+    learnt = classifier.corpus if classifier.learns else {}
     estimate = None
     if classifier.calibrated and not has_labels_for(accounts.statistics, learnt):
         estimate = estimate_prevalence(accounts.table)

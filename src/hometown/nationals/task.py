@@ -16,14 +16,13 @@ from hometown.core.methods import BUNDLED, DEFAULT, Choice, Method
 from hometown.core.models import Model, ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, Option, ReadOptions, Source, Written, reading_in
 from hometown.core.tasks import Scored, Task
-from hometown.nationals.accounts import LABEL, Accounts, load_accounts
-from hometown.nationals.evaluation import summarise
+from hometown.nationals.accounts import LABEL, AccountCounts, load_accounts
+from hometown.nationals.evaluation import audit, holds_estimates, read_kept, summarise
 from hometown.nationals.interactions import Interactions
-from hometown.nationals.labelling.audit import audit, holds_estimates, read_kept
-from hometown.nationals.labelling.votes import Votes, require_both_labels, votes_for
 from hometown.nationals.methods import Classifier
 from hometown.nationals.methods.logistic.method import bundled_classifier
 from hometown.nationals.selection import DEFAULT_PRECISION, check_precision
+from hometown.nationals.votes import Votes, require_both_labels, votes_for
 
 # The paper's seed, which gives its split.
 SEED = 123
@@ -33,7 +32,7 @@ TalkOverPath = Annotated[FilePath, Written(TABLE_SUFFIXES)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class NationalsTask(Task[Accounts]):
+class NationalsTask(Task[AccountCounts]):
     """Whether an account belongs to the country in which it geotagged."""
 
     kind = "nationals"
@@ -78,11 +77,11 @@ class NationalsTask(Task[Accounts]):
             raise ModelError("The model is damaged. Make it again with `hometown train nationals`.")
         return replace(self, interactions=self.interactions or model.settings["corpus"]["interactions"])
 
-    def read(self, source: Source, reading: ReadOptions) -> tuple[Accounts, pl.DataFrame | None]:
+    def read(self, source: Source, reading: ReadOptions) -> tuple[AccountCounts, pl.DataFrame | None]:
         """The accounts, and the labels that a ready table has in a column of its own."""
         interactions = self.interactions or "partners"
         table = load_accounts(source, authors=self.authors, interactions=interactions, options=reading)
-        accounts = Accounts(table.drop(LABEL, strict=False), interactions, reading.get("scheduler"))
+        accounts = AccountCounts(table.drop(LABEL, strict=False), interactions, reading.get("scheduler"))
         return accounts, table.select("user", LABEL) if LABEL in table.columns else None
 
     def votes(self, own_labels: pl.DataFrame | None, reading: ReadOptions) -> Votes:
@@ -93,16 +92,18 @@ class NationalsTask(Task[Accounts]):
         return votes
 
     @contextmanager
-    def open(self, source: Source, reading: ReadOptions) -> Iterator[tuple[Accounts, pl.DataFrame]]:
+    def open(self, source: Source, reading: ReadOptions) -> Iterator[tuple[AccountCounts, pl.DataFrame]]:
         accounts, own_labels = self.read(source, reading)
         votes = self.votes(own_labels, reading)
         yield replace(accounts, agreement=votes.summary()), votes.labels_of(accounts)
 
-    def check_labels(self, data: Accounts, labels: pl.DataFrame, choices: Sequence[Choice[Accounts]]) -> None:
+    def check_labels(
+        self, data: AccountCounts, labels: pl.DataFrame, choices: Sequence[Choice[AccountCounts]]
+    ) -> None:
         for choice in choices:
             cast(type[Classifier], choice.method).check_labels(data, labels)
 
-    def fit(self, choice: Choice[Accounts], data: Accounts, labels: pl.DataFrame) -> Classifier:
+    def fit(self, choice: Choice[AccountCounts], data: AccountCounts, labels: pl.DataFrame) -> Classifier:
         fitted = cast(Classifier, super().fit(choice, data, labels))
         fitted.note_fit()
         return fitted
@@ -112,7 +113,7 @@ class NationalsTask(Task[Accounts]):
         rarer = int(np.bincount(labels[LABEL], minlength=2).min())
         return super().hides_labels(labels) and rarer >= _FEWEST_OF_EACH_TO_HIDE
 
-    def to_score(self, data: Accounts, labels: pl.DataFrame, *, in_folds: bool) -> pl.DataFrame:
+    def to_score(self, data: AccountCounts, labels: pl.DataFrame, *, in_folds: bool) -> pl.DataFrame:
         require_both_labels(
             labels, *((self.folds, f"Scoring in {self.folds} folds") if in_folds else (1, "Scoring"))
         )
@@ -129,12 +130,12 @@ class NationalsTask(Task[Accounts]):
         return labels[LABEL]
 
     def judge(
-        self, method: Method[Accounts], predictions: pl.DataFrame, labels: pl.DataFrame
+        self, method: Method[AccountCounts], predictions: pl.DataFrame, labels: pl.DataFrame
     ) -> pl.DataFrame:
         return predictions.select("user", "probability")
 
     def summarise(
-        self, data: Accounts, labels: pl.DataFrame, scored: Mapping[str, Scored[Accounts]]
+        self, data: AccountCounts, labels: pl.DataFrame, scored: Mapping[str, Scored[AccountCounts]]
     ) -> Evaluation:
         return summarise(data, labels, scored, precision=self.precision, seed=self.seed)
 

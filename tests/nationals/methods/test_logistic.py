@@ -13,8 +13,7 @@ import hometown
 from hometown import InputError, Model, ModelError, find_nationals
 from hometown.nationals.interactions import KINDS, PROFILE, REACTIONS
 from hometown.nationals.methods.logistic.bundled import fit_bundled
-from hometown.nationals.methods.logistic.method import MODEL_FILE
-from hometown.nationals.methods.logistic.regression import CEILING, Posterior
+from hometown.nationals.methods.logistic.method import CEILING, MODEL_FILE, WeightPosterior
 from hometown.nationals.selection import keep_purest
 
 
@@ -37,7 +36,7 @@ def test_refining_finds_the_mode_that_scipy_finds():
     rng = np.random.default_rng(0)
     design = rng.normal(size=(200, 4))
     labels = rng.random(200) < expit(design @ [2, -1, 0, 1])
-    prior = Posterior(np.array([-2.0, 1, 0, 0, 3]), np.diag([1, 0.5, 0.2, 2, 1]))
+    prior = WeightPosterior(np.array([-2.0, 1, 0, 0, 3]), np.diag([1, 0.5, 0.2, 2, 1]))
 
     def negative_log_posterior(values):
         fitted = expit(values[-1]) * expit(design @ values[:-1])
@@ -172,7 +171,7 @@ def test_a_model_of_too_few_labels_to_hide_them_is_private(
 
 
 def test_a_shifted_posterior_shifts_every_accounts_log_odds():
-    posterior = Posterior.with_usual_ceiling(np.array([1.0, 2]), np.zeros((2, 2)))
+    posterior = WeightPosterior.with_usual_ceiling(np.array([1.0, 2]), np.zeros((2, 2)))
     design = np.column_stack([np.ones(9), np.arange(-4, 5)])
     expected = expit(logit(CEILING * expit(design @ [1, 2])) - 1.5)
     np.testing.assert_allclose(posterior.shifted(-1.5).probability(design), expected)

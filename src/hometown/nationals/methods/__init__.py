@@ -8,10 +8,10 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats
 from hometown.core.methods import Method
-from hometown.nationals.accounts import Accounts, Rows
+from hometown.nationals.accounts import AccountCounts, Rows
 
 
-class Classifier(Method[Accounts]):
+class Classifier(Method[AccountCounts]):
     """A method that gives each account one number between 0 and 1."""
 
     calibrated: ClassVar[bool] = True
@@ -21,10 +21,10 @@ class Classifier(Method[Accounts]):
     """The statistics of the corpus that it was fitted to. A model keeps them in its setting `corpus`."""
 
     @abstractmethod
-    def score(self, accounts: Accounts, rows: Rows) -> Floats:
+    def score(self, accounts: AccountCounts, rows: Rows) -> Floats:
         """The number for these rows of the table."""
 
-    def predict(self, data: Accounts, users: pl.Series | None = None) -> pl.DataFrame:
+    def predict(self, data: AccountCounts, users: pl.Series | None = None) -> pl.DataFrame:
         rows = slice(None) if users is None else data.rows_of(users)
         score = self.score(data, rows)
         return pl.DataFrame(
@@ -32,19 +32,19 @@ class Classifier(Method[Accounts]):
         )
 
     @classmethod
-    def check_labels(cls, accounts: Accounts, labels: pl.DataFrame) -> None:
+    def check_labels(cls, accounts: AccountCounts, labels: pl.DataFrame) -> None:
         """Refuse labels that are too few for this method."""
 
     def note_fit(self) -> None:
         """Say what fitting found. This is not called inside cross-validation."""
 
-    def purity_draws(self, accounts: Accounts, kept: Bools) -> Floats | None:
+    def purity_draws(self, accounts: AccountCounts, kept: Bools) -> Floats | None:
         """Plausible shares of nationals among the kept accounts, if the method can tell."""
         return None
 
     @classmethod
     def own_scores(
-        cls, accounts: Accounts, labels: pl.DataFrame, options: Any, *, seed: int
+        cls, accounts: AccountCounts, labels: pl.DataFrame, options: Any, *, seed: int
     ) -> dict[str, float | None]:
         """Columns of an evaluation that only this method has."""
         return {}

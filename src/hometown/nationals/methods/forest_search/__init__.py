@@ -1,1 +1,1 @@
-"""The published method: a search over random forests."""
+"""The paper's forest search as a method. `nationals/published.py` holds the search itself."""

@@ -10,10 +10,10 @@ from hometown.core.arrays import Floats
 from hometown.core.messages import note
 from hometown.core.models import Model
 from hometown.core.options import Option, check_whole
-from hometown.nationals.accounts import LABEL, Accounts, Rows
+from hometown.nationals.accounts import LABEL, AccountCounts, Rows
 from hometown.nationals.interactions import COUNTS
-from hometown.nationals.labelling.votes import require_both_labels
 from hometown.nationals.methods import Classifier
+from hometown.nationals.votes import require_both_labels
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,12 @@ class ForestSearch(Classifier):
     corpus: Mapping[str, Any]
 
     @classmethod
-    def check_labels(cls, accounts: Accounts, labels: pl.DataFrame) -> None:
+    def check_labels(cls, accounts: AccountCounts, labels: pl.DataFrame) -> None:
         require_both_labels(labels, 5, "The forest search")
 
     @classmethod
-    def fit(cls, data: Accounts, labels: pl.DataFrame, options: Options, *, seed: int) -> Self:
-        from hometown.nationals.methods.forest_search.search import search
+    def fit(cls, data: AccountCounts, labels: pl.DataFrame, options: Options, *, seed: int) -> Self:
+        from hometown.nationals.published import search
 
         counts, national = count_matrix(data.table[data.rows_of(labels["user"])]), labels[LABEL].to_numpy()
         best, arrays = search(counts, national, seed=seed, forests=options.forests, scheduler=data.scheduler)
@@ -56,14 +56,14 @@ class ForestSearch(Classifier):
             "`hometown evaluate nationals` scores the search fairly."
         )
 
-    def score(self, accounts: Accounts, rows: Rows) -> Floats:
-        from hometown.nationals.methods.forest_search.forests import forest_vote
+    def score(self, accounts: AccountCounts, rows: Rows) -> Floats:
+        from hometown.nationals.published import forest_vote
 
         return forest_vote(self.model.arrays, count_matrix(accounts.table[rows]))
 
     @classmethod
     def own_scores(
-        cls, accounts: Accounts, labels: pl.DataFrame, options: Options, *, seed: int
+        cls, accounts: AccountCounts, labels: pl.DataFrame, options: Options, *, seed: int
     ) -> dict[str, float | None]:
         """The flattering figures of the split that chooses the forest."""
         confusion = cls.fit(accounts, labels, options, seed=seed).model.arrays["confusion"][0].tolist()
@@ -77,8 +77,8 @@ class ForestSearch(Classifier):
         return self.model
 
     @classmethod
-    def from_model(cls, model: Model, data: Accounts, options: Options) -> Self:
-        from hometown.nationals.methods.forest_search.forests import as_forest
+    def from_model(cls, model: Model, data: AccountCounts, options: Options) -> Self:
+        from hometown.nationals.published import as_forest
 
         if not as_forest(model.arrays).is_sound(len(COUNTS)):
             raise ValueError("a walk down the trees would leave the arrays")

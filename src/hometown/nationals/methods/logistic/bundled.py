@@ -16,23 +16,22 @@ from hometown.core.models import Model
 from hometown.nationals.accounts import LABEL, read_accounts
 from hometown.nationals.domain_shift import CONNECTED, STATISTICS, describe_corpus
 from hometown.nationals.features import FEATURES, feature_matrix
-from hometown.nationals.methods.logistic.method import MODEL_FILE, Logistic
-from hometown.nationals.methods.logistic.regression import Posterior, Scaler
+from hometown.nationals.methods.logistic.method import MODEL_FILE, Logistic, Scaler, WeightPosterior
 
 # A country's weights are common ones plus its own; these are the variances of each, intercept first.
 _COMMON = np.diag([2.0, *(0.4 * feature.transfers for feature in FEATURES.values())]) ** 2
 _OWN = np.diag([0.35, *(0.05 if feature.transfers else 0.15 for feature in FEATURES.values())]) ** 2
 
 
-def _next_country(countries: Sequence[tuple[Floats, Bools]]) -> Posterior:
+def _next_country(countries: Sequence[tuple[Floats, Bools]]) -> WeightPosterior:
     """What some countries' designs and labels lead one to expect of another country's weights."""
     blocks, width = len(countries) + 1, len(_OWN)
     covariance = np.kron(np.ones((blocks, blocks)), _COMMON) + np.kron(np.eye(blocks), _OWN)
-    joint = Posterior.with_usual_ceiling(np.zeros(blocks * width), covariance)
+    joint = WeightPosterior.with_usual_ceiling(np.zeros(blocks * width), covariance)
     if countries:
         designs = [np.kron(np.eye(blocks)[block], design) for block, (design, _) in enumerate(countries, 1)]
         joint = joint.updated(np.vstack(designs), np.concatenate([labels for _, labels in countries]))
-    return Posterior.with_usual_ceiling(joint.mean[:width], joint.covariance[:width, :width])
+    return WeightPosterior.with_usual_ceiling(joint.mean[:width], joint.covariance[:width, :width])
 
 
 def fit_bundled(tables: Sequence[pl.DataFrame]) -> Model:

@@ -8,14 +8,17 @@ from sklearn.tree import DecisionTreeClassifier
 
 import hometown
 from hometown import ranked_forests
-from hometown.nationals.methods.forest_search.forests import Setting, forest_vote, grow_forest, vote_together
 from hometown.nationals.methods.forest_search.method import count_matrix
-from hometown.nationals.methods.forest_search.search import (
+from hometown.nationals.published import (
     CONFUSION,
     SETTINGS,
+    Setting,
     columns_used,
+    forest_vote,
+    grow_forest,
     list_candidates,
     paper_split,
+    vote_together,
 )
 
 

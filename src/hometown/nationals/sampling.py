@@ -1,4 +1,4 @@
-"""A random sample of accounts, with what a labeller needs to see of each."""
+"""A random sample of accounts, and the page on which people label it."""
 
 import hashlib
 import math
@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError
+from hometown.core.files import guard_formulas
 from hometown.core.frames import each_table
 from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source, check_whole
@@ -18,8 +19,8 @@ from hometown.io.tables import Column, read_table
 from hometown.nationals.accounts import any_zone, holds_counts, read_accounts
 from hometown.nationals.interactions import PROFILE, PROFILE_FIELDS, latest, without_bots
 
-LATEST_POSTS = 10
-LARGEST_SAMPLE = 20_000
+_LATEST_POSTS = 10
+_LARGEST_SAMPLE = 20_000
 
 _WORDS = {
     "handle": Column("text", ("username",), required=False),
@@ -37,9 +38,9 @@ def sample_size(confidence: float, margin: float, size: int | None = None) -> in
     if size is None:
         size = math.ceil((NormalDist().inv_cdf((1 - confidence) / 2) / (2 * max(margin, 1e-9))) ** 2)
     check_whole("sample's size", size, least=1)
-    if size > LARGEST_SAMPLE:
+    if size > _LARGEST_SAMPLE:
         raise InputError(
-            f"A page holds 1 to {LARGEST_SAMPLE:,} accounts, not {size:,}. Change --size or --margin."
+            f"A page holds 1 to {_LARGEST_SAMPLE:,} accounts, not {size:,}. Change --size or --margin."
         )
     return size
 
@@ -95,7 +96,7 @@ def _post_cards(drawn: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
         posts.join(drawn, on="user", how="semi", maintain_order="left")
         .sort("time", maintain_order=True)
         .group_by("user")
-        .agg(**profile, latest=post.tail(LATEST_POSTS).reverse())
+        .agg(**profile, latest=post.tail(_LATEST_POSTS).reverse())
     )
 
 
@@ -103,3 +104,17 @@ def _table_cards(source: Source, options: ReadOptions) -> pl.DataFrame:
     accounts = read_accounts(source, options).select("user", *PROFILE)
     profiles = read_table(each_table(source), _WORDS, options, what="table of counts")
     return accounts.hstack(profiles) if profiles.height == accounts.height else accounts
+
+
+def labelling_page(sample: Sample, country: str, *, is_audit: bool) -> str:
+    """One HTML file that needs no server. A browser keeps answers by labeller and number, and no ids."""
+    from hometown.core.pages import render
+
+    # The size is no part of the key, since a larger draw begins with the smaller one.
+    key = hashlib.sha256(repr((country, is_audit, sample.order)).encode()).hexdigest()[:16]
+    accounts = sample.cards.with_columns(cell=guard_formulas(pl.col("user")).alias("cell")).to_dicts()
+    if not any(post["text"] for account in accounts for post in account.get("latest", ())):
+        warn("The input has no text of posts, so the page shows little to judge by.")
+    return render(
+        __package__, "labelling.html", accounts=accounts, country=country, key=key, is_audit=is_audit
+    )

@@ -18,7 +18,7 @@ from hometown.nationals.accounts import (
     LABEL,
     LABEL_COLUMN,
     USER_COLUMN,
-    Accounts,
+    AccountCounts,
     holds_counts,
     read_accounts,
 )
@@ -101,7 +101,7 @@ class Votes:
         """Write the accounts to talk over."""
         write_table(self._disputed().select("user", "number", "yes", "no", "unsure"), path, private=True)
 
-    def labels_of(self, accounts: Accounts) -> pl.DataFrame:
+    def labels_of(self, accounts: AccountCounts) -> pl.DataFrame:
         """`user` and `label` for those of the accounts that have a majority, in the accounts' order."""
         decided = self.table.select("user", LABEL).drop_nulls()
         found = accounts.table.select("user").join(decided, on="user", maintain_order="left")
@@ -127,7 +127,7 @@ def require_both_labels(labels: pl.DataFrame, fewest: int, job: str) -> None:
         )
 
 
-class Ballot(NamedTuple):
+class _Ballot(NamedTuple):
     """One labeller's answers."""
 
     source: str
@@ -169,11 +169,11 @@ def votes_for(known: Source | None, own_labels: pl.DataFrame | None, options: Re
     return votes
 
 
-def _read_ballots(source: Source, place: int, options: ReadOptions) -> list[Ballot]:
+def _read_ballots(source: Source, place: int, options: ReadOptions) -> list[_Ballot]:
     """A table's ballot, or one for each name in its `labeller` column."""
     name = str(source) if is_path(source) else f"Table {place} of the labels"
     if holds_counts(source, options) and LABEL in (accounts := read_accounts(source, options)).columns:
-        return [Ballot(name, None, accounts.select("user", LABEL).drop_nulls().with_columns(_NO_NUMBER))]
+        return [_Ballot(name, None, accounts.select("user", LABEL).drop_nulls().with_columns(_NO_NUMBER))]
     table = read_table(source, _COLUMNS, options, what="table of labels")
     table = table.with_columns(
         pl.lit(None, pl.String).alias(column) for column in _COLUMNS if column not in table
@@ -187,28 +187,22 @@ def _read_ballots(source: Source, place: int, options: ReadOptions) -> list[Ball
         pl.col("labeller").forward_fill(),
         pl.col("number").str.extract(r"^(\d{1,9})(?:[.,]0)?$").cast(pl.Int64),
     )
-    if len(
-        clashes := table.select(
-            pl.arg_where(pl.col(LABEL).n_unique().over("user", "labeller") > 1)
-        ).to_series()
-    ):
+    clashes = table.select(pl.arg_where(pl.col(LABEL).n_unique().over("user", "labeller") > 1)).to_series()
+    if len(clashes):
         raise InputError(
             f"{name}: row {clashes[0] + 1} has an account that a later row labels otherwise. "
             "Keep one of them, or give each labeller a file of their own."
         )
+    table = table.unique(["labeller", "user"], keep="first", maintain_order=True)
+    by_labeller = table.group_by("labeller", maintain_order=True)
     return [
-        Ballot(
-            name,
-            labeller,
-            rows.select("user", LABEL, "number").unique("user", keep="first", maintain_order=True),
-        )
-        for (labeller,), rows in table.group_by("labeller", maintain_order=True)
+        _Ballot(name, labeller, rows.select("user", LABEL, "number")) for (labeller,), rows in by_labeller
     ]
 
 
-def _one_each(ballots: list[Ballot]) -> list[Ballot]:
+def _one_each(ballots: list[_Ballot]) -> list[_Ballot]:
     """Join the files that one labeller saved, so that she votes once."""
-    joined: dict[str | int, Ballot] = {}
+    joined: dict[str | int, _Ballot] = {}
     for place, ballot in enumerate(ballots):
         if (earlier := joined.setdefault(ballot.labeller or place, ballot)) is not ballot:
             table = pl.concat([earlier.table, ballot.table]).unique(

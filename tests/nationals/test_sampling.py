@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from hometown import InputError, sample
-from hometown.nationals.labelling.sampling import sample_size
+from hometown.nationals.sampling import sample_size
 
 
 @pytest.mark.parametrize(

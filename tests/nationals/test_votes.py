@@ -4,7 +4,7 @@ from scipy.stats import binomtest
 
 import hometown
 from hometown import InputError, merge_labels
-from hometown.nationals.labelling.votes import read_votes
+from hometown.nationals.votes import read_votes
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ from scipy.special import expit, logit
 
 import hometown
 from hometown import InputError, find_nationals
+from hometown.nationals.domain_shift import connections, odds_shift, shift_odds
 from hometown.nationals.interactions import COUNTS
 from hometown.nationals.methods.logistic import method
 from hometown.nationals.methods.logistic.bundled import fit_bundled
-from hometown.nationals.prevalence import connections, odds_shift, shift_odds
 
 SHARES = [0.25, 0.5, 0.65, 0.9]
 
