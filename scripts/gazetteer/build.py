@@ -18,8 +18,7 @@ import short_forms
 from babel import Locale, UnknownLocaleError
 from babel.languages import get_official_languages
 
-from hometown.areas.gazetteer.places import COUNTRY, COUNTY, DATA, REGION, TOWN
-from hometown.areas.gazetteer.spelling import UNSPACED, key
+from hometown.areas.gazetteer.places import COUNTRY, COUNTY, DATA, REGION, TOWN, UNSPACED, key
 from hometown.core.geo import to_xyz_m
 
 # A name's `use` is how often people write it, beside the place's usual name.

@@ -20,9 +20,9 @@ def hits(found, homes, km=161):
     return rows["probability"].to_numpy(), error_m <= km * 1000
 
 
-def place(labelled, strangers, **options):
-    """Each stranger's row, by user."""
-    posts = pl.concat([labelled.drop("lat", "lon"), pl.DataFrame(strangers)], how="diagonal_relaxed")
+def place(labelled, unlabelled, **options):
+    """Each unlabelled account's row, by user."""
+    posts = pl.concat([labelled.drop("lat", "lon"), pl.DataFrame(unlabelled)], how="diagonal_relaxed")
     found = hometown.find_areas(posts, known=labelled.select("user", "lat", "lon").unique(), **options)
     return found.rows_by_key("user", named=True, unique=True)
 
@@ -98,13 +98,13 @@ def test_unspaced_words_count_unless_a_bot_or_a_repost_brings_them(labelled):
     dialect = [
         f"今日は{chr(0x5000 + row // 8)}{chr(0x6000 + row // 8)}です" for row in range(labelled.height)
     ]
-    strangers = {
+    unlabelled = {
         "user": list("abc"),
         "text": dialect[0],
         "bot": [False, True, False],
         "is_repost": [False, False, True],
     }
-    rows = place(labelled.with_columns(text=pl.Series(dialect)), strangers)
+    rows = place(labelled.with_columns(text=pl.Series(dialect)), unlabelled)
     assert (rows["a"]["area"], rows["a"]["evidence"]) == ("Chicago, IL, US", "words")
     assert rows["b"]["status"] == rows["c"]["status"] == "unknown: no evidence"
 

@@ -3,12 +3,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 import pytest
-from areas.evidence.weather.world import make_world
+from areas.evidence.world import make_world
 
 import hometown
 from hometown.areas import metrics
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.evidence.weather.likelihood import Weather
+from hometown.areas.evidence.weather import Weather
 from hometown.areas.methods.published.weather_match import WeatherMatch
 from hometown.core.tasks import Scored
 

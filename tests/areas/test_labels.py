@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hometown.areas.accounts import FIELDS
 from hometown.areas.candidates import fit_cells
-from hometown.areas.posts import FIELDS
 from hometown.areas.task import AreasTask
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.posts.schema import PLACE_BOX

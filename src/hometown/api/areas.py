@@ -1,13 +1,12 @@
 """`find_areas`: each account's home area."""
 
 from functools import partial
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import polars as pl
 
 from hometown.api.keywords import public
 from hometown.areas.context import AreaData
-from hometown.areas.methods._base import AreaMethod
 from hometown.areas.task import RADIUS_KM, AreasTask
 from hometown.core.frames import like_source
 from hometown.core.messages import note
@@ -73,10 +72,8 @@ def _tables(
     task: AreasTask, choice: Choice[AreaData], source: Source, reading: ReadOptions, min_probability: float
 ) -> list[pl.DataFrame]:
     """The result in parts. The corpus and the fit are freed before these are joined."""
-    with task.open(source, reading) as (data, labels):
-        fitted = cast(
-            AreaMethod, task.fit(choice, data, labels) if choice.needs_labels else choice.load(data)
-        )
+    with task.open(source, reading) as (data, _):
+        fitted = task.ready(choice, data)
         with_stations = bool(fitted.candidates and fitted.candidates.are_stations)
         summary = partial(_as_table, min_probability=min_probability, with_stations=with_stations)
         return fitted.summarise(data, summary)
@@ -96,7 +93,7 @@ def _as_table(predictions: pl.DataFrame, min_probability: float, *, with_station
 
     status = (
         pl.when(pl.col("lat").is_null()).then(pl.lit(NO_EVIDENCE))
-        .when(pl.col("probability") < min_probability).then("unknown: " + pl.col("doubt").fill_null(_UNSURE))
+        .when(pl.col("probability") < min_probability).then("unknown: " + pl.col("reason").fill_null(_UNSURE))
         .otherwise(pl.lit(FOUND))
     )  # fmt: skip
     return table.select(

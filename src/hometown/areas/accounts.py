@@ -1,24 +1,34 @@
-"""The one pass over the posts, which sums up each account and tokenises its text for all later steps."""
+"""The posts by account: one pass that sums up each account and tokenises its text for all later steps."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import methodcaller
 from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
-from hometown.areas.batches import AccountBatch, Batches
-from hometown.areas.posts import own_evidence
+from hometown.areas.indexing import ranges
 from hometown.areas.tags import summarise_tags, tagged_spots
-from hometown.areas.text.tokens import tokenise
+from hometown.areas.tokens import Phrases, Tokens, tokenise
 from hometown.core.arrays import Ints
-from hometown.core.partitions import Partitions, Piece, Spilled, Store
+from hometown.core.partitions import Held, Partitions, Piece, Spilled, Store, load
 from hometown.homes import method as homes
 from hometown.io.posts.corpus import Corpus
 from hometown.io.posts.local_time import fill_times
+from hometown.io.posts.schema import PLACE_BOX
 
 Result = TypeVar("Result")
+
+TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
+_OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
+FIELDS = ("time", "handle", "profile_location", "bot", "is_repost", *_OWN_FIELDS)
+
+
+# A batch is as large as keeps its matrices of accounts by areas small.
+_LEAST_ACCOUNTS, _MOST_ACCOUNTS, _MOST_CELLS = 1024, 4096, 3_400_000
+
 
 HOUR_MS = 3_600_000
 # Each batch costs some hundred calls whatever its size, so small partitions are joined up to this.
@@ -26,8 +36,108 @@ _POSTS_A_BATCH = 250_000
 _SHARE_OF_POSTS_SIZE = 0.3
 
 
+def own_evidence(posts: pl.DataFrame) -> pl.DataFrame:
+    """The same rows, less what bots wrote and what was only passed on."""
+    is_own = ~(posts["bot"] | posts["is_repost"])
+    if not is_own.all():
+        # Gathering is ten times quicker than `when` on a column of lists.
+        rows = pl.when(is_own).then(pl.int_range(pl.len()))
+        profile = pl.when(~pl.col("bot")).then("profile_location")
+        posts = posts.with_columns(pl.col(_OWN_FIELDS).gather(rows), profile)
+    return posts.select("user", "time", "handle", "profile_location", *_OWN_FIELDS)
+
+
+def hide(columns: str | Sequence[str], users: pl.Series, table: pl.DataFrame) -> pl.DataFrame:
+    """The table, with these columns empty for these accounts."""
+    return table.with_columns(pl.when(~pl.col("user").is_in(users.implode())).then(pl.col(columns)))
+
+
 @dataclass(frozen=True)
-class Accounts:
+class AccountBatch:
+    """Some thousands of accounts, quick to score. Each is known by its `row` in `table`.
+
+    The other tables are sorted by that.
+    """
+
+    table: pl.DataFrame
+    """`user`, the profile's latest `location`, and `share_tagged`: of its posts, those with a geotag."""
+    spots: pl.DataFrame
+    """The accounts' `tagged_spots`."""
+    texts: pl.DataFrame
+    """The posts that have text: `row`, and the `hour` counted from 1970 in UTC, which may be null."""
+    tokens: Tokens
+    """Of those texts."""
+
+    @property
+    def users(self) -> pl.Series:
+        return self.table["user"]
+
+    @property
+    def accounts(self) -> pl.DataFrame:
+        """`user` and `row`."""
+        return self.table.select("user", row=pl.int_range(pl.len()))
+
+    @property
+    def locations(self) -> pl.DataFrame:
+        """`row` and `location`, for the accounts that have one."""
+        return self.table.select("location", row=pl.int_range(pl.len())).drop_nulls()
+
+    def uses(self, phrases: Phrases) -> tuple[Ints, Ints]:
+        """Each account's row with each phrase that it uses, once."""
+        found, count = phrases.find(self.tokens.without_pairs()), len(phrases.keys)
+        row = self.texts["row"].to_numpy()[found.post].astype(np.int64)
+        return np.divmod(np.unique(row * count + found.phrase), count)
+
+    def take(self, rows: Ints) -> Self:
+        """The batch of these accounts alone."""
+        (spot_row, spot), (text_row, text) = (_rows_of(rows, part) for part in (self.spots, self.texts))
+        return type(self)(
+            self.table[rows],
+            self.spots[spot].with_columns(row=spot_row.astype(np.int32)),
+            self.texts[text].with_columns(row=text_row.astype(np.int32)),
+            self.tokens.take(text),
+        )
+
+    def without_tags(self, users: pl.Series) -> Self:
+        """As if these accounts had never given a point or a place tag."""
+        is_hidden = self.users.is_in(users.implode())
+        return replace(self, spots=self.spots.filter(~is_hidden.gather(self.spots["row"])))
+
+    def without_profiles(self, users: pl.Series) -> Self:
+        """As if these accounts had given no location."""
+        return replace(self, table=hide("location", users, self.table))
+
+    @classmethod
+    def concat(cls, batches: Sequence[Self]) -> Self:
+        """The accounts of several batches, in their order."""
+        if len(batches) == 1:
+            return batches[0]
+        firsts = np.cumsum([0, *(batch.table.height for batch in batches[:-1])]).tolist()
+
+        def stacked(tables: Iterator[pl.DataFrame]) -> pl.DataFrame:
+            moved = zip(tables, firsts, strict=True)
+            return pl.concat((table.with_columns(pl.col("row") + by) for table, by in moved), rechunk=True)
+
+        return cls(
+            pl.concat((batch.table for batch in batches), rechunk=True),
+            stacked(batch.spots for batch in batches),
+            stacked(batch.texts for batch in batches),
+            Tokens.concat([batch.tokens for batch in batches]),
+        )
+
+
+def _rows_of(accounts: Ints, table: pl.DataFrame) -> tuple[Ints, Ints]:
+    """Each position in `accounts` beside each of that account's rows in the table."""
+    first, end = np.searchsorted(table["row"].to_numpy(), np.array([accounts, accounts + 1], np.int32))
+    return ranges(first, end - first)
+
+
+def _only(users: pl.Series | None, batch: AccountBatch) -> AccountBatch:
+    return batch if users is None else batch.take(np.flatnonzero(batch.users.is_in(users.implode())))
+
+
+@dataclass(frozen=True)
+class AccountTables:
     """A corpus by account. Bots' posts, and the words and places of reposts, are left out."""
 
     table: pl.DataFrame
@@ -40,9 +150,11 @@ class Accounts:
     """Each `user` with each `handle` that it has had."""
     hours: pl.DataFrame
     """For each `hour` with a post, how many `texts` it has."""
-    batches: Batches
+    batches: Held[AccountBatch]
     points: Partitions
     """The posts with exact points, as finding homes needs them."""
+    views: tuple[Callable[[AccountBatch], AccountBatch], ...] = ()
+    """What hides a part of each batch on every pass."""
 
     @classmethod
     def read(cls, corpus: Corpus) -> Self:
@@ -59,7 +171,7 @@ class Accounts:
             mentions,
             handles,
             hours.group_by("hour").sum(),
-            Batches(posts.engine, held),
+            Held(posts.engine, store, held),
             Partitions(posts.engine, store, list(points)),
         )
 
@@ -75,12 +187,15 @@ class Accounts:
 
         The step must pickle. If it makes matrices of accounts by `areas`, the batches are cut to suit.
         """
-        at_once = 1
+        engine, held, at_once = self.batches.engine, self.batches.values, 1
         if users is not None:
             chosen = self.table.filter(pl.col("user").is_in(users.implode()))
             share = max(chosen.height / self.table.height, _bytes(chosen) / max(_bytes(self.table), 1), 1e-6)
-            at_once = max(min(int(1 / share), len(self.batches.held) // self.batches.engine.workers), 1)
-        return self.batches.map(step, label=label, users=users, at_once=at_once, areas=areas)
+            at_once = max(min(int(1 / share), len(held) // engine.workers), 1)
+        groups = [held[first : first + at_once] for first in range(0, len(held), at_once)]
+        size = min(max(_MOST_CELLS // areas, _LEAST_ACCOUNTS), _MOST_ACCOUNTS) if areas else None
+        for results in engine.map(partial(_run, self.views, step, users, size), groups, label=label):
+            yield from results
 
     def without_tags(self, users: pl.Series) -> Self:
         """As if these accounts had never given a point or a place tag."""
@@ -88,19 +203,35 @@ class Accounts:
         return replace(
             self,
             tags=self.tags.filter(others),
-            batches=self.batches.view(partial(AccountBatch.without_tags, users=users)),
-            points=self.points.view(partial(_only, others)),
+            views=(*self.views, partial(AccountBatch.without_tags, users=users)),
+            points=self.points.view(methodcaller("filter", others)),
         )
 
     def without_profiles(self, users: pl.Series) -> Self:
         """As if these accounts had given no location."""
-        location = pl.when(~pl.col("user").is_in(users.implode())).then("location")
-        batches = self.batches.view(partial(AccountBatch.without_profiles, users=users))
-        return replace(self, table=self.table.with_columns(location), batches=batches)
+        view = partial(AccountBatch.without_profiles, users=users)
+        return replace(self, table=hide("location", users, self.table), views=(*self.views, view))
+
+
+def _run(
+    views: Sequence[Callable[[AccountBatch], AccountBatch]],
+    step: Callable[[AccountBatch], Result],
+    users: pl.Series | None,
+    size: int | None,
+    held: Sequence[AccountBatch | Spilled],
+) -> list[Result]:
+    batch = AccountBatch.concat([_only(users, load(kept)) for kept in held])
+    for view in views:
+        batch = view(batch)
+    if not (accounts := batch.table.height):
+        return []
+    if size is None or accounts <= size:
+        return [step(batch)]
+    return [step(batch.take(rows)) for rows in np.array_split(np.arange(accounts), -(-accounts // size))]
 
 
 class _Tables(NamedTuple):
-    """One batch's part of the tables of `Accounts`."""
+    """One batch's part of the tables of `AccountTables`."""
 
     table: pl.DataFrame
     tags: pl.DataFrame
@@ -173,13 +304,9 @@ def _mentions(posts: pl.DataFrame) -> pl.DataFrame:
 
 
 def plain_name(name: pl.Expr) -> pl.Expr:
-    """An id or a handle as `Accounts.mentions` spells it."""
+    """An id or a handle as `AccountTables.mentions` spells it."""
     return name.str.to_lowercase().str.strip_prefix("@")
 
 
 def _bytes(table: pl.DataFrame) -> int:
     return int(table["bytes"].sum())
-
-
-def _only(kept: pl.Expr, posts: pl.DataFrame) -> pl.DataFrame:
-    return posts.filter(kept)

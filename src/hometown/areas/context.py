@@ -1,15 +1,22 @@
-"""What the methods may look at: the corpus as the task prepares it, and one fit's view of that."""
+"""What a method or a kind of evidence is given, and the form in which it saves what it learns."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
+import msgspec
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from hometown.areas.accounts import Accounts
+from hometown.areas.accounts import AccountTables
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.profiles import Profiles
-from hometown.areas.tags import Visitors
+from hometown.areas.tags import VisitorModel
+from hometown.core.arrays import Arrays
 from hometown.core.partitions import Partitions
+
+_TEXT = ".json"
 
 
 @dataclass(frozen=True)
@@ -17,17 +24,17 @@ class AreaData:
     """What all methods and folds share."""
 
     posts: Partitions
-    """`user`, `time`, `lat`, `lon`, `text` and the other `hometown.areas.posts.FIELDS`; any may be null.
+    """`user`, `time`, `lat`, `lon`, `text` and the other `hometown.areas.accounts.FIELDS`; any may be null.
 
     Bots' posts and reposts have no text, point or place tag. Nor has an account that is being
     evaluated any point or place tag, so a fit may learn from every geotagged post that it finds here.
     """
-    accounts: Accounts
+    accounts: AccountTables
     """The same posts summed up by account, which is far quicker to go through."""
     labelled: pl.DataFrame
     """The labels that a saved model may use. A fit uses only those that it is given."""
     profiles: Profiles
-    visitors: Visitors
+    visitors: VisitorModel
     has_text: bool
     """Some post has text or names an account."""
     has_tags: bool
@@ -53,7 +60,7 @@ class Context:
     """The `AreaData` with the candidate areas of one fit."""
 
     posts: Partitions
-    accounts: Accounts
+    accounts: AccountTables
     candidates: CandidateAreas
     weather: Any = None
     seed: int = 0
@@ -66,3 +73,45 @@ class Context:
     def has_text(self) -> bool:
         """Some post has text or names an account."""
         return bool(self.accounts.table["texts"].sum() or self.accounts.mentions.height)
+
+
+class Saved(NamedTuple):
+    """One part of a model file."""
+
+    settings: dict[str, Any]
+    """Anything that JSON can hold."""
+    arrays: Arrays
+    """Numbers or fixed-width strings, never objects."""
+
+
+def under(part: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+    """The arrays, named as belonging to a part."""
+    return {f"{part}/{name}": array for name, array in arrays.items()}
+
+
+def arrays_under(arrays: Mapping[str, NDArray[Any]], part: str) -> Arrays:
+    """Undo `under`."""
+    return {
+        name.removeprefix(f"{part}/"): array for name, array in arrays.items() if name.startswith(f"{part}/")
+    }
+
+
+def to_arrays(table: pl.DataFrame, part: str) -> Arrays:
+    """An array for each column. One of text becomes the bytes of a JSON list."""
+    arrays = {}
+    for column in table:
+        if column.dtype == pl.String:
+            arrays[column.name + _TEXT] = np.frombuffer(msgspec.json.encode(column.to_list()), np.uint8)
+        else:
+            arrays[column.name] = column.to_numpy()
+    return under(part, arrays)
+
+
+def from_arrays(arrays: Mapping[str, NDArray[Any]], part: str) -> pl.DataFrame:
+    """Undo `to_arrays`."""
+    return pl.DataFrame(
+        pl.Series(name.removesuffix(_TEXT), msgspec.json.decode(array.tobytes()), pl.String)
+        if name.endswith(_TEXT)
+        else pl.Series(name, array)
+        for name, array in arrays_under(arrays, part).items()
+    )

@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import FIELDS, AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, is_in_a_country, places, towns, towns_in
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.areas.labels import HOME, KNOWN, PROFILE, in_areas
-from hometown.areas.methods._base import AreaMethod
 from hometown.areas.methods.combined.claims import Claimant
 from hometown.areas.methods.combined.method import Combined, claims_by_location
-from hometown.areas.posts import FIELDS
 from hometown.areas.task import AreasTask
 from hometown.core.arrays import Floats, Singles
 from hometown.core.errors import InputError
@@ -71,9 +69,7 @@ def zone_probabilities(
     choice = AreasTask.choose(method, model, {})
     task = AreasTask(known=known, weather=weather, stations=stations)
     data = task.prepare(corpus, reading or {})
-    fitted = cast(
-        AreaMethod, task.fit(choice, data, data.labelled) if choice.needs_labels else choice.load(data)
-    )
+    fitted = task.ready(choice, data)
     _require_coarse_zones(fitted.candidates, data.labelled, zones)
     wide = _wide_places(data.profiles.readings["place"].unique(), zones)
     if isinstance(fitted, Combined):
@@ -81,10 +77,8 @@ def zone_probabilities(
     else:  # it has no probabilities, so it is taken at its word
         best = fitted.predict(data).filter(pl.col("lat").is_not_null(), rank=1)
         area = cast(CandidateAreas, fitted.candidates).nearest(best["lat"], best["lon"])[0]
-        claimed, in_an_area = (
-            pl.DataFrame(schema=_CLAIMED),
-            best.select("user", area=area, probability=1.0, is_evidence=True),
-        )
+        claimed = pl.DataFrame(schema=_CLAIMED)
+        in_an_area = best.select("user", area=area, probability=1.0, is_evidence=True)
     parts = [_claims_in_zones(claimed, wide, zones)]
     if fitted.candidates:
         split = in_an_area.join(_split_areas(fitted.candidates, data, zones), on="area")

@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import Accounts
+from hometown.areas.accounts import AccountTables
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.profiles import Profiles
-from hometown.areas.tags import STEADY_DAYS, Visitors
+from hometown.areas.tags import STEADY_DAYS, VisitorModel
 from hometown.core.errors import InputError
 from hometown.core.messages import note
 from hometown.io.posts.corpus import Corpus
@@ -31,7 +31,11 @@ def has_tags(corpus: Corpus) -> bool:
 
 
 def find_labelled(
-    corpus: Corpus, accounts: Accounts, known: pl.DataFrame | None, profiles: Profiles, visitors: Visitors
+    corpus: Corpus,
+    accounts: AccountTables,
+    known: pl.DataFrame | None,
+    profiles: Profiles,
+    visitors: VisitorModel,
 ) -> pl.DataFrame:
     """`user`, `lat`, `lon`, `source`, `certainty` (that this is the very home) and `posts` (has any).
 
@@ -96,7 +100,7 @@ def in_areas(labelled: pl.DataFrame, candidates: CandidateAreas, seed: int) -> p
     return labelled.with_columns(area=area, inside=km <= REACH_KM, fold=np.arange(labelled.height) % FOLDS)
 
 
-def _confident_homes(accounts: Accounts) -> list[pl.DataFrame]:
+def _confident_homes(accounts: AccountTables) -> list[pl.DataFrame]:
     from hometown.homes.methods.ranker.estimate import estimate_homes
 
     try:
@@ -106,7 +110,7 @@ def _confident_homes(accounts: Accounts) -> list[pl.DataFrame]:
     return [homes.with_columns(source=pl.lit(HOME), certainty="probability")]
 
 
-def _staying_accounts(tags: pl.DataFrame, visitors: Visitors) -> pl.DataFrame:
+def _staying_accounts(tags: pl.DataFrame, visitors: VisitorModel) -> pl.DataFrame:
     """The median spot of each account that spends most of its tagged days near it."""
     staying = tags.filter(
         pl.col("share_near") >= LEAST_SHARE_STAYING - 1e-6, visitors.probability(tags) < 0.5

@@ -9,7 +9,7 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.gazetteer.places import nearest_towns, places
 from hometown.areas.indexing import Index
-from hometown.areas.methods._base import RANKS
+from hometown.areas.method import RANKS
 from hometown.core.evaluation import Chart
 from hometown.core.geo import distance_m
 from hometown.core.metrics import calibration_bins, calibration_error, paired_interval, share_columns

@@ -78,7 +78,7 @@ def summarise_tags(spots: pl.DataFrame) -> pl.DataFrame:
     """The `stays`, with what labelling and fitting ask of an account's spots.
 
     `usual_lat` and `usual_lon` are its median spot, and `share_near` the share of its days around that.
-    `agreement` is the chance that two of its days were spent near each other, if it has several.
+    `agreement` is the probability that two of its days were spent near each other, if it has several.
     """
     table = stays(spots)
     account, days = spots["row"].rle_id().to_numpy(), spots["days"].to_numpy()
@@ -129,7 +129,7 @@ class Away(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Visitors:
+class VisitorModel:
     """Tells visitors from residents, whose tagged days are spread over the whole corpus."""
 
     corpus_days: int = 0

@@ -11,7 +11,7 @@ from typing import Annotated, cast
 import polars as pl
 
 from hometown.areas import metrics
-from hometown.areas.accounts import Accounts
+from hometown.areas.accounts import FIELDS, TAG_FIELDS, AccountTables, hide, own_evidence
 from hometown.areas.candidates import CandidateAreas, station_areas
 from hometown.areas.context import AreaData
 from hometown.areas.labels import (
@@ -23,10 +23,9 @@ from hometown.areas.labels import (
     find_labelled,
     has_tags,
 )
-from hometown.areas.methods._base import AreaMethod
-from hometown.areas.posts import FIELDS, hide_profiles, hide_tags, own_evidence
+from hometown.areas.method import AreaMethod
 from hometown.areas.profiles import Profiles
-from hometown.areas.tags import Visitors
+from hometown.areas.tags import VisitorModel
 from hometown.core.engine import importing
 from hometown.core.errors import InputError, OptionError
 from hometown.core.evaluation import Evaluation
@@ -109,9 +108,9 @@ class AreasTask(Task[AreaData]):
         stations: CandidateAreas | None,
         records: pl.DataFrame | None,
     ) -> AreaData:
-        accounts, tagged = Accounts.read(corpus), has_tags(corpus)
+        accounts, tagged = AccountTables.read(corpus), has_tags(corpus)
         profiles = Profiles.read(accounts.table.select("user", "location"))
-        visitors = Visitors.fit(accounts.tags, accounts.hours["hour"])
+        visitors = VisitorModel.fit(accounts.tags, accounts.hours["hour"])
         has_text = any(corpus.filled[name] for name in ("text", "mentions", "reply_to"))
         can_train = has_text or tagged or stations is not None or known is not None
         labelled = find_labelled(corpus, accounts, known, profiles, visitors) if can_train else NO_LABELS
@@ -128,6 +127,11 @@ class AreasTask(Task[AreaData]):
             self.radius_km,
             self.seed,
         )
+
+    def ready(self, choice: Choice[AreaData], data: AreaData) -> AreaMethod:
+        """The method with its model or, if it has none, fitted to all the corpus's labels."""
+        method = self.fit(choice, data, data.labelled) if choice.needs_labels else choice.load(data)
+        return cast(AreaMethod, method)
 
     def check_labels(self, data: AreaData, labels: pl.DataFrame, choices: Sequence[Choice[AreaData]]) -> None:
         for method in (cast(type[AreaMethod], choice.method) for choice in choices):
@@ -163,14 +167,14 @@ class AreasTask(Task[AreaData]):
         said = data.labelled.filter(is_scored, source=PROFILE)["user"]
         with_tags = replace(
             data,
-            posts=data.posts.view(partial(hide_profiles, said)),
+            posts=data.posts.view(partial(hide, "profile_location", said)),
             accounts=data.accounts.without_profiles(said),
             labelled=data.labelled.filter(~is_scored),
             is_evaluation=True,
         )
         hidden = replace(
             with_tags,
-            posts=with_tags.posts.view(partial(hide_tags, users)),
+            posts=with_tags.posts.view(partial(hide, TAG_FIELDS, users)),
             accounts=with_tags.accounts.without_tags(users),
         )
         return hidden, with_tags if self.own_geotags else hidden

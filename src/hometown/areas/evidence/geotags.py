@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved
 from hometown.areas.evidence.matrices import product
 from hometown.areas.labels import KNOWN, PROFILE
 from hometown.areas.profiles import SHARE_TRUE
-from hometown.areas.storage import Saved
 from hometown.areas.tags import STEADY_DAYS, Away
 from hometown.core.arrays import Floats, Singles
 from hometown.core.geo import distance_m

@@ -9,13 +9,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch, AccountTables, plain_name
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.context import Context
-from hometown.areas.evidence.graph import Graph, read_edges
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
 from hometown.areas.evidence.matrices import product, pruned_product
 from hometown.areas.evidence.regression import (
-    Fit,
+    RidgeFit,
     features,
     fit_regression,
     idf,
@@ -23,9 +22,8 @@ from hometown.areas.evidence.regression import (
     positions,
     scores_at,
 )
-from hometown.areas.indexing import Index
+from hometown.areas.indexing import Index, distinct
 from hometown.areas.labels import FOLDS, PROFILE
-from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Bools, Singles
 
 _HOPS = 4
@@ -34,6 +32,13 @@ _PSEUDO_TIES = 2.0
 _LEAST_VOTE = 0.002  # dropping smaller ones keeps each row short
 _LEAST_PROFILE_TRUST = 0.4
 _MOST_PUBLIC_NAMES = 50_000
+
+
+# A name that more accounts than this mention is a public figure or an outlet, not a common friend.
+MOST_FRIENDS = 12
+_MOST_MENTIONS_COUNTED = 10
+_DIRECT_WEIGHT = 2.0
+_EDGES = pl.Schema({"user": pl.String, "named": pl.String, "times": pl.UInt32})
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,7 @@ class Mentions:
     candidates: CandidateAreas
     users: Index
     votes: sparse.csr_array
-    """The chance that a walk along the ties first meets a labelled account of each area."""
+    """The probability that a walk along the ties first meets a labelled account of each area."""
     contacts: sparse.csr_array
     """How many labelled accounts of each area the account is tied to."""
     public: "_PublicNames"
@@ -59,7 +64,7 @@ class Mentions:
         # Some profiles are out of date, so the more other labels there are, the less these count.
         in_profiles = float(np.mean((labelled["source"] == PROFILE).to_numpy()))
         trust = max(in_profiles, _LEAST_PROFILE_TRUST)
-        return cls._of(read_edges(context), _with_trust(labelled, trust), context.candidates)
+        return cls._of(_read_edges(context), _with_trust(labelled, trust), context.candidates)
 
     @classmethod
     def _of(cls, edges: pl.DataFrame, labelled: pl.DataFrame, candidates: CandidateAreas) -> Self | None:
@@ -105,7 +110,7 @@ class Mentions:
 
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self | None:
-        new = read_edges(context)
+        new = _read_edges(context)
         if new.is_empty():
             return None
         edges = pl.concat([_summed(new), from_arrays(saved.arrays, "edges")])
@@ -164,7 +169,7 @@ class _PublicNames(NamedTuple):
 
     rows: sparse.csr_array
     """Each account's features."""
-    regression: Fit
+    regression: RidgeFit
     fitted: sparse.csr_array
     """Accounts by the regression's held-out positions, with a 1 at the account's own."""
 
@@ -178,7 +183,9 @@ class _PublicNames(NamedTuple):
         row, area, fold = (labelled[name].to_numpy() for name in ("row", "area", "fold"))
         none = np.zeros((0, len(axes)), np.float32)
         regression = (
-            fit_regression(rows[row], axes.T[area], fold) if len(row) else Fit(none, none.sum(axis=0), none)
+            fit_regression(rows[row], axes.T[area], fold)
+            if len(row)
+            else RidgeFit(none, none.sum(axis=0), none)
         )
         cells = np.ones(len(row), np.float32), (row, np.arange(len(row)))
         return cls(rows, regression, sparse.csr_array(cells, (rows.shape[0], len(row))))
@@ -189,3 +196,61 @@ class _PublicNames(NamedTuple):
         found = positions(pick @ self.rows, self.regression.coefficients, self.regression.centre)
         found[np.diff(fitted.indptr) > 0] = self.regression.held_out[fitted.indices]
         return found
+
+
+@dataclass(frozen=True)
+class Graph:
+    """Sparse matrices with a row for each of `users`."""
+
+    users: pl.Series
+    ties: sparse.csr_array
+    """Symmetric: direct mentions, each way counted, and common friends, the rarer the stronger."""
+    public: sparse.csr_array
+    """How often each account mentions each widely mentioned name."""
+
+    @classmethod
+    def of(cls, edges: pl.DataFrame, labelled: pl.Series) -> Self:
+        """A labelled account with no posts still stands in the graph if others mention it."""
+        users = distinct(pl.concat([edges["user"], labelled]))
+        others = distinct(edges["named"])
+        names = pl.concat([users, others.filter(Index(users).positions(others) < 0)])
+        cells = Index(users).positions(edges["user"]), Index(names).positions(edges["named"])
+        times = edges["times"].to_numpy().astype(np.float32)
+        mentions = sparse.csr_array((times, tuple(map(np.int32, cells))), shape=(len(users), len(names)))
+        mentions.data.clip(1, _MOST_MENTIONS_COUNTED, out=mentions.data)
+        fans, strength = np.bincount(mentions.indices, minlength=len(names)), mentions.sqrt()
+
+        is_friend = (fans > 1) & (fans <= MOST_FRIENDS)
+        friends = strength[:, is_friend] @ sparse.diags_array((fans[is_friend] - 1.0) ** -0.75)
+        common = friends @ friends.T
+        common -= sparse.diags_array(common.diagonal())
+        privacy = np.minimum(MOST_FRIENDS / fans[: len(users)].clip(min=1), 1) ** 2
+        direct = strength[:, : len(users)] @ sparse.diags_array(_DIRECT_WEIGHT * privacy)
+        ties = sparse.csr_array(common + direct + direct.T, dtype=np.float32)
+        return cls(users, ties, mentions[:, fans > MOST_FRIENDS])
+
+
+def _read_edges(context: Context) -> pl.DataFrame:
+    """`user`, `named` and `times`. A name is the account's id if the corpus tells it, else in lower case.
+
+    An account that is named both by its id and by a handle has a row for each.
+    """
+    if "edges" not in context.cache:
+        mentions = context.accounts.mentions
+        named = mentions.with_columns(named=_as_ids(mentions["named"], context.accounts))
+        context.cache["edges"] = (
+            named.filter(pl.col("user") != pl.col("named")).select(_EDGES.names()).cast(_EDGES)
+        )
+    return context.cache["edges"]
+
+
+def _as_ids(names: pl.Series, accounts: AccountTables) -> pl.Series:
+    """An id wins over a handle that is spelled alike."""
+    ids = names
+    for table, column in ((accounts.handles, "handle"), (accounts.table, "user")):
+        aliases = table.select("user", alias=plain_name(pl.col(column))).sort("user")
+        aliases = aliases.filter(pl.col("alias").hash().is_first_distinct())
+        position = Index(aliases["alias"]).positions(names)
+        found = np.flatnonzero(position >= 0)
+        ids = ids.clone().scatter(found, aliases["user"][position[found]])
+    return ids

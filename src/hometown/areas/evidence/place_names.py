@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
 from hometown.areas.gazetteer.places import common_names, towns
 from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, NO_FOLDS
-from hometown.areas.storage import Saved, from_arrays, to_arrays
-from hometown.areas.text.phrases import Phrases
+from hometown.areas.tokens import Phrases
 from hometown.core.arrays import Floats, Singles
 
 _LEAST_POPULATION = 15_000

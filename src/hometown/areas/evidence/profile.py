@@ -8,13 +8,12 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved
 from hometown.areas.evidence.matrices import product
 from hometown.areas.labels import PROFILE
 from hometown.areas.profiles import CLEAR, SHARE_TRUE, with_readings
-from hometown.areas.storage import Saved
 from hometown.core.arrays import Singles
 from hometown.core.geo import distance_m
 

@@ -24,7 +24,7 @@ _STEPS = 8
 _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     """Positions are `positions(features, fit.coefficients, fit.centre)`, and `scores_at` scores them."""
 
     coefficients: Singles
@@ -78,7 +78,7 @@ def scores_at(found: Singles, axes: Singles) -> Singles:
     return np.matmul(found, axes, dtype=float).astype(np.float32)
 
 
-def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> Fit:
+def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> RidgeFit:
     """From the labelled accounts' features and the positions of their areas."""
     columns, held_out = sparse.csr_array(rows.T), np.zeros_like(targets)
     problem = _Problem(rows, columns, _with_values(columns, np.ones_like(columns.data)), targets)
@@ -90,7 +90,7 @@ def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> Fit:
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
         whole = pool.submit(problem.fit, np.ones(len(fold), bool))
         list(pool.map(hold_out, range(FOLDS)))
-    return Fit(*whole.result(), held_out)
+    return RidgeFit(*whole.result(), held_out)
 
 
 class _Problem(NamedTuple):

@@ -10,10 +10,10 @@ import polars as pl
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
-from hometown.areas.context import Context
+from hometown.areas.accounts import AccountBatch
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
 from hometown.areas.evidence.regression import (
-    Fit,
+    RidgeFit,
     features,
     fit_regression,
     idf,
@@ -22,7 +22,6 @@ from hometown.areas.evidence.regression import (
     scores_at,
 )
 from hometown.areas.indexing import Index
-from hometown.areas.storage import Saved, from_arrays, to_arrays
 from hometown.core.arrays import Singles
 
 _MOST_TERMS = 100_000
@@ -44,7 +43,7 @@ class Words:
     weights: Singles
     usual_length: float
     axes: Singles
-    regression: Fit
+    regression: RidgeFit
     labelled: pl.DataFrame
     """The `user` and `length` of each account in the fit."""
 
@@ -96,7 +95,9 @@ class Words:
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self:
         arrays = saved.arrays
-        regression = Fit(arrays["slopes"], arrays["centre"], arrays.get("held_out", arrays["slopes"][:0]))
+        regression = RidgeFit(
+            arrays["slopes"], arrays["centre"], arrays.get("held_out", arrays["slopes"][:0])
+        )
         labelled = from_arrays(arrays, "labelled") if "held_out" in arrays else pl.DataFrame(schema=_LABELLED)
         return cls(
             arrays["terms"],

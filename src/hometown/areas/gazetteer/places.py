@@ -1,4 +1,4 @@
-"""The world's countries, regions, counties and towns. `data/README.md` gives the sources."""
+"""The world's countries, regions, counties and towns, and their names. `data/README.md` gives the sources."""
 
 from functools import cache, lru_cache
 from pathlib import Path
@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from hometown.areas.gazetteer.spelling import key
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import distance_m, to_xyz_m
 
@@ -26,6 +25,18 @@ _MOST_SCANNED = 300  # for more points, it is quicker to import SciPy and build 
 # Both searches then settle a point midway between two towns alike.
 _TIE_BREAK_M = np.array([0.011, 0.007, 0.005])
 _IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
+
+
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+"""Scripts whose words need no space between them. Each of their characters counts as a word."""
+
+# Latin, Greek and Cyrillic accents; Hebrew and Arabic vowel marks; joiners and variation selectors.
+_MARKS = r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u200b-\u200f\ufe00-\ufe0f'’‘ʻʼ`´]"
+_LETTERS = {
+    **{"ø": "o", "Ø": "O", "ł": "l", "Ł": "L", "đ": "d", "Đ": "D", "ð": "d", "ı": "i", "ħ": "h", "ß": "ss"},
+    **{"æ": "ae", "Æ": "Ae", "œ": "oe", "ة": "ه", "ى": "ي", "ی": "ي", "ک": "ك", "ς": "σ", "ヶ": "ケ"},
+}
+_SHORT_WORDS = {"st": "saint", "ste": "sainte", "mt": "mount", "ft": "fort", "sta": "santa", "sto": "santo"}
 
 
 @cache
@@ -175,3 +186,29 @@ def _tree(least_population: int) -> Any:
     listed = towns(least_population)
     points = to_xyz_m(listed["lat"], listed["lon"]) if least_population else _town_points()[1]
     return KDTree(points, balanced_tree=False, compact_nodes=False)
+
+
+# One spelling for each name, shared by the table and the texts looked up in it
+
+
+def unaccented(text: pl.Expr) -> pl.Expr:
+    """Without accents, apostrophes or decorative letters, and with "U.S.A." as "USA". Case is kept."""
+    plain = text.str.normalize("NFKD").str.replace_all(_MARKS, "").str.normalize("NFC")
+    initials = r"\b(\p{L})\. ?(\p{L})\b(?:\.(\p{L})\b)?\.?"
+    plain = plain.str.replace_all(r"(\p{Ll}{3})(\p{Lu})", "${1} ${2}")  # as in #AustinTexas
+    return plain.str.replace_many(_LETTERS).str.replace_all(initials, "${1}${2}${3} ")
+
+
+def words(text: pl.Expr) -> pl.Expr:
+    """The list of an `unaccented` text's words."""
+    return text.str.extract_all(rf"{UNSPACED}|[\p{{L}}\p{{M}}--{UNSPACED}]+")
+
+
+def folded(word: pl.Expr) -> pl.Expr:
+    """A word as the table spells it."""
+    return word.str.to_lowercase().replace(_SHORT_WORDS)
+
+
+def key(name: pl.Expr) -> pl.Expr:
+    """A whole name as the table spells it."""
+    return words(unaccented(name)).list.eval(folded(pl.element())).list.join(" ")

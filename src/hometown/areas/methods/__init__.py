@@ -1,1 +1,1 @@
-"""The default method and the published ones."""
+"""The default method and the published ones. `areas/method.py` has what they share."""

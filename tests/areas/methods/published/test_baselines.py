@@ -5,13 +5,10 @@ import pytest
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.methods.published.baselines import PostVote, WordSum
-from hometown.areas.methods.published.batches import PostBatch
 from hometown.areas.methods.published.method import LexiconOptions
 from hometown.io.posts.corpus import open_corpus
 
-TRAINING = pl.DataFrame(
-    {"user": ["a", "a", "b", "stranger"], "text": ["tea tea", "tea bay", "tea fog", "fog"]}
-)
+TRAINING = pl.DataFrame({"user": ["a", "a", "b", "other"], "text": ["tea tea", "tea bay", "tea fog", "fog"]})
 LABELLED = pl.DataFrame({"user": ["a", "b"], "area": [0, 1]})
 ASKED = pl.DataFrame({"row": [0, 0, 0, 0, 1], "text": ["tea", "tea", "fog fog fog", "unseen", "unseen"]})
 
@@ -21,7 +18,7 @@ def scores(method, **options):
     with open_corpus(TRAINING, ["text"], {}) as corpus:
         context = Context(corpus.posts, None, candidates)
         return method.load(method.fit(context, LABELLED, LexiconOptions(**options)).save(), context).scores(
-            PostBatch(pl.Series(["x", "y"]), ASKED)
+            ASKED, 2
         )
 
 

@@ -6,17 +6,14 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from areas.evidence.weather.world import JAPANESE, START, make_world
+from areas.evidence.world import JAPANESE, START, make_world
 
 from hometown import InputError
-from hometown.areas.evidence.weather.coverage import rain_for
-from hometown.areas.methods.published.batches import PostBatch
-from hometown.areas.methods.published.labels import rain_labelled_posts
-from hometown.areas.methods.published.lexicon import rank_words, read_lexicon
+from hometown.areas.context import Saved
+from hometown.areas.evidence.rain import rain_for
+from hometown.areas.methods.published.lexicon import Splitter, rank_words, read_lexicon
 from hometown.areas.methods.published.method import WeatherMatchOptions
-from hometown.areas.methods.published.weather_match import WeatherMatch, _training_posts
-from hometown.areas.methods.published.words import Splitter
-from hometown.areas.storage import Saved
+from hometown.areas.methods.published.weather_match import WeatherMatch, _training_posts, rain_labelled_posts
 
 PLAIN = Splitter(mecab=False)
 
@@ -38,7 +35,7 @@ def method(world):
 
 def test_chooses_the_weather_words_and_places_strangers(world, method):
     assert set(method.lexicon[:4]) == {"rain", "umbrella", "sunny", "sunshine"}
-    assert world.share_right(method.scores(world.post_batch())) > 0.8
+    assert world.share_right(method.scores(*world.post_batch())) > 0.8
 
 
 def test_the_score_is_minus_the_count_of_mismatches(world, method):
@@ -46,7 +43,7 @@ def test_the_score_is_minus_the_count_of_mismatches(world, method):
     times = [START + timedelta(hours=hour, minutes=30) for hour in hours]
     posts = pl.DataFrame({"row": 0, "time": times, "text": list(hours.values())})
     wet = world.records["precip_mm"].to_numpy().reshape(-1, 12) > 0
-    scores = method.scores(PostBatch(pl.Series(["talks", "silent"]), posts))
+    scores = method.scores(posts, 2)
     assert (-scores[0]).tolist() == np.sum([~wet[100], wet[200], ~wet[300]], axis=0).tolist()
     assert np.isneginf(scores[1]).all()
 
@@ -118,7 +115,7 @@ def test_a_saved_method_scores_alike(world, method):
     settings, arrays = method.save()
     with world.context() as context:
         loaded = WeatherMatch.load(Saved(json.loads(json.dumps(settings)), arrays), context)
-    np.testing.assert_array_equal(loaded.scores(world.post_batch()), method.scores(world.post_batch()))
+    np.testing.assert_array_equal(loaded.scores(*world.post_batch()), method.scores(*world.post_batch()))
 
 
 def test_japanese_is_split_by_mecab():
@@ -131,13 +128,13 @@ def test_japanese_is_split_by_mecab():
 def test_japanese_without_the_extra_names_it_and_still_works(monkeypatch, caplog):
     monkeypatch.setitem(sys.modules, "fugashi", None)
     world = make_world(words=JAPANESE)
-    assert world.share_right(fitted(world).scores(world.post_batch())) > 0.8
+    assert world.share_right(fitted(world).scores(*world.post_batch())) > 0.8
     assert ".[japanese]" in caplog.text
 
 
 def test_known_homes_stand_in_for_geotags(world):
     untagged = world._replace(posts=world.posts.drop("lat", "lon"))
-    assert world.share_right(fitted(untagged).scores(world.post_batch())) > 0.8
+    assert world.share_right(fitted(untagged).scores(*world.post_batch())) > 0.8
 
 
 def test_says_why_it_cannot_learn(world):
@@ -153,6 +150,6 @@ def test_gaps_make_a_wrong_station_no_likelier_and_no_less(world, method):
     gappy = [f"S{n:02}" for n in range(6)]
     kept = ~pl.col("station").is_in(gappy) | (pl.col("time").dt.day() % 2 == 0)
     with world._replace(records=world.records.filter(kept)).context() as context:
-        scores = WeatherMatch.load(method.save(), context).scores(world.post_batch())
+        scores = WeatherMatch.load(method.save(), context).scores(*world.post_batch())
     scores[np.arange(len(scores)), world.targets["area"].to_numpy()] = -np.inf
     assert np.mean(scores.argmax(axis=1) < 6) == pytest.approx(0.5, abs=0.12)

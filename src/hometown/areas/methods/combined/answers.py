@@ -15,8 +15,8 @@ from hometown.areas.gazetteer.places import (
     share_within,
 )
 from hometown.areas.indexing import ranges
-from hometown.areas.methods._base import RANKS
-from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR
+from hometown.areas.method import RANKS
+from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR, SURE
 from hometown.areas.profiles import SHARE_TRUE
 from hometown.core.arrays import Floats, Ints
 from hometown.core.geo import arc_m, to_xyz_m
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 
 LEVELS = {"country": "in_country", "region": "in_region"}
 OUTSIDE, VISITOR = "outside the candidate areas", "seen too briefly"
-SURE = 0.9995
 # Of the profiles that name the wrong town, about this share name one in the right country.
 _SAME_COUNTRY = 0.6
 # An area is the answer unless a claim is likelier. A profile's own town wins a near tie: its name is better.
@@ -63,11 +62,11 @@ def answers_from_spread(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
     ranked = _ranked(pl.concat([of_areas, of_claims], how="diagonal_relaxed"), chooser.radius_km)
     claimed = np.bincount(spread.claims["row"], spread.claims["probability"], len(spread.inside))
     is_outside = np.maximum(claimed, spread.inside) < 0.5
-    doubt = pl.Series(np.where(spread.visiting > 0.5, VISITOR, np.where(is_outside, OUTSIDE, ""))).replace(
+    reason = pl.Series(np.where(spread.visiting > 0.5, VISITOR, np.where(is_outside, OUTSIDE, ""))).replace(
         "", None
     )
     levels = [_best_code(_all_codes(spread, chooser, level), level) for level in LEVELS]
-    return _with_levels(ranked.with_columns(doubt=doubt.gather(ranked["row"])), levels)
+    return _with_levels(ranked.with_columns(reason=reason.gather(ranked["row"])), levels)
 
 
 def _claim_options(claims: pl.DataFrame, radius_km: float) -> pl.DataFrame:

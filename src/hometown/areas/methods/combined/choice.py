@@ -1,4 +1,4 @@
-"""From a distribution over areas to the best answers, each with its chance of being within the radius."""
+"""From a distribution over areas to the best answers, each with its probability of being right."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,8 +12,8 @@ from scipy.special import expit, logit
 
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.evidence.matrices import product
-from hometown.areas.methods._base import RANKS
-from hometown.areas.methods.combined.answers import SURE
+from hometown.areas.method import RANKS
+from hometown.areas.methods.combined.claims import SURE
 from hometown.core.arrays import Floats, Singles
 from hometown.core.geo import distance_m, to_xyz_m
 
@@ -35,7 +35,7 @@ class CalibrationSample(NamedTuple):
 
 @dataclass(frozen=True)
 class Chooser:
-    """Prefers the likeliest station, or a cell that is likely itself and has likely surroundings."""
+    """Prefers the likeliest station, or a cell that is likely itself and has likely neighbours."""
 
     candidates: CandidateAreas
     radius_km: float
@@ -104,7 +104,7 @@ class Chooser:
 
     @cached_property
     def _covers(self) -> Singles:
-        """The chance that a home in the row's area is within the radius of the column's candidate."""
+        """The probability that a home in the row's area is within the radius of the column's candidate."""
         return np.ascontiguousarray(self._covered_by.T)
 
     @cached_property
@@ -123,5 +123,5 @@ class Chooser:
 
     @cached_property
     def _closeness(self) -> Singles:
-        """Cells are small where labelled accounts are many, so a cell's own chance undersells a city."""
+        """Cells are small where labelled accounts are many, so a cell's own probability undersells a city."""
         return 1 / (1 + (self.candidates.apart_km / (self.radius_km / 4)) ** 2)

@@ -6,17 +6,19 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.gazetteer.places import COUNTRY, COUNTY, PARENTS, REGION, TOWN, nearest_towns, places
 from hometown.areas.indexing import Index
 from hometown.areas.labels import KNOWN
 from hometown.areas.profiles import SHARE_TRUE, with_readings
-from hometown.areas.tags import Away, Visitors, stays
+from hometown.areas.tags import Away, VisitorModel, stays
 from hometown.core.arrays import Floats
 from hometown.core.geo import distance_m
 
 BY_PROFILE, BY_TAGS, BY_LABEL, PRIOR = "profile", "geotags", "known home", "prior"
 """What an answer's `evidence` may be, besides the kinds that are trained."""
+SURE = 0.9995
+"""No answer is given a higher probability."""
 CLAIMS = pl.Schema(
     {
         "row": pl.Int64(),
@@ -56,7 +58,7 @@ class Claimant:
     readings: pl.DataFrame
     homes: pl.DataFrame
     """Labels, each with its `certainty`."""
-    visitors: Visitors
+    visitors: VisitorModel
     away: Away | None
     """None to leave the geotags out."""
     share_true: float = SHARE_TRUE
@@ -87,9 +89,9 @@ class Claimant:
         homes = self.homes_of(users)
         if homes.is_empty():
             return claims
-        doubt = 1 - np.bincount(homes["row"], homes["certainty"], len(users))
+        elsewhere = 1 - np.bincount(homes["row"], homes["certainty"], len(users))
         evidence = pl.when(source=KNOWN).then(pl.lit(BY_LABEL)).otherwise(pl.lit(BY_TAGS))
-        others = claims.with_columns(pl.col("probability") * doubt[claims["row"].to_numpy()])
+        others = claims.with_columns(pl.col("probability") * elsewhere[claims["row"].to_numpy()])
         known = _at_points(homes.with_columns(evidence=evidence, probability="certainty"))
         return pl.concat([known, others.filter(pl.col("probability") > 0)]).sort("row", maintain_order=True)
 

@@ -15,11 +15,10 @@ import polars as pl
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit, logit
 
-from hometown.areas.accounts import Accounts
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch, AccountTables
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.gazetteer.places import LEAST_POPULATION, REGION, TOWN, common_names, places, towns
-from hometown.areas.text.phrases import Phrases
+from hometown.areas.tokens import Phrases
 from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
 from hometown.core.messages import warn
@@ -85,7 +84,7 @@ class DomainShift:
     def find(
         cls,
         labelled: Singles,
-        accounts: Accounts,
+        accounts: AccountTables,
         others: pl.Series,
         candidates: CandidateAreas,
         names: Callable[[AccountBatch], Floats],
@@ -121,9 +120,9 @@ class DomainShift:
         is_labelled = np.arange(len(rows)) < len(labelled)
         tied = np.concatenate([is_tied(labelled), is_tied(others)])
         weights = _residence_curve(rows, is_labelled, _rough_share(rows, is_labelled, tied))
-        slopes = weights[:-1] / scale
+        coefficients = weights[:-1] / scale
         share = float(expit(rows[~is_labelled] @ weights).mean())
-        return cls(np.append(slopes, _INTERCEPT_COLUMN * weights[-1] - mean @ slopes), share)
+        return cls(np.append(coefficients, _INTERCEPT_COLUMN * weights[-1] - mean @ coefficients), share)
 
     def inside(self, ties: Floats) -> Floats:
         """For each row of ties. An account with no tie is no likelier to be local than any other."""
@@ -138,7 +137,7 @@ def is_tied(ties: Floats) -> Bools:
     )
 
 
-def sample_of_others(accounts: Accounts, labelled: pl.Series) -> pl.Series:
+def sample_of_others(accounts: AccountTables, labelled: pl.Series) -> pl.Series:
     """At most about `MOST_SAMPLED` accounts that have no label."""
     users = accounts.table["user"]
     one_in = max((len(users) - len(labelled)) // MOST_SAMPLED + 1, 1)

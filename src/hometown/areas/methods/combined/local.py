@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.evidence.geotags import Geotags
@@ -17,7 +17,7 @@ from hometown.areas.gazetteer.places import TOWN
 from hometown.areas.methods.combined import domain_shift
 from hometown.areas.methods.combined.claims import Claimant
 from hometown.areas.methods.combined.domain_shift import DomainShift, NamedPlaces
-from hometown.areas.methods.combined.pool import Pool, Posterior
+from hometown.areas.methods.combined.pool import AreaPosterior, Pool
 from hometown.core.arrays import Bools, Floats, Singles
 
 # Evidence that moves less than this share of the prior says nothing of its own.
@@ -40,7 +40,7 @@ class Spread(NamedTuple):
     """The probability of living in the labelled region, but for the account's claims."""
     is_tied: Bools
     """Where the corpus reaches beyond that region: something ties the account to it."""
-    posterior: Posterior
+    posterior: AreaPosterior
     """Among the areas, given that the account lives in one."""
 
     def is_learned(self) -> Bools:
@@ -103,7 +103,7 @@ class LocalModel:
         after = claims.with_columns(own=own, probability=claimed.sum(axis=1) + own * (1 - within))
         return Spread(after, claimed.tocsr(), scale * rest, inside, visiting, in_region, is_tied, posterior)
 
-    def _with_known_homes(self, batch: AccountBatch) -> Posterior:
+    def _with_known_homes(self, batch: AccountBatch) -> AreaPosterior:
         """The posterior, moved to each known or confident home as far as that is certain."""
         posterior, homes = self.pool.posterior(batch), self.claimant.homes_of(batch.users)
         rows, area, certainty = (homes[name].to_numpy() for name in ("row", "area", "certainty"))

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import polars as pl
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.context import AreaData, Context
+from hometown.areas.context import AreaData, Context, Saved
 from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, FEWEST_LABELLED, KNOWN, require_some
-from hometown.areas.methods._base import PREDICTIONS, AreaMethod, Summary, as_predictions, prepare
+from hometown.areas.method import PREDICTIONS, AreaMethod, Summary, as_predictions, prepare
 from hometown.areas.methods.combined.answers import answers_from_claims, answers_from_spread
 from hometown.areas.methods.combined.claims import Claimant, profile_claims
-from hometown.areas.storage import Saved
 from hometown.areas.tags import Away
 from hometown.core.arrays import Ints
 from hometown.core.errors import InputError

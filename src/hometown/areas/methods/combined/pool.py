@@ -7,21 +7,19 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved, arrays_under, under
+from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.geotags import Geotags
 from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.profile import Profile
-from hometown.areas.evidence.protocol import Evidence
-from hometown.areas.evidence.weather.likelihood import Weather
+from hometown.areas.evidence.weather import Weather
 from hometown.areas.evidence.words import Words
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
-from hometown.areas.methods.combined.weights import softmax
-from hometown.areas.storage import Saved, arrays_under, under
 from hometown.core.arrays import Arrays, Bools, Singles
 from hometown.core.messages import warn
 
@@ -31,7 +29,7 @@ OWN_KINDS = (Geotags.name, Profile.name)
 _CONTACT_SCORES = 4  # the first scores of `Mentions`
 
 
-class Posterior(NamedTuple):
+class AreaPosterior(NamedTuple):
     """What is thought of a batch of accounts."""
 
     probabilities: Singles
@@ -76,7 +74,7 @@ class Pool:
     ties: Singles | None = None
     """A sample of the labelled accounts' ties to their region, to compare other accounts with."""
 
-    def posterior(self, batch: AccountBatch) -> Posterior:
+    def posterior(self, batch: AccountBatch) -> AreaPosterior:
         prior, accounts = self.candidates.prior, len(batch.users)
         contributions, informed, unfitted = {}, np.zeros(accounts, bool), np.zeros(accounts, bool)
         contacts = self.contacts((), accounts)
@@ -94,7 +92,7 @@ class Pool:
         total = prior_weight * np.log(prior)
         for part in (learned, *(contributions[name] for name in OWN_KINDS if name in contributions)):
             total += part
-        return Posterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
+        return AreaPosterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
 
     def contribution(self, name: str, views: Sequence[Singles] | Singles) -> tuple[Singles, Bools]:
         """A kind's weighted score, less its mean under the prior; and which accounts have that kind."""
@@ -150,6 +148,15 @@ class Pool:
         return cls(
             context.candidates, kinds, weights, sample, settings.get("unfitted", ()), arrays.get("ties")
         )
+
+
+def softmax(scores: Singles) -> Singles:
+    """Each row as probabilities."""
+    # The floor keeps products clear of subnormal numbers, which processors handle a hundred times slower.
+    odds = scores - scores.max(axis=1, keepdims=True)
+    np.exp(np.maximum(odds, -40, out=odds), out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
 
 
 def ties(learned: Singles, contacts: Singles, prior: Singles) -> Singles:

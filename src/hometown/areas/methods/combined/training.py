@@ -5,27 +5,27 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
+from scipy.optimize import minimize
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
+from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.geotags import Geotags
 from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.profile import Profile
-from hometown.areas.evidence.protocol import Evidence
 from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, HOME, PROFILE, TAGS, within_reach
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
 from hometown.areas.methods.combined.domain_shift import MOST_SAMPLED, NamedPlaces
-from hometown.areas.methods.combined.pool import KINDS, OWN_KINDS, Pool, ties
-from hometown.areas.methods.combined.weights import Labels, fit_weights, softmax
-from hometown.core.arrays import Bools, Floats, Singles
+from hometown.areas.methods.combined.pool import KINDS, OWN_KINDS, Pool, softmax, ties
+from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import moved
 
 # These scores are likelihoods that need no fitting. The weights of all others start from zero.
@@ -37,6 +37,10 @@ _KINDS_AT_ONCE = 2  # each has steps that keep only one core busy
 _TOO_MANY_TO_OVERFIT = 1_000
 # An assumption: the point that tags or a profile give is in the account's town, but is not its home.
 _TAGS_FROM_HOME_M = 3_000
+
+
+_ENOUGH_FOR_SCALE = 1_000
+_BLOCK_CELLS = 200_000  # a block's scores stay in the processor's cache between their two uses
 
 
 @dataclass(frozen=True)
@@ -118,7 +122,7 @@ class HeldOutScores:
 
     def _fit(self, scores: Sequence[Singles], usual: Singles, chosen: Bools) -> Singles:
         area = self.labelled["area"].to_numpy()
-        labels = Labels(area, self._least_true, self.candidates.prior[area].astype(float))
+        labels = NoisyLabels(area, self._least_true, self.candidates.prior[area].astype(float))
         return fit_weights(scores, labels, usual, chosen & self._fits_weights)
 
     @cached_property
@@ -179,3 +183,68 @@ def _prior_without_self(candidates: CandidateAreas, labelled: pl.DataFrame) -> S
     residents = np.tile(candidates.residents, (labelled.height, 1))
     residents[np.arange(labelled.height), labelled["area"].to_numpy()] -= labelled["inside"].to_numpy()
     return np.log(residents)
+
+
+# How much to trust each score
+
+
+class NoisyLabels(NamedTuple):
+    """The areas of some labelled accounts, which may be untrue."""
+
+    area: Ints
+    least_true: Floats
+    """A label is true with a probability from this up to 1, as fits best."""
+    by_chance: Floats
+    """The probability that an untrue label would have this area."""
+
+
+def fit_weights(
+    scores: Sequence[Singles] | Singles, labels: NoisyLabels, usual: Singles, counted: Bools
+) -> Singles:
+    """The likeliest weights, none negative, for scores by accounts by areas, from the `counted` accounts.
+
+    Each leans to its usual value, which it keeps if no labelled account has that score.
+    """
+    rows = np.flatnonzero(counted)
+    if not len(rows):
+        return usual
+    parts = np.array_split(rows, len(rows) * scores[0].shape[1] // _BLOCK_CELLS + 1)
+    blocks = [np.stack([view[part] for view in scores]) for part in parts]
+    own_labels = [
+        NoisyLabels(labels.area[part], labels.least_true[part], labels.by_chance[part]) for part in parts
+    ]
+    # Scores differ in scale a hundredfold; the search is much quicker in units that make them alike.
+    spread = [view[:_ENOUGH_FOR_SCALE].var(axis=1).mean() * len(rows) for view in scores]
+    unit = 1 / np.sqrt(np.append(spread, (1 - labels.least_true[rows]).sum()) + 1)
+
+    def cost(scaled: Floats) -> tuple[float, Floats]:
+        values = scaled * unit
+        losses, gradients = zip(*pool.map(partial(_loss, values), blocks, own_labels), strict=True)
+        change = np.append(values[:-1] - usual, 0)
+        return change @ change / 2 + sum(losses), (change + sum(gradients)) * unit
+
+    bounds = [*[(0, None)] * len(scores), (0.01 / unit[-1], 1 / unit[-1])]
+    start = np.append(usual, 0.5) / unit
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        best = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-7})
+    return (best.x * unit)[:-1].astype(np.float32)
+
+
+def _loss(values: Floats, scores: Singles, labels: NoisyLabels) -> tuple[float, Floats]:
+    """The labels' negative log-likelihood, and its gradient.
+
+    The values are the weights, then the untrue share of the labels as a part of the most that it may be.
+    """
+    flat, most_untrue = scores.reshape(len(scores), -1), 1 - labels.least_true
+    weights, untrue = values[:-1], values[-1] * most_untrue
+    at_home = scores[:, np.arange(len(labels.area)), labels.area].astype(float)
+    total = (weights.astype(np.float32) @ flat).reshape(scores.shape[1:])
+    probabilities = softmax(total)
+    log_if_true = weights @ at_home - total.max(axis=1) + np.log(probabilities.max(axis=1))
+    with np.errstate(divide="ignore"):
+        log_likelihood = np.logaddexp(np.log1p(-untrue) + log_if_true, np.log(untrue * labels.by_chance))
+    is_true = (1 - untrue) * np.exp(log_if_true - log_likelihood)
+    probabilities *= is_true.astype(np.float32)[:, None]
+    by_weight = flat @ probabilities.ravel() - at_home @ is_true
+    by_untrue = is_true / (1 - untrue) - labels.by_chance * np.exp(-log_likelihood.clip(min=-50))
+    return -log_likelihood.sum(), np.append(by_weight, most_untrue @ by_untrue)

@@ -8,12 +8,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.context import Context
-from hometown.areas.evidence.weather.rain import sum_by_account
-from hometown.areas.methods.published.batches import PostBatch
-from hometown.areas.methods.published.lexicon import read_lexicon
-from hometown.areas.methods.published.words import Splitter, count_matrix
-from hometown.areas.storage import Saved, from_arrays, to_arrays
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
+from hometown.areas.evidence.rain import sum_by_account
+from hometown.areas.methods.published.lexicon import Splitter, count_matrix, read_lexicon
 from hometown.core.arrays import Ints, Singles
 from hometown.core.errors import InputError
 
@@ -63,9 +60,9 @@ class _WordAreas:
         shares = sparse.csr_array(parts, shape=(len(vocabulary), len(context.candidates)))
         return cls(Splitter(settings["mecab"]), settings["lexicon"], vocabulary, shares, context.seed)
 
-    def _uses(self, batch: PostBatch) -> tuple[sparse.csr_array, Ints]:
+    def _uses(self, posts: pl.DataFrame) -> tuple[sparse.csr_array, Ints]:
         """The word counts and the account of each post that has a known word."""
-        posts = _kept(self.splitter, self.lexicon, batch.posts.select("row", "text"))
+        posts = _kept(self.splitter, self.lexicon, posts.select("row", "text"))
         uses = count_matrix(self.splitter.words(posts["text"]), self.vocabulary, posts.height)
         has_words = np.diff(uses.indptr) > 0
         return uses[has_words], posts["row"].to_numpy().astype(np.int64)[has_words]
@@ -74,18 +71,18 @@ class _WordAreas:
 class WordSum(_WordAreas):
     """Baseline A: the area with the greatest sum of P(area | word) over the account's words."""
 
-    def scores(self, batch: PostBatch) -> Singles:
-        uses, account = self._uses(batch)
+    def scores(self, posts: pl.DataFrame, accounts: int) -> Singles:
+        uses, account = self._uses(posts)
         cells = (account, np.arange(len(account)))
-        adder = sparse.csr_array((np.ones(len(account), np.float32), cells), (len(batch.users), len(account)))
+        adder = sparse.csr_array((np.ones(len(account), np.float32), cells), (accounts, len(account)))
         return _or_no_answer((adder @ uses @ self.shares).toarray())
 
 
 class PostVote(_WordAreas):
     """Baseline B: each post is placed as baseline A would place it, and the area with most posts wins."""
 
-    def scores(self, batch: PostBatch) -> Singles:
-        uses, account = self._uses(batch)
+    def scores(self, posts: pl.DataFrame, accounts: int) -> Singles:
+        uses, account = self._uses(posts)
         areas = self.shares.shape[1]
         nudge = 1 + _TIE_BREAK * np.random.default_rng(self.seed).random(areas)
 
@@ -93,7 +90,7 @@ class PostVote(_WordAreas):
             chosen = ((uses[block] @ self.shares).toarray() * nudge).argmax(axis=1)
             return (chosen[:, None] == np.arange(areas)).astype(np.float32)
 
-        return _or_no_answer(sum_by_account(votes, account, (len(batch.users), areas)))
+        return _or_no_answer(sum_by_account(votes, account, (accounts, areas)))
 
 
 def _kept(splitter: Splitter, lexicon: list[str] | None, posts: pl.DataFrame) -> pl.DataFrame:

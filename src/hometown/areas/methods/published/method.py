@@ -2,21 +2,21 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any, Protocol, Self
 
 import numpy as np
 import polars as pl
 
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.context import AreaData, Context
+from hometown.areas.context import AreaData, Context, Saved
 from hometown.areas.gazetteer.places import nearest_towns, places
-from hometown.areas.methods._base import PREDICTIONS, RANKS, AreaMethod, as_predictions, prepare
-from hometown.areas.methods.published.batches import PostBatch, map_batches
-from hometown.areas.storage import Saved
+from hometown.areas.method import PREDICTIONS, RANKS, AreaMethod, as_predictions, prepare
 from hometown.core.arrays import Singles
 from hometown.core.errors import InputError
 from hometown.core.options import OneSource, Option, OutputPath
+
+_ACCOUNTS = 1024
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,11 @@ class Scorer(Protocol):
     def fit(cls, context: Context, labelled: pl.DataFrame, options: Any) -> Self:
         """Learn as the paper does, which may choose its own training set from `context.posts`."""
 
-    def scores(self, batch: PostBatch) -> Singles:
-        """Accounts by areas; higher is likelier. An area that cannot be ranked has -inf."""
+    def scores(self, posts: pl.DataFrame, accounts: int) -> Singles:
+        """Accounts by areas; higher is likelier. An area that cannot be ranked has -inf.
+
+        The posts have `time`, `text` and their account's `row`, and are sorted by that.
+        """
 
     def save(self) -> Saved:
         """What scoring another corpus needs."""
@@ -85,14 +88,27 @@ class _Published(AreaMethod):
         return cls(context.candidates, cls.scorer_type().load(saved, context), context.seed)
 
     def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
-        return pl.concat([pl.DataFrame(schema=PREDICTIONS), *map_batches(data.posts, self._rank, users)])
+        return pl.concat(data.posts.map(partial(self._predictions, users), label="Placing accounts"))
 
-    def _rank(self, batch: PostBatch) -> pl.DataFrame:
-        scores = self.scorer.scores(batch)
+    def _predictions(self, chosen: pl.Series | None, posts: pl.DataFrame) -> pl.DataFrame:
+        """Of one partition's accounts, so few at a time that accounts by areas is a small matrix."""
+        if chosen is not None:
+            posts = posts.filter(pl.col("user").is_in(chosen.implode()))
+        users, tables = posts["user"].unique().sort(), [pl.DataFrame(schema=PREDICTIONS)]
+        row = posts["user"].replace_strict(users, np.arange(len(users)), return_dtype=pl.Int64)
+        posts = posts.select("time", "text", row=row).sort("row", maintain_order=True)
+        for first in range(0, len(users), _ACCOUNTS):
+            start, end = np.searchsorted(posts["row"].to_numpy(), [first, first + _ACCOUNTS]).tolist()
+            own = posts[start:end].with_columns(pl.col("row") - first)
+            tables.append(self._rank(users[first : first + _ACCOUNTS], own))
+        return pl.concat(tables)
+
+    def _rank(self, users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
+        scores = self.scorer.scores(posts, len(users))
         rows = np.arange(len(scores))
         # Each account draws its own lots, so a tie favours no station, however the accounts are batched.
         lots = (
-            batch.users.hash(self.seed).to_numpy()[:, None]
+            users.hash(self.seed).to_numpy()[:, None]
             ^ pl.int_range(scores.shape[1], eager=True).hash(self.seed).to_numpy()
         )
         ranks = []
@@ -102,7 +118,7 @@ class _Published(AreaMethod):
             answers = self.areas.answers(best).hstack(self._codes[best])
             ranks.append(answers.with_columns(row=rows, rank=rank, score=top).filter(np.isfinite(top)))
             scores[rows, best] = -np.inf
-        return as_predictions(pl.DataFrame({"user": batch.users, "row": rows}), pl.concat(ranks))
+        return as_predictions(pl.DataFrame({"user": users, "row": rows}), pl.concat(ranks))
 
     @cached_property
     def _codes(self) -> pl.DataFrame:

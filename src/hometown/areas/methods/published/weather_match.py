@@ -7,17 +7,20 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from hometown.areas.context import Context
-from hometown.areas.evidence.weather.coverage import rain_for
-from hometown.areas.evidence.weather.rain import Rain, sum_by_account
-from hometown.areas.methods.published.batches import PostBatch
-from hometown.areas.methods.published.labels import rain_labelled_posts
-from hometown.areas.methods.published.lexicon import choose_words, rank_words, read_lexicon, write_lexicon
-from hometown.areas.methods.published.words import Splitter, count_matrix
-from hometown.areas.storage import Saved, from_arrays, to_arrays
+from hometown.areas.candidates import CandidateAreas
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
+from hometown.areas.evidence.rain import Rain, nearest_gauge, rain_for, sum_by_account
+from hometown.areas.methods.published.lexicon import (
+    Splitter,
+    choose_words,
+    count_matrix,
+    rank_words,
+    read_lexicon,
+    write_lexicon,
+)
 from hometown.core.arrays import Bools, Floats, Singles
 from hometown.core.errors import InputError
-from hometown.core.messages import note
+from hometown.core.messages import note, warn
 from hometown.core.partitions import Partitions
 
 SVM_COST = 0.025
@@ -25,8 +28,11 @@ MORE_WEATHER_POSTS_THAN = 10
 LEAST_SHARE_IN_ONE_AREA = 0.9
 
 
+STATION_KM = 10
+
+
 @dataclass(frozen=True)
-class RainClassifier:
+class _RainClassifier:
     """A linear SVM on which words a post has."""
 
     vocabulary: pl.Series
@@ -57,7 +63,7 @@ class WeatherMatch:
 
     splitter: Splitter
     lexicon: list[str]
-    classifier: RainClassifier
+    classifier: _RainClassifier
     labels: Rain
 
     @classmethod
@@ -79,27 +85,27 @@ class WeatherMatch:
             f"weather-match: {len(lexicon)} weather words; "
             f"{training['user'].n_unique():,} training accounts with {training.height:,} weather posts."
         )
-        classifier = RainClassifier.fit(
+        classifier = _RainClassifier.fit(
             splitter.words(training["text"]), training["wet"].to_numpy(), context.seed
         )
         return cls(splitter, lexicon, classifier, _as_labels(rain))
 
-    def scores(self, batch: PostBatch) -> Singles:
+    def scores(self, posts: pl.DataFrame, accounts: int) -> Singles:
         """Minus the count of mismatches."""
-        posts = batch.posts.select("text", account="row", row=self.labels.rows_at(batch.posts["time"]))
+        posts = posts.select("text", account="row", row=self.labels.rows_at(posts["time"]))
         posts = self.splitter.having(self.lexicon, posts.filter(pl.col("row") >= 0))
         said_wet = self.classifier.says_wet(self.splitter.words(posts["text"]), posts.height)
         account, row = posts["account"].to_numpy(), posts["row"].to_numpy()
-        shape = (len(batch.users), self.labels.chance.shape[1])
+        shape = (accounts, self.labels.probability.shape[1])
 
         def mismatched(block: slice) -> Singles:
-            return np.abs(self._filled.chance[row[block]] - said_wet[block, None])
+            return np.abs(self._filled.probability[row[block]] - said_wet[block, None])
 
         def is_recorded(block: slice) -> Singles:
-            return np.isfinite(self.labels.chance[row[block]]).astype(np.float32)
+            return np.isfinite(self.labels.probability[row[block]]).astype(np.float32)
 
         mismatches, recorded = (sum_by_account(of, account, shape) for of in (mismatched, is_recorded))
-        # Gaps pull a station's count to the mean; stretching it back lets it win as often by chance as any.
+        # Gaps draw a station's count to the mean; stretching it back lets it win as often by chance as any.
         stretch = np.sqrt(np.bincount(account, minlength=shape[0])[:, None] / recorded.clip(1))
         mismatches += (mismatches - mismatches.mean(axis=1, keepdims=True)) * (stretch - 1)
         return np.where(recorded > 0, -mismatches, np.float32(-np.inf))
@@ -121,13 +127,13 @@ class WeatherMatch:
     def load(cls, saved: Saved, context: Context) -> Self:
         rain, (settings, arrays) = rain_for(context), saved
         vocabulary = from_arrays(arrays, "vocabulary")["word"]
-        classifier = RainClassifier(vocabulary, arrays["weights"], settings["intercept"])
+        classifier = _RainClassifier(vocabulary, arrays["weights"], settings["intercept"])
         return cls(Splitter(settings["mecab"]), settings["lexicon"], classifier, _as_labels(rain))
 
 
 def _as_labels(rain: Rain) -> Rain:
     """1 for every hour of a wet period, however long, as the paper labels a post by its date."""
-    return Rain(rain.hours, np.ceil(rain.chance))
+    return Rain(rain.hours, np.ceil(rain.probability))
 
 
 def _lexicon(options: Any, rain_posts: Partitions, splitter: Splitter) -> list[str]:
@@ -147,3 +153,37 @@ def _training_posts(splitter: Splitter, lexicon: list[str], posts: pl.DataFrame)
     return weather.filter(
         written > MORE_WEATHER_POSTS_THAN, pl.col("share").max().over("user") >= LEAST_SHARE_IN_ONE_AREA
     )
+
+
+def rain_labelled_posts(context: Context, labelled: pl.DataFrame, rain: Rain) -> Partitions:
+    """`user`, `text`, `area`, `row` of the rain grid and `wet`. This is steps 1 to 4 of the paper.
+
+    In a corpus with no geotags, the posts of accounts with a known home count as made at home.
+    """
+    posts = context.posts
+    if not any(posts.map(_has_geotags, label="Looking for geotags")):
+        warn("No post is geotagged, so the posts of accounts with a known home are taken as made at home.")
+        posts = posts.view(partial(_at_home, labelled.select("user", "lat", "lon")))
+    rain_posts = posts.rewrite(partial(_label, context.candidates, rain), label="Labelling posts with rain")
+    if not any(rain_posts.map(len, label="Counting labels")):
+        raise InputError(
+            "The weather records miss the posts' places: no geotagged post was made within "
+            f"{STATION_KM} km of a station at an hour that it recorded. Get records for where the posts are."
+        )
+    return rain_posts
+
+
+def _has_geotags(posts: pl.DataFrame) -> bool:
+    return posts["lat"].count() > 0
+
+
+def _at_home(homes: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
+    return posts.select("user", "time", "text").join(homes, on="user")
+
+
+def _label(candidates: CandidateAreas, rain: Rain, posts: pl.DataFrame) -> pl.DataFrame:
+    posts = posts.select("user", "time", "text", "lat", "lon").drop_nulls()
+    area, row = nearest_gauge(candidates, rain, posts, within_km=STATION_KM), rain.rows_at(posts["time"])
+    probability = rain.probability[row, area]
+    rain_posts = posts.select("user", "text", area=area, row=row, wet=probability > 0)
+    return rain_posts.filter((area >= 0) & (row >= 0) & ~np.isnan(probability))

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from hometown.areas.evidence.graph import MOST_FRIENDS, Graph
+from hometown.areas.evidence.mentions import MOST_FRIENDS, Graph
 
 
 def test_ties_by_hand():

@@ -6,12 +6,12 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from areas.evidence.weather.world import CAPITAL, JAPANESE, START, make_world
+from areas.evidence.world import CAPITAL, JAPANESE, START, make_world
 from scipy.special import softmax
 
 from hometown import InputError
-from hometown.areas.evidence.weather.likelihood import Weather
-from hometown.areas.storage import Saved
+from hometown.areas.context import Saved
+from hometown.areas.evidence.weather import Weather
 
 
 def fitted(world):

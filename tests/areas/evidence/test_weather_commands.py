@@ -4,7 +4,7 @@ import json
 
 import polars as pl
 import pytest
-from areas.evidence.weather.world import make_world
+from areas.evidence.world import make_world
 
 WEATHER = ("--weather", "rain.csv", "--stations", "stations.csv")
 

@@ -181,19 +181,19 @@ def take(
 def count_terms(
     starts: Ints,
     term: NDArray[np.int32],
-    tally: NDArray[np.int32],
+    totals: NDArray[np.int32],
     count: NDArray[np.int32],
     counted: NDArray[np.int32],
     offsets: Ints,
 ) -> None:
-    """Fill in each run's distinct terms with their counts. `tally` has a zero for each term."""
+    """Fill in each run's distinct terms with their counts. `totals` has a zero for each term."""
     cells = 0
     for run in range(len(starts) - 1):
         for token in range(starts[run], starts[run + 1]):
             this = natural(term[natural(token)])
             counted[natural(cells)] = this  # kept only if it is new in this run
-            cells += tally[this] == 0
-            tally[this] += 1
+            cells += totals[this] == 0
+            totals[this] += 1
         offsets[run + 1] = cells
         for cell in range(offsets[run], cells):
-            count[cell], tally[counted[cell]] = tally[counted[cell]], 0
+            count[cell], totals[counted[cell]] = totals[counted[cell]], 0

@@ -5,11 +5,12 @@ from sklearn.linear_model import LogisticRegression
 
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.methods.combined.choice import CalibrationSample, Chooser
-from hometown.areas.methods.combined.weights import Labels, fit_weights, softmax
+from hometown.areas.methods.combined.pool import softmax
+from hometown.areas.methods.combined.training import NoisyLabels, fit_weights
 
 
 def weights_for(scores, area, usual, least_true=1.0):
-    labels = Labels(area, np.full(len(area), least_true), np.full(len(area), 1 / scores.shape[2]))
+    labels = NoisyLabels(area, np.full(len(area), least_true), np.full(len(area), 1 / scores.shape[2]))
     return fit_weights(scores, labels, usual, np.ones(len(area), bool))
 
 

@@ -1,55 +1,15 @@
 """The numerical parts, against slow and obvious answers."""
 
-from datetime import timedelta
-
 import numpy as np
 import polars as pl
 import pytest
-from areas.evidence.weather.world import START
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 from scipy.stats import nbinom
 
-from hometown.areas.evidence.weather.activity import BLOCK_HOURS, Activity, Propensity
-from hometown.areas.evidence.weather.rain import Rain, sum_by_account
-from hometown.areas.evidence.weather.rate_model import _Sample
-
-
-def grid(*records):
-    rows = [
-        (station, START + timedelta(hours=end), float(hours), wet) for station, end, hours, wet in records
-    ]
-    table = pl.DataFrame(rows, ["station", "time", "hours", "wet"], orient="row")
-    return Rain.from_records(table, pl.Series(["a", "b"]))
-
-
-def test_a_post_falls_in_the_hour_that_ends_after_it():
-    rain = grid(("a", 1, 1, False), ("a", 2, 1, True), ("a", 4, 1, False))
-    times = pl.Series(
-        [START + timedelta(minutes=minutes) for minutes in (-1, 0, 59, 60, 119, 150, 240)] + [None]
-    )
-    assert rain.rows_at(times).tolist() == [-1, 0, 0, 1, 1, -1, -1, -1]
-    assert rain.chance[:, 0].tolist() == [0, 1, 0]
-    assert rain.has_records.tolist() == [True, False]
-
-
-def test_the_shortest_record_counts_and_any_wet_part_wets_an_hour():
-    rain = grid(("a", 4, 4, True), ("a", 2, 1, False), ("b", 0.5, 0.5, True), ("b", 1, 0.5, False))
-    np.testing.assert_array_equal(rain.chance.T, [[0.5, 0, 0.5, 0.5], [1, np.nan, np.nan, np.nan]])
-
-
-def test_a_missing_hour_is_not_a_dry_one():
-    filled = grid(("a", 1, 1, True), ("a", 2, 1, False)).filled()
-    np.testing.assert_allclose(filled.chance, [[1, 6 / 11], [0, 5 / 11]])
-
-
-@given(st.integers(0, 999), st.integers(0, 40))
-def test_sums_by_account_are_those_of_the_whole_matrix(seed, posts):
-    rng = np.random.default_rng(seed)
-    account, values = np.sort(rng.integers(5, size=posts)), rng.random((posts, 2**16), np.float32)
-    expected = np.eye(5)[account].T @ values
-    np.testing.assert_allclose(sum_by_account(values.__getitem__, account, (5, 2**16)), expected, rtol=1e-5)
+from hometown.areas.evidence.rain import Rain
+from hometown.areas.evidence.rate_model import BLOCK_HOURS, Activity, Propensity, _Sample
 
 
 @given(st.lists(st.tuples(st.integers(0, 399), st.booleans()), min_size=1, max_size=30))
@@ -90,11 +50,11 @@ def test_the_gradient_is_the_numerical_one():
     assert sample._loss(values, *rain)[1] == pytest.approx(numerical, abs=1e-5)
 
 
-def test_the_habit_is_the_gamma_that_made_the_counts():
+def test_the_propensity_is_the_gamma_that_made_the_counts():
     rng = np.random.default_rng(0)
     posts = rng.integers(50, 2000, size=5000).astype(float)
-    habit = Propensity.of(rng.poisson(0.02 * posts * rng.gamma(3, 1 / 3, 5000)).astype(float), posts)
-    assert (habit.share, habit.shape) == pytest.approx((0.02, 3), rel=0.1)
+    propensity = Propensity.of(rng.poisson(0.02 * posts * rng.gamma(3, 1 / 3, 5000)).astype(float), posts)
+    assert (propensity.share, propensity.shape) == pytest.approx((0.02, 3), rel=0.1)
 
 
 def test_exposure_completes_the_negative_binomial():
@@ -102,3 +62,10 @@ def test_exposure_completes_the_negative_binomial():
     expected = nbinom.logpmf(7, 3, 3 / (3 + 0.02 * 200 * rates))
     exposure = Propensity(0.02, 3).log_exposure(np.array([7]), np.array([200]), rates)
     np.testing.assert_allclose(7 * np.log(rates) - exposure, expected - expected[0, 0], atol=1e-9)
+
+
+def test_the_loss_is_finite_at_the_bounds_of_the_search():
+    posts = pl.DataFrame({"account": 0, "home": 0, "row": [0, 1], "term": [0, None]})
+    sample = _Sample(posts, Rain(np.arange(2), np.ones((2, 1), np.float32)), terms=1)
+    loss, coefficients = sample._loss(np.array([30.0, -30.0, 1.0]), np.ones((1, 1)), np.ones((1, 1)))
+    assert np.isfinite([loss, *coefficients]).all()

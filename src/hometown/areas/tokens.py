@@ -1,8 +1,9 @@
-"""Splits text in any script, with no dictionary: words where spaces part them, else runs of characters."""
+"""Splits text in any script into tokens, with no dictionary, and finds listed phrases among them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -14,6 +15,11 @@ from hometown.core.arrays import Bools, Ints
 _USUAL_TOKENS_A_TERM = 10
 _MOST_BYTES = 2**30  # the kernels count in 31 bits
 _TERMS = pl.Schema({"word": pl.String, "is_pair": pl.Boolean, "code": pl.UInt64})
+
+
+_LONGEST = 8
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+_SIEVE_BITS = 23
 
 
 @dataclass(frozen=True)
@@ -46,21 +52,21 @@ class Tokens:
         return token, np.searchsorted(self.starts, token, "right") - 1
 
     def _positions(self, wanted: Bools) -> Ints:
-        from hometown.areas.text import kernels
+        from hometown.areas import token_kernels
 
         token = np.empty(len(self.term), np.int64)
-        return token[: kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
+        return token[: token_kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
 
     def take(self, texts: Ints) -> Self:
         """The tokens of the texts at these positions."""
         starts = np.r_[0, np.cumsum(np.diff(self.starts)[texts])]
         if not starts[-1]:
             return type(self)(starts, self.term[:0], self.terms.clear())
-        from hometown.areas.text import kernels
+        from hometown.areas import token_kernels
 
         term, new_term = np.empty(starts[-1], np.int32), np.full(self.terms.height, -1, np.int32)
         old_term = np.empty(self.terms.height, np.int32)
-        count = kernels.take(self.starts, self.term, texts, term, new_term, old_term)
+        count = token_kernels.take(self.starts, self.term, texts, term, new_term, old_term)
         return type(self)(starts, term, self.terms[old_term[:count]])
 
     def counts(self, first_texts: Ints) -> tuple[NDArray[np.int32], NDArray[np.int32], Ints]:
@@ -68,10 +74,10 @@ class Tokens:
 
         Run `r` has the texts from `first_texts[r]` up to `first_texts[r + 1]`.
         """
-        from hometown.areas.text import kernels
+        from hometown.areas import token_kernels
 
         (count, term), offsets = np.empty((2, len(self.term)), np.int32), np.zeros_like(first_texts)
-        kernels.count_terms(
+        token_kernels.count_terms(
             self.starts[first_texts], self.term, np.zeros(self.terms.height, np.int32), count, term, offsets
         )
         return count[: offsets[-1]].copy(), term[: offsets[-1]].copy(), offsets
@@ -103,12 +109,12 @@ def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:
     if len(texts) > 1 and texts.str.len_bytes().cast(pl.Int64).sum() > _MOST_BYTES:
         halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
         return Tokens.concat([tokenise(half, pairs=pairs) for half in halves])
-    from hometown.areas.text import kernels
+    from hometown.areas import token_kernels
 
     utf8, bounds = _utf8(texts.fill_null(""))
     room = len(utf8)  # a token starts at a character, and only characters of three bytes start two
     starts, spans = np.zeros_like(bounds), np.empty((room, 2), np.int32)
-    kernels.split(utf8, bounds, kernels.character_kinds(), pairs, starts, spans)
+    token_kernels.split(utf8, bounds, token_kernels.character_kinds(), pairs, starts, spans)
     spans = spans[: starts[-1]]
     # Only the distinct spellings are put in lower case, and then numbered again.
     spelling, _, examples = _numbered(utf8, spans)
@@ -144,12 +150,72 @@ def _numbered(
     utf8: NDArray[np.uint8], spans: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.uint64], Ints]:
     """Each token's term, and each term's code and first token. The hash table grows until they fit."""
-    from hometown.areas.text import kernels
+    from hometown.areas import token_kernels
 
     term, room = np.empty(len(spans), np.int32), len(spans) // _USUAL_TOKENS_A_TERM + 1
     while True:
         codes, examples = np.empty(room, np.uint64), np.empty(room, np.int64)
         slots = np.full(2 << room.bit_length(), -1, np.int32)
-        if (count := kernels.number(utf8, spans, slots, term, codes, examples)) >= 0:
+        if (count := token_kernels.number(utf8, spans, slots, term, codes, examples)) >= 0:
             return term, codes[:count].copy(), examples[:count]
         room *= 4
+
+
+class _Found(NamedTuple):
+    """Matches in order. None overlaps an earlier or a longer one."""
+
+    post: Ints
+    length: Ints
+    """In tokens."""
+    phrase: NDArray[np.intp]
+
+
+@dataclass(frozen=True)
+class Phrases:
+    """A phrase is known by its position in `keys`. Letter case and punctuation do not count."""
+
+    keys: NDArray[np.uint64]
+    """Sorted hashes of the whole phrases."""
+    beginnings: NDArray[np.uint64]
+    """Hashes of their first tokens, first two tokens, and so on."""
+
+    @classmethod
+    def of(cls, texts: pl.Series) -> tuple[Self, NDArray[np.intp]]:
+        """The distinct phrases among some texts, and each text's phrase."""
+        tokens = tokenise(texts, pairs=False)
+        lengths, code = np.diff(tokens.starts), tokens.codes[tokens.term]
+        keys, beginnings = np.zeros(len(texts), np.uint64), []
+        for offset in range(lengths.max(initial=1)):
+            longer = np.flatnonzero(lengths > offset)
+            keys[longer] = (keys[longer] + code[tokens.starts[longer] + offset]) * _MIX
+            beginnings.append(keys[longer])
+        distinct, phrase = np.unique(keys, return_inverse=True)
+        return cls(distinct, pl.Series(np.concatenate(beginnings)).unique().sort().to_numpy()), phrase
+
+    def find(self, tokens: Tokens) -> _Found:
+        """The matches among tokens made without pairs."""
+        codes = tokens.codes
+        start, post = tokens.find(self._sieve[_top_bits(codes * _MIX)])
+        keys, longest, phrase = np.zeros(len(start), np.uint64), *np.zeros((2, len(start)), np.int64)
+        going, room = np.arange(len(start)), tokens.starts[post + 1] - start
+        for length in range(1, _LONGEST + 1):
+            going = going[length <= room[going]]
+            keys[going] = (keys[going] + codes[tokens.term[start[going] + length - 1]]) * _MIX
+            going = going[self._sieve[_top_bits(keys[going])]]
+            at = np.searchsorted(self.keys, keys[going]).clip(max=len(self.keys) - 1)
+            whole = self.keys[at] == keys[going]
+            longest[going[whole]], phrase[going[whole]] = length, at[whole]
+        start, post, longest, phrase = (values[longest > 0] for values in (start, post, longest, phrase))
+        clear = start >= np.maximum.accumulate(np.r_[0, start + longest])[:-1]
+        return _Found(post[clear], longest[clear], phrase[clear])
+
+    @cached_property
+    def _sieve(self) -> Bools:
+        """Rules out most tokens with one look-up."""
+        sieve = np.zeros(2**_SIEVE_BITS, bool)
+        sieve[_top_bits(self.beginnings)] = True
+        return sieve
+
+
+def _top_bits(keys: NDArray[np.uint64]) -> Ints:
+    return (keys >> np.uint64(64 - _SIEVE_BITS)).view(np.int64)

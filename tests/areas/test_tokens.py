@@ -6,8 +6,7 @@ import polars as pl
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hometown.areas.text.phrases import Phrases
-from hometown.areas.text.tokens import Tokens, tokenise
+from hometown.areas.tokens import Phrases, Tokens, tokenise
 
 
 def spelled(texts, **options):

@@ -7,13 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import Accounts
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import FIELDS, AccountBatch, AccountTables
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.indexing import Index
-from hometown.areas.methods.published.batches import PostBatch
-from hometown.areas.posts import FIELDS
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.weather import read_stations, read_weather
 
@@ -41,12 +38,12 @@ class World(NamedTuple):
     def batch(self):
         """Of the targets, in their order."""
         with open_corpus(self.posts, FIELDS, {}) as corpus:
-            whole = AccountBatch.concat(list(Accounts.read(corpus).map(lambda batch: batch, label="")))
+            whole = AccountBatch.concat(list(AccountTables.read(corpus).map(lambda batch: batch, label="")))
         return whole.take(Index(whole.users).positions(self.targets["user"]))
 
     def post_batch(self):
         users = self.targets.select("user").with_row_index("row")
-        return PostBatch(users["user"], self.posts.join(users, on="user").sort("row"))
+        return self.posts.join(users, on="user").sort("row"), users.height
 
     def share_right(self, scores):
         return np.mean(scores.argmax(axis=1) == self.targets["area"].to_numpy())
@@ -57,7 +54,7 @@ class World(NamedTuple):
         with open_corpus(self.posts, FIELDS, {}) as corpus:
             yield Context(
                 corpus.posts,
-                Accounts.read(corpus),
+                AccountTables.read(corpus),
                 CandidateAreas(stations.with_columns(labelled=1)),
                 read_weather(self.records, stations, {}),
             )

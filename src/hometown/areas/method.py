@@ -8,9 +8,8 @@ from typing import Any, Self, TypeAlias, cast
 import polars as pl
 
 from hometown.areas.candidates import CandidateAreas, fit_cells
-from hometown.areas.context import AreaData, Context
+from hometown.areas.context import AreaData, Context, Saved, arrays_under, from_arrays, to_arrays, under
 from hometown.areas.labels import in_areas, require_some
-from hometown.areas.storage import Saved, arrays_under, from_arrays, to_arrays, under
 from hometown.core.errors import ModelError
 from hometown.core.messages import note
 from hometown.core.methods import Method
@@ -25,13 +24,14 @@ PREDICTIONS = pl.Schema(
         "probability": pl.Float64(),
         "lat": pl.Float64(),
         "lon": pl.Float64(),
-        **dict.fromkeys(("area", "station", "evidence", "doubt", "country", "region"), pl.String()),
+        **dict.fromkeys(("area", "station", "evidence", "reason", "country", "region"), pl.String()),
         **dict.fromkeys(("country_probability", "region_probability"), pl.Float64()),
     }
 )
 """An account's rows stand together by rank; with no answer, it has one empty row.
 
- `doubt` says why an answer may be unlikely."""
+`reason` says why an answer may be unlikely.
+"""
 Summary: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
 """Makes one row for each `user` of some `PREDICTIONS`, in their order. It must pickle."""
 _MODEL_VERSION = 2

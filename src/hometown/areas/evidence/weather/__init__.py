@@ -1,1 +1,0 @@
-"""The weather as evidence: who talks of rain when it rains where."""

@@ -1,1 +1,0 @@
-"""Tokens and phrases, in any script."""
