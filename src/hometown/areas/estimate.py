@@ -18,6 +18,7 @@ from hometown.areas.methods.combined.method import Combined, claims_by_location
 from hometown.areas.task import AreasTask
 from hometown.core.arrays import Floats, Singles
 from hometown.core.errors import InputError
+from hometown.core.lots import draw_lots
 from hometown.core.models import ModelSource
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.corpus import Corpus
@@ -85,8 +86,8 @@ def zone_probabilities(
         split = split.with_columns(pl.col("probability") * pl.col("part"))
         is_plausible = pl.col("probability").sum().over("user", "key") >= _LEAST_IN_ZONE
         parts.append(split.with_columns(pl.col("is_evidence") & is_plausible))
-    columns = ("user", "lat", "lon", "key", "probability", "is_evidence")
-    return pl.concat(part.select(columns) for part in parts).sort("user", "key", "lat", "lon")
+    rows = pl.concat(part.select("user", "lat", "lon", "key", "probability", "is_evidence") for part in parts)
+    return rows.sort("user", "key", "lat", "lon", "probability", "is_evidence")
 
 
 def _distributions(
@@ -153,7 +154,7 @@ def _thinned(probabilities: Singles, users: pl.Series, draws: int) -> Floats:
     tail = np.where(probabilities < 1 / draws, probabilities.astype(float), 0)
     tail_sum = tail.sum(axis=1, keepdims=True).clip(min=1e-300)
     tail_draws = np.ceil(tail_sum * draws)
-    offset = (users.hash().to_numpy() / 2.0**64)[:, None]
+    offset = draw_lots(users)[:, None]
     drawn = np.diff(np.floor(tail.cumsum(axis=1) / tail_sum * tail_draws + offset), axis=1, prepend=0)
     return probabilities + drawn * tail_sum / tail_draws - tail
 

@@ -7,7 +7,10 @@ from hometown.core.arrays import Ints
 
 
 class Index:
-    """A list of keys without repeats, sorted once for many look-ups. A key is known by its 64-bit hash."""
+    """A list of keys without repeats, sorted once for many look-ups.
+
+    A key is known by its 64-bit hash, whose value and order never show in a result.
+    """
 
     def __init__(self, keys: pl.Series) -> None:
         hashes = keys.hash().to_numpy()

@@ -53,7 +53,7 @@ def find_labelled(
         # A day or two of tags may be a trip, so such accounts are used only where labels are scarce.
         if _merged(found).height < ENOUGH_LABELLED:
             found.append(staying)
-    labelled = _merged([*found, said]) if found else said.select(_SCHEMA.names())
+    labelled = _merged([*found, said])
     if sources := [name for source, name in _SOURCE_NAMES.items() if source in labelled["source"]]:
         note(f"Labels come from {', '.join(sources)}.")  # with no counts, as `count` is publishable
     has_posts = True if known is None else pl.col("user").is_in(profiles.accounts["user"].implode())

@@ -21,6 +21,7 @@ from hometown.areas.gazetteer.places import LEAST_POPULATION, REGION, TOWN, comm
 from hometown.areas.tokens import Phrases
 from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import EARTH_RADIUS_M, to_xyz_m
+from hometown.core.lots import draw_lots
 from hometown.core.messages import warn
 
 MOST_SAMPLED = 3_000
@@ -139,9 +140,10 @@ def is_tied(ties: Floats) -> Bools:
 
 def sample_of_others(accounts: AccountTables, labelled: pl.Series) -> pl.Series:
     """At most about `MOST_SAMPLED` accounts that have no label."""
-    users = accounts.table["user"]
-    one_in = max((len(users) - len(labelled)) // MOST_SAMPLED + 1, 1)
-    return users.filter((users.hash() % one_in == 0) & ~users.is_in(labelled.implode()))
+    others = accounts.table.select("user").filter(~pl.col("user").is_in(labelled.implode()))
+    share = 1 / (others.height // MOST_SAMPLED + 1)
+    parts = (part["user"].filter(draw_lots(part["user"]) < share) for part in others.iter_slices())
+    return pl.concat([others["user"].clear(), *parts])
 
 
 @cache

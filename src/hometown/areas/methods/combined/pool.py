@@ -104,7 +104,7 @@ class Pool:
         """A column for each score of the labelled contacts: its mean under the prior."""
         means = np.zeros((accounts, _CONTACT_SCORES), np.float32)
         for column, view in enumerate(mentions[:_CONTACT_SCORES]):
-            means[:, column] = view @ self.candidates.prior
+            means[:, column] = np.vecdot(view, self.candidates.prior)
         return means
 
     def learned(self, contributions: Mapping[str, Singles], accounts: int) -> Singles:
@@ -162,5 +162,6 @@ def softmax(scores: Singles) -> Singles:
 def ties(learned: Singles, contacts: Singles, prior: Singles) -> Singles:
     """Signs that an account is like the labelled ones: how sharply it fits some area, and its contacts."""
     top = learned.max(axis=1)
-    log_bayes_factor = top + np.log(np.exp((learned - top[:, None]).clip(min=-40)) @ prior)
+    # Unlike `@`, `vecdot` rounds a row alike whichever others share its batch.
+    log_bayes_factor = top + np.log(np.vecdot(np.exp((learned - top[:, None]).clip(min=-40)), prior))
     return np.column_stack([log_bayes_factor, contacts])

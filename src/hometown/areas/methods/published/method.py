@@ -14,6 +14,7 @@ from hometown.areas.gazetteer.places import nearest_towns, places
 from hometown.areas.method import PREDICTIONS, RANKS, AreaMethod, as_predictions, prepare
 from hometown.core.arrays import Singles
 from hometown.core.errors import InputError
+from hometown.core.lots import draw_lots, scrambled
 from hometown.core.options import OneSource, Option, OutputPath
 
 _ACCOUNTS = 1024
@@ -107,10 +108,8 @@ class _Published(AreaMethod):
         scores = self.scorer.scores(posts, len(users))
         rows = np.arange(len(scores))
         # Each account draws its own lots, so a tie favours no station, however the accounts are batched.
-        lots = (
-            users.hash(self.seed).to_numpy()[:, None]
-            ^ pl.int_range(scores.shape[1], eager=True).hash(self.seed).to_numpy()
-        )
+        own = (draw_lots(users, self.seed) * 2**52).astype(np.int64)
+        lots = scrambled(own[:, None] + np.arange(scores.shape[1]))
         ranks = []
         for rank in range(1, RANKS + 1):
             top = scores.max(axis=1)
