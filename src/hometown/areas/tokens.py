@@ -52,21 +52,21 @@ class Tokens:
         return token, np.searchsorted(self.starts, token, "right") - 1
 
     def _positions(self, wanted: Bools) -> Ints:
-        from hometown.areas import token_kernels
+        from hometown.areas import kernels
 
         token = np.empty(len(self.term), np.int64)
-        return token[: token_kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
+        return token[: kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
 
     def take(self, texts: Ints) -> Self:
         """The tokens of the texts at these positions."""
         starts = np.r_[0, np.cumsum(np.diff(self.starts)[texts])]
         if not starts[-1]:
             return type(self)(starts, self.term[:0], self.terms.clear())
-        from hometown.areas import token_kernels
+        from hometown.areas import kernels
 
         term, new_term = np.empty(starts[-1], np.int32), np.full(self.terms.height, -1, np.int32)
         old_term = np.empty(self.terms.height, np.int32)
-        count = token_kernels.take(self.starts, self.term, texts, term, new_term, old_term)
+        count = kernels.take(self.starts, self.term, texts, term, new_term, old_term)
         return type(self)(starts, term, self.terms[old_term[:count]])
 
     def counts(self, first_texts: Ints) -> tuple[NDArray[np.int32], NDArray[np.int32], Ints]:
@@ -74,10 +74,10 @@ class Tokens:
 
         Run `r` has the texts from `first_texts[r]` up to `first_texts[r + 1]`.
         """
-        from hometown.areas import token_kernels
+        from hometown.areas import kernels
 
         (count, term), offsets = np.empty((2, len(self.term)), np.int32), np.zeros_like(first_texts)
-        token_kernels.count_terms(
+        kernels.count_terms(
             self.starts[first_texts], self.term, np.zeros(self.terms.height, np.int32), count, term, offsets
         )
         return count[: offsets[-1]].copy(), term[: offsets[-1]].copy(), offsets
@@ -109,12 +109,12 @@ def tokenise(texts: pl.Series, *, pairs: bool = True) -> Tokens:
     if len(texts) > 1 and texts.str.len_bytes().cast(pl.Int64).sum() > _MOST_BYTES:
         halves = texts[: len(texts) // 2], texts[len(texts) // 2 :]
         return Tokens.concat([tokenise(half, pairs=pairs) for half in halves])
-    from hometown.areas import token_kernels
+    from hometown.areas import kernels
 
     utf8, bounds = _utf8(texts.fill_null(""))
     room = len(utf8)  # a token starts at a character, and only characters of three bytes start two
     starts, spans = np.zeros_like(bounds), np.empty((room, 2), np.int32)
-    token_kernels.split(utf8, bounds, token_kernels.character_kinds(), pairs, starts, spans)
+    kernels.split(utf8, bounds, kernels.character_kinds(), pairs, starts, spans)
     spans = spans[: starts[-1]]
     # Only the distinct spellings are put in lower case, and then numbered again.
     spelling, _, examples = _numbered(utf8, spans)
@@ -150,13 +150,13 @@ def _numbered(
     utf8: NDArray[np.uint8], spans: NDArray[np.int32]
 ) -> tuple[NDArray[np.int32], NDArray[np.uint64], Ints]:
     """Each token's term, and each term's code and first token. The hash table grows until they fit."""
-    from hometown.areas import token_kernels
+    from hometown.areas import kernels
 
     term, room = np.empty(len(spans), np.int32), len(spans) // _USUAL_TOKENS_A_TERM + 1
     while True:
         codes, examples = np.empty(room, np.uint64), np.empty(room, np.int64)
         slots = np.full(2 << room.bit_length(), -1, np.int32)
-        if (count := token_kernels.number(utf8, spans, slots, term, codes, examples)) >= 0:
+        if (count := kernels.number(utf8, spans, slots, term, codes, examples)) >= 0:
             return term, codes[:count].copy(), examples[:count]
         room *= 4
 

@@ -4,7 +4,7 @@ from scipy import sparse
 from sklearn.linear_model import Ridge
 
 from hometown.areas.evidence import regression
-from hometown.areas.evidence.matrices import product
+from hometown.areas.kernels import product
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from scipy import sparse
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context, Saved
-from hometown.areas.evidence.matrices import product
+from hometown.areas.kernels import product
 from hometown.areas.labels import KNOWN, PROFILE
 from hometown.areas.profiles import SHARE_TRUE
 from hometown.areas.tags import STEADY_DAYS, Away

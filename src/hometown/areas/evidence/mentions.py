@@ -12,7 +12,6 @@ from scipy import sparse
 from hometown.areas.accounts import AccountBatch, AccountTables, plain_name
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context, Saved, from_arrays, to_arrays
-from hometown.areas.evidence.matrices import product, pruned_product
 from hometown.areas.evidence.regression import (
     RidgeFit,
     features,
@@ -23,6 +22,7 @@ from hometown.areas.evidence.regression import (
     scores_at,
 )
 from hometown.areas.indexing import Index, distinct
+from hometown.areas.kernels import product
 from hometown.areas.labels import FOLDS, PROFILE
 from hometown.core.arrays import Bools, Singles
 
@@ -32,6 +32,7 @@ _PSEUDO_TIES = 2.0
 _LEAST_VOTE = 0.002  # dropping smaller ones keeps each row short
 _LEAST_PROFILE_TRUST = 0.4
 _MOST_PUBLIC_NAMES = 50_000
+_BLOCK_ROWS = 20_000
 
 
 # A name that more accounts than this mention is a public figure or an outlet, not a common friend.
@@ -147,20 +148,29 @@ def _held_out_votes(
         unplaced = _only(1 - homes.sum(axis=1), steps)
         posterior = homes
         for _ in range(_HOPS - 1):
-            posterior = homes + pruned_product(unplaced, posterior, _LEAST_VOTE)
-        votes += pruned_product(_only(fold_of == number, steps), posterior, _LEAST_VOTE)
+            posterior = homes + _pruned_product(unplaced, posterior)
+        votes += _pruned_product(_only(fold_of == number, steps), posterior)
         contacts += _only(fold_of == number, ties).sign() @ homes
     return votes, contacts
+
+
+def _pruned_product(steps: sparse.csr_array, votes: sparse.csr_array) -> sparse.csr_array:
+    """`steps @ votes` less its small cells. These can be most of it, so it is made a block at a time."""
+    blocks = []
+    for first in range(0, steps.shape[0], _BLOCK_ROWS):
+        block = steps[first : first + _BLOCK_ROWS] @ votes
+        block.data *= block.data >= _LEAST_VOTE
+        block.eliminate_zeros()
+        blocks.append(block.copy())  # which frees the room of the small cells
+    return sparse.vstack(blocks, format="csr")
 
 
 def _only(rows: Bools | Singles, matrix: sparse.csr_array) -> sparse.csr_array:
     """The matrix with each row times its factor, which empties the rows that are not chosen."""
     lengths = np.diff(matrix.indptr)
     values = matrix.data * np.repeat(rows.astype(np.float32), lengths)
-    offsets, is_kept = (
-        np.r_[0, np.cumsum(lengths * (rows != 0))].astype(np.int32),
-        np.repeat(rows != 0, lengths),
-    )
+    offsets = np.r_[0, np.cumsum(lengths * (rows != 0))].astype(np.int32)
+    is_kept = np.repeat(rows != 0, lengths)
     return sparse.csr_array((values[is_kept], matrix.indices[is_kept], offsets), matrix.shape)
 
 

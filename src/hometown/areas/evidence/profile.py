@@ -11,7 +11,7 @@ from scipy import sparse
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context, Saved
-from hometown.areas.evidence.matrices import product
+from hometown.areas.kernels import product
 from hometown.areas.labels import PROFILE
 from hometown.areas.profiles import CLEAR, SHARE_TRUE, with_readings
 from hometown.core.arrays import Singles

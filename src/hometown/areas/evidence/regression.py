@@ -13,7 +13,7 @@ import polars as pl
 from scipy import linalg, sparse
 
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.evidence.matrices import empty_matrix, product
+from hometown.areas.kernels import empty_matrix, product
 from hometown.areas.labels import FOLDS
 from hometown.core.arrays import Bools, Ints, Singles
 

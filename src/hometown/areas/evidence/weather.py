@@ -12,10 +12,10 @@ from scipy import sparse
 
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.context import Context, Saved
-from hometown.areas.evidence.matrices import product
 from hometown.areas.evidence.rain import Rain, nearest_gauge, rain_for, sum_by_account
 from hometown.areas.evidence.rate_model import Activity, Propensity, RateModel, fit_rate_model
 from hometown.areas.indexing import Index
+from hometown.areas.kernels import product
 from hometown.areas.tokens import Tokens, tokenise
 from hometown.core.arrays import Floats, Ints, Singles
 from hometown.core.errors import InputError

@@ -151,8 +151,6 @@ def _claimed_codes(claims: pl.DataFrame, level: str) -> pl.DataFrame:
 
 def _all_codes(spread: "Spread", chooser: "Chooser", level: str) -> pl.DataFrame:
     """As `_claimed_codes`, with the probability that lies in the areas."""
-    from hometown.areas.evidence.matrices import dense_product
-
     divisions, shares = chooser.candidates.divisions(LEVELS[level])
     claims, in_areas = spread.claims, spread.unclaimed
     if level != "country":  # other evidence may tell where in the country that a profile names
@@ -163,7 +161,7 @@ def _all_codes(spread: "Spread", chooser: "Chooser", level: str) -> pl.DataFrame
             (claims.filter(kind=COUNTRY)["row"].to_numpy()[wide.row], wide.col),
             wide.data.astype(np.float32),
         )
-    in_areas = dense_product(in_areas, shares)
+    in_areas = in_areas @ shares
     rows, best = np.arange(len(in_areas)), in_areas.argmax(axis=1)
     likeliest = pl.DataFrame({"row": rows, "division": divisions[best], "probability": 0.0, "said": 0.0})
     codes = pl.concat(

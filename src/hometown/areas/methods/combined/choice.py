@@ -11,7 +11,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.evidence.matrices import product
+from hometown.areas.kernels import product
 from hometown.areas.method import RANKS
 from hometown.areas.methods.combined.claims import SURE
 from hometown.core.arrays import Floats, Singles

@@ -12,7 +12,6 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context, Saved, arrays_under, under
 from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.geotags import Geotags
-from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.profile import Profile
@@ -82,9 +81,9 @@ class Pool:
             views = kind.scores(batch)
             if name == Mentions.name:
                 contacts = self.contacts(views, accounts)
-            contribution, has_kind = self.contribution(name, views)
+            has_kind = np.any([view.any(axis=1) for view in views], axis=0)
             if has_kind.any():
-                contributions[name] = contribution
+                contributions[name] = self.contribution(name, views)
                 informed |= has_kind
                 unfitted |= has_kind & (name in self.unfitted)
         learned = self.learned(contributions, accounts)
@@ -94,11 +93,11 @@ class Pool:
             total += part
         return AreaPosterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
 
-    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> tuple[Singles, Bools]:
-        """A kind's weighted score, less its mean under the prior; and which accounts have that kind."""
-        weighted, has_kind = weighted_sum(views, self.weights[name])
+    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> Singles:
+        """A kind's weighted score, less its mean under the prior."""
+        weighted = weighted_sum(views, self.weights[name])
         weighted -= np.vecdot(weighted, self.candidates.prior)[:, None]
-        return weighted, has_kind
+        return weighted
 
     def contacts(self, mentions: Sequence[Singles] | Singles, accounts: int) -> Singles:
         """A column for each score of the labelled contacts: its mean under the prior."""
@@ -148,6 +147,14 @@ class Pool:
         return cls(
             context.candidates, kinds, weights, sample, settings.get("unfitted", ()), arrays.get("ties")
         )
+
+
+def weighted_sum(views: Sequence[Singles] | Singles, weights: Singles) -> Singles:
+    """The sum of each matrix times its weight."""
+    total = weights[0] * views[0]
+    for view, weight in zip(views[1:], weights[1:], strict=True):
+        total += weight * view
+    return total
 
 
 def softmax(scores: Singles) -> Singles:

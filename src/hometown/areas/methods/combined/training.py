@@ -16,7 +16,6 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.geotags import Geotags
-from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.profile import Profile
 from hometown.areas.indexing import Index
@@ -24,7 +23,7 @@ from hometown.areas.labels import ENOUGH_LABELLED, HOME, PROFILE, TAGS, within_r
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
 from hometown.areas.methods.combined.domain_shift import MOST_SAMPLED, NamedPlaces
-from hometown.areas.methods.combined.pool import KINDS, OWN_KINDS, Pool, softmax, ties
+from hometown.areas.methods.combined.pool import KINDS, OWN_KINDS, Pool, softmax, ties, weighted_sum
 from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import moved
 
@@ -115,7 +114,7 @@ class HeldOutScores:
     def _ties(self, pool: Pool) -> Singles | None:
         if self.named is None:
             return None
-        contributions = {name: pool.contribution(name, self.scores[name])[0] for name in self.kinds}
+        contributions = {name: pool.contribution(name, self.scores[name]) for name in self.kinds}
         contacts = pool.contacts(self.scores.get(Mentions.name, ()), self.labelled.height)
         others = ties(pool.learned(contributions, self.labelled.height), contacts, self.candidates.prior)
         return np.column_stack([self.named, others])[self.labelled["inside"].to_numpy()][:MOST_SAMPLED]
@@ -141,11 +140,11 @@ class HeldOutScores:
 
     def _sample(self, scores: Sequence[Singles], usual: Singles, best: Singles) -> CalibrationSample:
         """What calibration sees: each account's distribution as it would be without its own label."""
-        total = weighted_sum(scores, best)[0]
+        total = weighted_sum(scores, best)
         area, fold = self.labelled["area"].to_numpy(), self.labelled["fold"].to_numpy()
         if len(total) < _TOO_MANY_TO_OVERFIT:
             for out in (fold == number for number in np.unique(fold)):
-                total[out] = weighted_sum([view[out] for view in scores], self._fit(scores, usual, ~out))[0]
+                total[out] = weighted_sum([view[out] for view in scores], self._fit(scores, usual, ~out))
         if not self.candidates.are_stations:  # a cell with one labelled account would not exist without it
             alone = np.flatnonzero(self.candidates.table["labelled"].to_numpy()[area] == 1)
             total[alone, area[alone]] = total[alone].min(axis=1) - 40
