@@ -73,9 +73,9 @@ def test_phrases_match_longest_first_and_never_across_posts():
     listed = ["New York", "York", "New York City", "東京"]
     phrases, numbers = Phrases.of(pl.Series(listed))
     texts = pl.Series(["in NEW-YORK city, not york", "new", "york and yorkshire", "今日は東京です"])
-    found = phrases.find(tokenise(texts, pairs=False))
-    names = [listed[numbers.tolist().index(number)] for number in found.phrase]
-    assert list(zip(found.post, names, strict=True)) == [
+    posts, found = phrases.find(tokenise(texts, pairs=False))
+    names = [listed[numbers.tolist().index(number)] for number in found]
+    assert list(zip(posts, names, strict=True)) == [
         (0, "New York City"),
         (0, "York"),
         (2, "York"),

@@ -25,10 +25,8 @@ TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
 _OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
 FIELDS = ("time", "handle", "profile_location", "bot", "is_repost", *_OWN_FIELDS)
 
-
 # A batch is as large as keeps its matrices of accounts by areas small.
 _LEAST_ACCOUNTS, _MOST_ACCOUNTS, _MOST_CELLS = 1024, 4096, 3_400_000
-
 
 HOUR_MS = 3_600_000
 # Each batch costs some hundred calls whatever its size, so small partitions are joined up to this.
@@ -84,9 +82,9 @@ class AccountBatch:
 
     def uses(self, phrases: Phrases) -> tuple[Ints, Ints]:
         """Each account's row with each phrase that it uses, once."""
-        found, count = phrases.find(self.tokens.without_pairs()), len(phrases.keys)
-        row = self.texts["row"].to_numpy()[found.post].astype(np.int64)
-        return np.divmod(np.unique(row * count + found.phrase), count)
+        (text, phrase), count = phrases.find(self.tokens.without_pairs()), len(phrases.keys)
+        row = self.texts["row"].to_numpy()[text].astype(np.int64)
+        return np.divmod(np.unique(row * count + phrase), count)
 
     def take(self, rows: Ints) -> Self:
         """The batch of these accounts alone."""

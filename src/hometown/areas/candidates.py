@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 REACH_KM = 161.0
 """A point farther than this from every candidate is in no area."""
-MOST_STATIONS = 4_000
+_MOST_STATIONS = 4_000
 _TOWN_KM = 10.0
 
 
@@ -166,8 +166,8 @@ class CandidateAreas:
         return KDTree(to_xyz_m(self.lat, self.lon))
 
 
-FEWEST_CELLS, MOST_CELLS = 100, 600
-LABELLED_PER_CELL = 5
+_FEWEST_CELLS, _MOST_CELLS = 100, 600
+_LABELLED_PER_CELL = 5
 _TIGHT_M = 3_000
 _MOST_POINTS = 200_000
 
@@ -175,7 +175,7 @@ _MOST_POINTS = 200_000
 def fit_cells(labelled: pl.DataFrame) -> CandidateAreas:
     """Halve the most scattered cell until there are enough, or all are tight."""
     xyz = to_xyz_m(labelled["lat"], labelled["lon"])[:: labelled.height // _MOST_POINTS + 1]
-    wanted = min(max(labelled.height // LABELLED_PER_CELL, FEWEST_CELLS), MOST_CELLS)
+    wanted = min(max(labelled.height // _LABELLED_PER_CELL, _FEWEST_CELLS), _MOST_CELLS)
     cells, made = [(-_scatter(xyz), 0, xyz)], 0
     while len(cells) < wanted and cells[0][0] < 0:
         for half in _halves(heapq.heappop(cells)[2]):
@@ -192,13 +192,13 @@ def fit_cells(labelled: pl.DataFrame) -> CandidateAreas:
 
 def station_areas(stations: pl.DataFrame, records: pl.DataFrame | None) -> CandidateAreas:
     """The stations as candidates. Of a very long table, only those with records."""
-    if stations.height > MOST_STATIONS and records is not None:
+    if stations.height > _MOST_STATIONS and records is not None:
         recorded = records["station"].unique().cast(pl.String)
         stations = stations.filter(pl.col("station").is_in(recorded.implode()))
         note(f"The table of stations is long, so only the {stations.height:,} with records are candidates.")
-    if stations.height > MOST_STATIONS:
+    if stations.height > _MOST_STATIONS:
         raise InputError(
-            f"There are {stations.height:,} stations, and the limit is {MOST_STATIONS:,}. "
+            f"There are {stations.height:,} stations, and the limit is {_MOST_STATIONS:,}. "
             "Keep those of the region that you study."
         )
     columns = [name for name in ("station", "lat", "lon", "name", "region") if name in stations.columns]

@@ -32,7 +32,6 @@ _IN_NAME = np.array([bytes([byte]).isalnum() or byte == ord("_") for byte in ran
 _PLAIN_LETTERS = np.array([bytes([byte]).isalnum() and _LOWER[byte] != _LINK_START for byte in range(256)])
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 
-
 _LINE_BYTES = 64
 
 
@@ -152,17 +151,6 @@ def _character(utf8: NDArray[np.uint8], start: int) -> tuple[int, int]:
     for position in range(start + 1, start + length):
         point = point << 6 | np.int64(utf8[position]) & 0x3F
     return point, start + length  # type: ignore[return-value]
-
-
-@kernel
-def find(term: NDArray[np.int32], wanted: Bools, found: Ints) -> int:
-    """Fill in the positions of the tokens whose terms are wanted. Returns how many there are."""
-    count = 0
-    for token in range(len(term)):
-        if wanted[natural(term[token])]:
-            found[count] = token
-            count += 1
-    return count
 
 
 @kernel

@@ -7,7 +7,9 @@ from hometown.areas.accounts import AccountTables
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import STEADY_DAYS, VisitorModel
+from hometown.core.arrays import Bools
 from hometown.core.errors import InputError
+from hometown.core.geo import distance_m
 from hometown.core.messages import note
 from hometown.io.posts.corpus import Corpus
 
@@ -98,6 +100,11 @@ def in_areas(labelled: pl.DataFrame, candidates: CandidateAreas, seed: int) -> p
     labelled = labelled[np.random.default_rng(seed).permutation(labelled.height)]
     area, km = candidates.nearest(labelled["lat"], labelled["lon"])
     return labelled.with_columns(area=area, inside=km <= REACH_KM, fold=np.arange(labelled.height) % FOLDS)
+
+
+def agreeing(pairs: pl.DataFrame) -> Bools:
+    """For two tables of `lat` and `lon`, joined by account: whether both put it within reach of one area."""
+    return distance_m(*(pairs[name] for name in ("lat", "lon", "lat_right", "lon_right"))) <= REACH_KM * 1000
 
 
 def _confident_homes(accounts: AccountTables) -> list[pl.DataFrame]:

@@ -15,9 +15,9 @@ from hometown.core.geo import distance_m
 from hometown.core.metrics import calibration_bins, calibration_error, paired_interval, share_columns
 from hometown.core.tasks import Scored
 
-TOP = (1, 3, 5)
-DISTANCES_KM = range(10, 161, 10)
-FEWEST_SHOWN = 5
+_TOP = (1, 3, 5)
+_DISTANCES_KM = range(10, 161, 10)
+_FEWEST_SHOWN = 5
 """A region with fewer accounts counts in the averages, but has no row."""
 
 _ERRORS = [f"km_{rank}" for rank in range(RANKS)]
@@ -78,12 +78,12 @@ def tables(scored: Mapping[str, Scored[AreaData]], accounts: int) -> dict[str, p
         made["comparisons"] = _comparisons(scored)
     if "region" in judged[methods[0]].columns:
         regions = [
-            _by_region(judged[name], 1, DISTANCES_KM[0]).insert_column(0, pl.lit(name).alias("method"))
+            _by_region(judged[name], 1, _DISTANCES_KM[0]).insert_column(0, pl.lit(name).alias("method"))
             for name in methods
         ]
         made["regions"] = (
             pl.concat(regions)
-            .filter(pl.col("accounts") >= FEWEST_SHOWN)
+            .filter(pl.col("accounts") >= _FEWEST_SHOWN)
             .rename({"precision": "precision_at_1_10_km"})
         )
     return made
@@ -92,7 +92,7 @@ def tables(scored: Mapping[str, Scored[AreaData]], accounts: int) -> dict[str, p
 def charts(scored: Mapping[str, Scored[AreaData]], precision: pl.DataFrame) -> list[Chart]:
     """Precision against distance for each k, and the calibration of methods that give a probability."""
     drawn = []
-    for top in TOP:
+    for top in _TOP:
         lines = {
             name: precision.filter(method=name).select("km", f"precision_at_{top}").rows() for name in scored
         }
@@ -125,18 +125,18 @@ def _summary(repeats: Sequence[pl.DataFrame], accounts: int) -> dict[str, object
     if "right_station" in judged.columns:
         summary["right_station"] = judged["right_station"].sum() / len(repeats) / accounts
     if "region" in judged.columns:
-        summary["macro_precision"] = _by_region(judged, 1, DISTANCES_KM[0])["precision"].mean()
+        summary["macro_precision"] = _by_region(judged, 1, _DISTANCES_KM[0])["precision"].mean()
     return summary
 
 
 def _precisions(method: str, judged: pl.DataFrame) -> list[dict[str, object]]:
     rows = []
-    for km in DISTANCES_KM:
+    for km in _DISTANCES_KM:
         row: dict[str, object] = {"method": method, "km": km}
-        for top in TOP:
+        for top in _TOP:
             row[f"precision_at_{top}"] = judged.select((pl.min_horizontal(_ERRORS[:top]) < km).mean()).item()
         if "region" in judged.columns:
-            row |= {f"macro_at_{top}": _by_region(judged, top, km)["precision"].mean() for top in TOP}
+            row |= {f"macro_at_{top}": _by_region(judged, top, km)["precision"].mean() for top in _TOP}
         rows.append(row)
     return rows
 

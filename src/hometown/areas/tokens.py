@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,6 @@ from hometown.core.arrays import Bools, Ints
 _USUAL_TOKENS_A_TERM = 10
 _MOST_BYTES = 2**30  # the kernels count in 31 bits
 _TERMS = pl.Schema({"word": pl.String, "is_pair": pl.Boolean, "code": pl.UInt64})
-
 
 _LONGEST = 8
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -48,14 +47,8 @@ class Tokens:
 
     def find(self, wanted: Bools) -> tuple[Ints, Ints]:
         """The positions of the tokens whose terms are wanted, and those of their texts."""
-        token = self._positions(wanted)
+        token = np.flatnonzero(wanted[self.term])
         return token, np.searchsorted(self.starts, token, "right") - 1
-
-    def _positions(self, wanted: Bools) -> Ints:
-        from hometown.areas import kernels
-
-        token = np.empty(len(self.term), np.int64)
-        return token[: kernels.find(self.term, np.require(wanted, bool, ["C", "W"]), token)].copy()
 
     def take(self, texts: Ints) -> Self:
         """The tokens of the texts at these positions."""
@@ -85,7 +78,7 @@ class Tokens:
     def without_pairs(self) -> Self:
         if not self.terms["is_pair"].any():
             return self
-        pair = self._positions(self.terms["is_pair"].to_numpy())
+        pair = np.flatnonzero(self.terms["is_pair"].to_numpy()[self.term])
         starts = self.starts - np.searchsorted(pair, self.starts)
         return type(self)(starts, np.delete(self.term, pair), self.terms)
 
@@ -161,15 +154,6 @@ def _numbered(
         room *= 4
 
 
-class _Found(NamedTuple):
-    """Matches in order. None overlaps an earlier or a longer one."""
-
-    post: Ints
-    length: Ints
-    """In tokens."""
-    phrase: NDArray[np.intp]
-
-
 @dataclass(frozen=True)
 class Phrases:
     """A phrase is known by its position in `keys`. Letter case and punctuation do not count."""
@@ -192,8 +176,8 @@ class Phrases:
         distinct, phrase = np.unique(keys, return_inverse=True)
         return cls(distinct, pl.Series(np.concatenate(beginnings)).unique().sort().to_numpy()), phrase
 
-    def find(self, tokens: Tokens) -> _Found:
-        """The matches among tokens made without pairs."""
+    def find(self, tokens: Tokens) -> tuple[Ints, Ints]:
+        """Each match's text and phrase, for tokens without pairs. None overlaps an earlier or longer one."""
         codes = tokens.codes
         start, post = tokens.find(self._sieve[_top_bits(codes * _MIX)])
         keys, longest, phrase = np.zeros(len(start), np.uint64), *np.zeros((2, len(start)), np.int64)
@@ -207,7 +191,7 @@ class Phrases:
             longest[going[whole]], phrase[going[whole]] = length, at[whole]
         start, post, longest, phrase = (values[longest > 0] for values in (start, post, longest, phrase))
         clear = start >= np.maximum.accumulate(np.r_[0, start + longest])[:-1]
-        return _Found(post[clear], longest[clear], phrase[clear])
+        return post[clear], phrase[clear]
 
     @cached_property
     def _sieve(self) -> Bools:

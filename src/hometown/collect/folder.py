@@ -16,14 +16,13 @@ from hometown.core.files import whole_file, write_text
 from hometown.io.posts.authors import AUTHORS_FILE
 
 FORMAT_VERSION = 1
-SETTINGS_FILE = "_collection.json"
+_SETTINGS_FILE = "_collection.json"
 _JOURNAL_FILE = "_journal.jsonl"
 _LOCK_FILE = "_lock"
 _DRAFTS = ".*.part"
 
 # The authors' file is rewritten the less often the longer it is, so that a page's work stays constant.
 _AUTHORS_PER_PAGE = 2000
-
 
 BUNDLE_BYTES = 64 * 2**20
 BUNDLE_PAGES = 500
@@ -70,7 +69,7 @@ def open_folder(path: Path, settings: Settings, *, extend: bool) -> Iterator[Fol
     except filelock.Timeout:
         raise InputError(f"{path}: another run is collecting into this folder. Let it end first.") from None
     with held:
-        saved = _saved_settings(path / SETTINGS_FILE)
+        saved = _saved_settings(path / _SETTINGS_FILE)
         journal = Journal(path / _JOURNAL_FILE)
         if saved is not None and journal.searches:
             check_same(saved, settings, path, extend=extend)
@@ -79,7 +78,7 @@ def open_folder(path: Path, settings: Settings, *, extend: bool) -> Iterator[Fol
             draft.unlink()
         if settings != saved:
             header = msgspec.json.encode({"format": FORMAT_VERSION, "settings": settings})
-            write_text(msgspec.json.format(header).decode() + "\n", path / SETTINGS_FILE, private=True)
+            write_text(msgspec.json.format(header).decode() + "\n", path / _SETTINGS_FILE, private=True)
         try:
             yield folder
         finally:
@@ -91,7 +90,7 @@ def _claim(path: Path) -> None:
     if path.exists() and not path.is_dir():
         raise InputError(f"{path}: this is a file. Name a folder for the collection.")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (path / SETTINGS_FILE).exists():
+    if not (path / _SETTINGS_FILE).exists():
         names = {file.name for file in path.iterdir() if not file.match(_DRAFTS)}
         if names - {_LOCK_FILE, _JOURNAL_FILE, ".DS_Store"}:
             raise InputError(f"{path}: this folder holds other files. Name a new or an empty one.")

@@ -67,7 +67,6 @@ _TABLE = {
 }
 _LARGEST_COUNT = 10**15
 
-
 Rows: TypeAlias = NDArray[np.integer] | slice
 
 

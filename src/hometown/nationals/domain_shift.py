@@ -26,7 +26,6 @@ CONNECTED, LABELLED = "connected", "labelled"
 # Costa Rica has 80% of Panama's value, with as many nationals. Panama with a quarter nationals has 65%.
 _FEWEST_CONNECTED = 0.76
 
-
 DRAWS = 1_000
 
 # An account is active if a typical national with as many partners would have this many that are In.

@@ -21,9 +21,8 @@ from hometown.nationals.methods.logistic.method import Logistic
 from hometown.nationals.selection import keep
 from hometown.nationals.votes import Votes
 
-KEPT_SHARES = (0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
+_KEPT_SHARES = (0.25, 0.4, 0.55, 0.7, 0.85, 1.0)
 _CHARTED_SHARES = [step / 20 for step in range(1, 21)]
-
 
 _KEPT = {"user": USER_COLUMN, "national": Column("flag")}
 
@@ -50,10 +49,10 @@ def summarise(
         rows.append(
             {"method": name, "accounts": labels.height, **_scores(answers[name], kept, national), **own}
         )
-    purity = {name: _purity_keeping(repeats, national, KEPT_SHARES) for name, repeats in answers.items()}
+    purity = {name: _purity_keeping(repeats, national, _KEPT_SHARES) for name, repeats in answers.items()}
     tables = {
         "methods": pl.DataFrame(rows).cast({pl.Null: pl.Float64}),
-        "precision_by_share_kept": pl.DataFrame({"kept": KEPT_SHARES, **purity}),
+        "precision_by_share_kept": pl.DataFrame({"kept": _KEPT_SHARES, **purity}),
         "labels": pl.DataFrame([accounts.agreement]),
     }
     description = (

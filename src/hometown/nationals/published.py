@@ -291,7 +291,7 @@ def _grow(
         fitting[size] = row
         size += codes[row] > 0
         code += codes[row]
-    scoring, members = _numbered(scored.shape[1]), _numbered(len(keys))
+    scoring, members = np.arange(scored.shape[1], dtype=np.int32), np.arange(len(keys), dtype=np.int32)
     choices = np.empty(len(keys), np.int32)
     costs, thresholds = np.empty(len(ranks)), np.empty(len(ranks))
     bins, occupied = np.zeros(len(codes), np.int32), np.zeros(len(codes) // 64 + 1, np.int64)
@@ -350,14 +350,6 @@ def _grow(
         if scored_start < parting or len(record):
             stack.append(_Node(start, middle, scored_start, parting, first, last, left, _UNDECIDED, 0.0))
     return recorded
-
-
-@step
-def _numbered(count: int) -> _Integers:
-    order = np.empty(count, np.int32)
-    for number in range(count):
-        order[number] = number
-    return order
 
 
 @step

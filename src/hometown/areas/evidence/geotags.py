@@ -13,11 +13,10 @@ from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import Context, Saved
 from hometown.areas.kernels import product
-from hometown.areas.labels import KNOWN, PROFILE
+from hometown.areas.labels import KNOWN, PROFILE, agreeing
 from hometown.areas.profiles import SHARE_TRUE
 from hometown.areas.tags import STEADY_DAYS, Away
 from hometown.core.arrays import Floats, Singles
-from hometown.core.geo import distance_m
 
 _PRIOR_ACCOUNTS, _ENOUGH_TO_REMEASURE = 10, 30
 
@@ -84,5 +83,4 @@ def _lone_tags_at_home(context: Context, labelled: pl.DataFrame | None) -> Float
     if homes is None or homes.is_empty():
         return np.empty(0)
     rare = context.accounts.tags.filter(pl.col("days") < STEADY_DAYS).join(homes, on="user")
-    agree = distance_m(*(rare[name] for name in ("lat", "lon", "lat_right", "lon_right"))) <= REACH_KM * 1000
-    return agree / np.where(rare["source"] == PROFILE, SHARE_TRUE, 1)  # allowing for untrue profiles
+    return agreeing(rare) / np.where(rare["source"] == PROFILE, SHARE_TRUE, 1)  # allowing for untrue profiles

@@ -34,7 +34,6 @@ _LEAST_PROFILE_TRUST = 0.4
 _MOST_PUBLIC_NAMES = 50_000
 _BLOCK_ROWS = 20_000
 
-
 # A name that more accounts than this mention is a public figure or an outlet, not a common friend.
 MOST_FRIENDS = 12
 _MOST_MENTIONS_COUNTED = 10

@@ -48,10 +48,8 @@ class PlaceNames:
         phrases, row = Phrases.of(names["name"])
         meant = names.with_columns(row=row).unique(["row", "place"]).sort("row", "place")
         share = meant.select(pl.col("population") / pl.col("population").sum().over("row")).to_series()
-        cells, shape = (
-            (meant["row"].to_numpy(), meant["area"].to_numpy()),
-            (len(phrases.keys), len(context.candidates)),
-        )
+        cells = meant["row"].to_numpy(), meant["area"].to_numpy()
+        shape = len(phrases.keys), len(context.candidates)
         areas = sparse.csr_array((share.to_numpy().astype(np.float32), cells), shape)
         step = partial(_uses_by_user, phrases)
         uses = pl.concat(context.accounts.map(step, label="Finding place names", users=labelled["user"]))
@@ -98,10 +96,8 @@ class PlaceNames:
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self:
         arrays = saved.arrays
-        phrases, shape = (
-            Phrases(arrays["keys"], arrays["beginnings"]),
-            (len(arrays["keys"]), len(context.candidates)),
-        )
+        phrases = Phrases(arrays["keys"], arrays["beginnings"])
+        shape = len(phrases.keys), len(context.candidates)
         areas = sparse.csr_array((arrays["share"], (arrays["name"], arrays["area"])), shape)
         labelled = from_arrays(arrays, "labelled")
         return cls(

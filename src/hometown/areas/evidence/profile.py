@@ -1,7 +1,7 @@
 """The location in the account's profile, read with the gazetteer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, Self
 
 import numpy as np
@@ -9,13 +9,12 @@ import polars as pl
 from scipy import sparse
 
 from hometown.areas.accounts import AccountBatch
-from hometown.areas.candidates import REACH_KM, CandidateAreas
+from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context, Saved
 from hometown.areas.kernels import product
-from hometown.areas.labels import PROFILE
+from hometown.areas.labels import PROFILE, agreeing
 from hometown.areas.profiles import CLEAR, SHARE_TRUE, with_readings
 from hometown.core.arrays import Singles
-from hometown.core.geo import distance_m
 
 _SHARE_TRUE_IN_VERSION_1 = 0.8
 _PRIOR_ACCOUNTS, _MOST_TRUE = 20, 0.97
@@ -40,18 +39,14 @@ class Profile:
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self:
         """Clear profiles are checked against the labels that owe nothing to them."""
         others = labelled.filter(pl.col("source") != PROFILE).join(context.profiles.clear_homes, on="user")
-        agree = (
-            distance_m(*(others[name] for name in ("lat", "lon", "lat_right", "lon_right")))
-            <= REACH_KM * 1000
-        )
-        share_true, as_label = (
-            min(
-                round(float(agree.sum() + _PRIOR_ACCOUNTS * usual) / (len(agree) + _PRIOR_ACCOUNTS), 4),
-                _MOST_TRUE,
-            )
-            for usual in (SHARE_TRUE, (1 + SHARE_TRUE) / 2)
-        )
-        return replace(cls.load(Saved({"share_true": share_true}, {}), context), least_true_as_label=as_label)
+        agree = agreeing(others)
+
+        def shrunk_to(usual: float) -> float:
+            share = float(agree.sum() + _PRIOR_ACCOUNTS * usual) / (len(agree) + _PRIOR_ACCOUNTS)
+            return min(round(share, 4), _MOST_TRUE)
+
+        readings = _drawn_to_areas(context)
+        return cls(context.candidates, readings, shrunk_to(SHARE_TRUE), shrunk_to((1 + SHARE_TRUE) / 2))
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         meant = with_readings(batch.locations, self.readings)
@@ -71,16 +66,18 @@ class Profile:
 
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self:
-        readings, share_true = (
-            context.profiles.readings,
-            saved.settings.get("share_true", _SHARE_TRUE_IN_VERSION_1),
-        )
-        if readings.is_empty():
-            return cls(context.candidates, readings, share_true)
-        inside = context.candidates.shares_of(readings["place"]).sum(axis=1)
-        readings = readings.with_columns(weight=np.maximum(inside, _WEIGHT_OUT_OF_REACH))
-        share = pl.col("share")
-        is_elsewhere = (share * (pl.col("weight") < 0.5)).max().over("location") >= CLEAR
-        weight = share * pl.when(is_elsewhere).then(1).otherwise("weight")
-        drawn = weight * share.sum().over("location") / weight.sum().over("location")
-        return cls(context.candidates, readings.select("location", "place", share=drawn), share_true)
+        share_true = saved.settings.get("share_true", _SHARE_TRUE_IN_VERSION_1)
+        return cls(context.candidates, _drawn_to_areas(context), share_true)
+
+
+def _drawn_to_areas(context: Context) -> pl.DataFrame:
+    readings = context.profiles.readings
+    if readings.is_empty():
+        return readings
+    inside = context.candidates.shares_of(readings["place"]).sum(axis=1)
+    readings = readings.with_columns(weight=np.maximum(inside, _WEIGHT_OUT_OF_REACH))
+    share = pl.col("share")
+    is_elsewhere = (share * (pl.col("weight") < 0.5)).max().over("location") >= CLEAR
+    weight = share * pl.when(is_elsewhere).then(1).otherwise("weight")
+    drawn = weight * share.sum().over("location") / weight.sum().over("location")
+    return readings.select("location", "place", share=drawn)

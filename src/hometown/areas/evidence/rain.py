@@ -21,7 +21,6 @@ from hometown.core.messages import warn
 _PRIOR_STATIONS = 10
 _BLOCK_CELLS = 2**19
 
-
 _MARGIN = timedelta(days=2)
 _LEAST_COVERED = 0.01
 

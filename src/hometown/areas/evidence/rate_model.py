@@ -24,7 +24,6 @@ _HUB_Z = 4.0
 # Posts imagined in each weather for each term, so that no rate is 0.
 _PRIOR_POSTS = 0.5
 
-
 # Rows of the rain grid in one block of time. The last stands for the account's whole span.
 BLOCK_HOURS = (3, 24, 168, 2**31)
 _LEAST_SHARE = 0.03
@@ -235,10 +234,8 @@ class Activity:
         others = np.bincount(poster[is_other], minlength=accounts)
         keys, count = np.unique((poster * len(self.hours) + row // width)[is_other], return_counts=True)
         account, block = np.divmod(keys, len(self.hours))
-        start, stop = (
-            np.maximum(first[account], block * width),
-            np.minimum(last[account] + 1, (block + 1) * width),
-        )
+        start = np.maximum(first[account], block * width)
+        stop = np.minimum(last[account] + 1, (block + 1) * width)
         whole = np.flatnonzero((others == 0) & (last >= 0))
         start, stop = np.r_[start, first[whole]], np.r_[stop, last[whole] + 1]
         awake = np.r_[0, np.cumsum(self._awake)]

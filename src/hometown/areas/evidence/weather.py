@@ -29,7 +29,6 @@ _FIRST_LAGS = {0: 0.5, 1: 0.3, 2: 0.2}
 _MOST_OFFSET_HOURS = 26
 _NATURAL_LAG_HOURS = 3
 
-
 _MOST_TERMS = 200
 _MOST_TRIED = 2000
 _LEAST_POSTS = 10
@@ -146,11 +145,8 @@ class Weather:
             arrays["dry"], arrays["wet"], dict(settings["lags"]), settings["anywhere"], dict(settings["hubs"])
         )
         activity = Activity(rain.hours, arrays["daily_rhythm"], arrays["shares"])
-        return cls(
-            _WeatherModel(_WeatherTerms(arrays["codes"], settings["words"]), rate_model, activity),
-            rain,
-            context,
-        )
+        terms = _WeatherTerms(arrays["codes"], settings["words"])
+        return cls(_WeatherModel(terms, rate_model, activity), rain, context)
 
 
 def _marked(terms: _WeatherTerms, rain: Rain, batch: AccountBatch) -> pl.DataFrame:

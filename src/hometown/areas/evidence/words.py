@@ -99,14 +99,8 @@ class Words:
             arrays["slopes"], arrays["centre"], arrays.get("held_out", arrays["slopes"][:0])
         )
         labelled = from_arrays(arrays, "labelled") if "held_out" in arrays else pl.DataFrame(schema=_LABELLED)
-        return cls(
-            arrays["terms"],
-            arrays["weights"],
-            saved.settings["usual_length"],
-            arrays["axes"],
-            regression,
-            labelled,
-        )
+        usual_length = saved.settings["usual_length"]
+        return cls(arrays["terms"], arrays["weights"], usual_length, arrays["axes"], regression, labelled)
 
 
 def _affordable(context: Context, labelled: pl.DataFrame) -> pl.DataFrame:

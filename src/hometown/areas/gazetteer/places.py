@@ -26,7 +26,6 @@ _MOST_SCANNED = 300  # for more points, it is quicker to import SciPy and build 
 _TIE_BREAK_M = np.array([0.011, 0.007, 0.005])
 _IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
 
-
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """Scripts whose words need no space between them. Each of their characters counts as a word."""
 

@@ -37,7 +37,6 @@ _TOO_MANY_TO_OVERFIT = 1_000
 # An assumption: the point that tags or a profile give is in the account's town, but is not its home.
 _TAGS_FROM_HOME_M = 3_000
 
-
 _ENOUGH_FOR_SCALE = 1_000
 _BLOCK_CELLS = 200_000  # a block's scores stay in the processor's cache between their two uses
 

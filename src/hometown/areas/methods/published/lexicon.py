@@ -27,7 +27,6 @@ _JAPANESE = r"[\p{Hiragana}\p{Katakana}\p{Han}]"
 _WORD = r"\w+|\p{So}"
 _LEAST_KANA_SHARE = 0.01
 
-
 MORE_USES_THAN = 10
 LEAST_USERS = 10
 TOP_BY_PMI = 2000

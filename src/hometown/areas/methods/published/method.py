@@ -38,7 +38,7 @@ class WeatherMatchOptions(LexiconOptions):
     ] = None
 
 
-class Scorer(Protocol):
+class _Scorer(Protocol):
     """The mathematics of a published method."""
 
     @classmethod
@@ -62,7 +62,7 @@ class Scorer(Protocol):
 @dataclass(frozen=True)
 class _Published(AreaMethod):
     areas: CandidateAreas
-    scorer: Scorer
+    scorer: _Scorer
     seed: int
 
     @property
@@ -71,7 +71,7 @@ class _Published(AreaMethod):
 
     @staticmethod
     @abstractmethod
-    def scorer_type() -> type[Scorer]:
+    def scorer_type() -> type[_Scorer]:
         """Imported only when it is used."""
 
     @classmethod
@@ -144,7 +144,7 @@ class WeatherMatchMethod(_Published):
             raise InputError("weather-match needs weather records. Give --weather and --stations.")
 
     @staticmethod
-    def scorer_type() -> type[Scorer]:
+    def scorer_type() -> type[_Scorer]:
         from hometown.areas.methods.published.weather_match import WeatherMatch
 
         return WeatherMatch
@@ -157,7 +157,7 @@ class WordSumMethod(_Published):
     Options = LexiconOptions
 
     @staticmethod
-    def scorer_type() -> type[Scorer]:
+    def scorer_type() -> type[_Scorer]:
         from hometown.areas.methods.published.baselines import WordSum
 
         return WordSum
@@ -170,7 +170,7 @@ class PostVoteMethod(_Published):
     Options = LexiconOptions
 
     @staticmethod
-    def scorer_type() -> type[Scorer]:
+    def scorer_type() -> type[_Scorer]:
         from hometown.areas.methods.published.baselines import PostVote
 
         return PostVote

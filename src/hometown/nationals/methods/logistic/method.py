@@ -43,7 +43,6 @@ _SCALE_SPREAD = 0.25
 # How much farther the misfit reaches upwards than downwards.
 _UPWARD_SKEW = 3
 
-
 MODEL_FILE = Path(__file__).with_name("bundled.model")
 # The names in a model file of the posterior's arrays, then the scaler's.
 _ARRAYS = ("weights", "doubt", "centre", "covariance")
