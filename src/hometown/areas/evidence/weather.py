@@ -208,6 +208,7 @@ def _training_posts(context: Context, homes: pl.DataFrame, rain: Rain) -> tuple[
     if not parts:
         return pl.DataFrame(), tokenise(pl.Series(dtype=pl.String))
     posts, tokens = pl.concat(posts for posts, _ in parts), Tokens.concat([tokens for _, tokens in parts])
+    del parts
     # Sums over the posts, and ties between terms, must not depend on how the accounts were partitioned.
     order = np.argsort(posts["account"].to_numpy(), kind="stable")
     posts, tokens = posts[order], Tokens.concat([tokens.take(order)])
