@@ -7,19 +7,18 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import polars as pl
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import FIELDS, AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, is_in_a_country, places, towns, towns_in
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.areas.labels import HOME, KNOWN, PROFILE, in_areas
-from hometown.areas.methods._base import AreaMethod
 from hometown.areas.methods.combined.claims import Claimant
 from hometown.areas.methods.combined.method import Combined, claims_by_location
-from hometown.areas.posts import FIELDS
 from hometown.areas.task import AreasTask
 from hometown.core.arrays import Floats, Singles
 from hometown.core.errors import InputError
+from hometown.core.lots import draw_lots
 from hometown.core.models import ModelSource
 from hometown.core.options import ReadOptions, Source
 from hometown.io.posts.corpus import Corpus
@@ -71,9 +70,7 @@ def zone_probabilities(
     choice = AreasTask.choose(method, model, {})
     task = AreasTask(known=known, weather=weather, stations=stations)
     data = task.prepare(corpus, reading or {})
-    fitted = cast(
-        AreaMethod, task.fit(choice, data, data.labelled) if choice.needs_labels else choice.load(data)
-    )
+    fitted = task.ready(choice, data)
     _require_coarse_zones(fitted.candidates, data.labelled, zones)
     wide = _wide_places(data.profiles.readings["place"].unique(), zones)
     if isinstance(fitted, Combined):
@@ -81,18 +78,16 @@ def zone_probabilities(
     else:  # it has no probabilities, so it is taken at its word
         best = fitted.predict(data).filter(pl.col("lat").is_not_null(), rank=1)
         area = cast(CandidateAreas, fitted.candidates).nearest(best["lat"], best["lon"])[0]
-        claimed, in_an_area = (
-            pl.DataFrame(schema=_CLAIMED),
-            best.select("user", area=area, probability=1.0, is_evidence=True),
-        )
+        claimed = pl.DataFrame(schema=_CLAIMED)
+        in_an_area = best.select("user", area=area, probability=1.0, is_evidence=True)
     parts = [_claims_in_zones(claimed, wide, zones)]
     if fitted.candidates:
         split = in_an_area.join(_split_areas(fitted.candidates, data, zones), on="area")
         split = split.with_columns(pl.col("probability") * pl.col("part"))
         is_plausible = pl.col("probability").sum().over("user", "key") >= _LEAST_IN_ZONE
         parts.append(split.with_columns(pl.col("is_evidence") & is_plausible))
-    columns = ("user", "lat", "lon", "key", "probability", "is_evidence")
-    return pl.concat(part.select(columns) for part in parts).sort("user", "key", "lat", "lon")
+    rows = pl.concat(part.select("user", "lat", "lon", "key", "probability", "is_evidence") for part in parts)
+    return rows.sort("user", "key", "lat", "lon", "probability", "is_evidence")
 
 
 def _distributions(
@@ -159,7 +154,7 @@ def _thinned(probabilities: Singles, users: pl.Series, draws: int) -> Floats:
     tail = np.where(probabilities < 1 / draws, probabilities.astype(float), 0)
     tail_sum = tail.sum(axis=1, keepdims=True).clip(min=1e-300)
     tail_draws = np.ceil(tail_sum * draws)
-    offset = (users.hash().to_numpy() / 2.0**64)[:, None]
+    offset = draw_lots(users)[:, None]
     drawn = np.diff(np.floor(tail.cumsum(axis=1) / tail_sum * tail_draws + offset), axis=1, prepend=0)
     return probabilities + drawn * tail_sum / tail_draws - tail
 

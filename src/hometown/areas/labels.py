@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import Accounts
+from hometown.areas.accounts import AccountTables
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.profiles import Profiles
-from hometown.areas.tags import STEADY_DAYS, Visitors
+from hometown.areas.tags import STEADY_DAYS, VisitorModel
+from hometown.core.arrays import Bools
 from hometown.core.errors import InputError
+from hometown.core.geo import distance_m
 from hometown.core.messages import note
 from hometown.io.posts.corpus import Corpus
 
@@ -31,7 +33,11 @@ def has_tags(corpus: Corpus) -> bool:
 
 
 def find_labelled(
-    corpus: Corpus, accounts: Accounts, known: pl.DataFrame | None, profiles: Profiles, visitors: Visitors
+    corpus: Corpus,
+    accounts: AccountTables,
+    known: pl.DataFrame | None,
+    profiles: Profiles,
+    visitors: VisitorModel,
 ) -> pl.DataFrame:
     """`user`, `lat`, `lon`, `source`, `certainty` (that this is the very home) and `posts` (has any).
 
@@ -49,7 +55,7 @@ def find_labelled(
         # A day or two of tags may be a trip, so such accounts are used only where labels are scarce.
         if _merged(found).height < ENOUGH_LABELLED:
             found.append(staying)
-    labelled = _merged([*found, said]) if found else said.select(_SCHEMA.names())
+    labelled = _merged([*found, said])
     if sources := [name for source, name in _SOURCE_NAMES.items() if source in labelled["source"]]:
         note(f"Labels come from {', '.join(sources)}.")  # with no counts, as `count` is publishable
     has_posts = True if known is None else pl.col("user").is_in(profiles.accounts["user"].implode())
@@ -96,7 +102,12 @@ def in_areas(labelled: pl.DataFrame, candidates: CandidateAreas, seed: int) -> p
     return labelled.with_columns(area=area, inside=km <= REACH_KM, fold=np.arange(labelled.height) % FOLDS)
 
 
-def _confident_homes(accounts: Accounts) -> list[pl.DataFrame]:
+def agreeing(pairs: pl.DataFrame) -> Bools:
+    """For two tables of `lat` and `lon`, joined by account: whether both put it within reach of one area."""
+    return distance_m(*(pairs[name] for name in ("lat", "lon", "lat_right", "lon_right"))) <= REACH_KM * 1000
+
+
+def _confident_homes(accounts: AccountTables) -> list[pl.DataFrame]:
     from hometown.homes.methods.ranker.estimate import estimate_homes
 
     try:
@@ -106,7 +117,7 @@ def _confident_homes(accounts: Accounts) -> list[pl.DataFrame]:
     return [homes.with_columns(source=pl.lit(HOME), certainty="probability")]
 
 
-def _staying_accounts(tags: pl.DataFrame, visitors: Visitors) -> pl.DataFrame:
+def _staying_accounts(tags: pl.DataFrame, visitors: VisitorModel) -> pl.DataFrame:
     """The median spot of each account that spends most of its tagged days near it."""
     staying = tags.filter(
         pl.col("share_near") >= LEAST_SHARE_STAYING - 1e-6, visitors.probability(tags) < 0.5

@@ -9,14 +9,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved, from_arrays, to_arrays
 from hometown.areas.gazetteer.places import common_names, towns
 from hometown.areas.indexing import Index
 from hometown.areas.labels import FOLDS, NO_FOLDS
-from hometown.areas.storage import Saved, from_arrays, to_arrays
-from hometown.areas.text.phrases import Phrases
+from hometown.areas.tokens import Phrases
 from hometown.core.arrays import Floats, Singles
 
 _LEAST_POPULATION = 15_000
@@ -49,10 +48,8 @@ class PlaceNames:
         phrases, row = Phrases.of(names["name"])
         meant = names.with_columns(row=row).unique(["row", "place"]).sort("row", "place")
         share = meant.select(pl.col("population") / pl.col("population").sum().over("row")).to_series()
-        cells, shape = (
-            (meant["row"].to_numpy(), meant["area"].to_numpy()),
-            (len(phrases.keys), len(context.candidates)),
-        )
+        cells = meant["row"].to_numpy(), meant["area"].to_numpy()
+        shape = len(phrases.keys), len(context.candidates)
         areas = sparse.csr_array((share.to_numpy().astype(np.float32), cells), shape)
         step = partial(_uses_by_user, phrases)
         uses = pl.concat(context.accounts.map(step, label="Finding place names", users=labelled["user"]))
@@ -99,10 +96,8 @@ class PlaceNames:
     @classmethod
     def load(cls, saved: Saved, context: Context) -> Self:
         arrays = saved.arrays
-        phrases, shape = (
-            Phrases(arrays["keys"], arrays["beginnings"]),
-            (len(arrays["keys"]), len(context.candidates)),
-        )
+        phrases = Phrases(arrays["keys"], arrays["beginnings"])
+        shape = len(phrases.keys), len(context.candidates)
         areas = sparse.csr_array((arrays["share"], (arrays["name"], arrays["area"])), shape)
         labelled = from_arrays(arrays, "labelled")
         return cls(

@@ -7,21 +7,18 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from hometown.areas.batches import AccountBatch
+from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.context import Context
+from hometown.areas.context import Context, Saved, arrays_under, under
+from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.geotags import Geotags
-from hometown.areas.evidence.matrices import weighted_sum
 from hometown.areas.evidence.mentions import Mentions
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.profile import Profile
-from hometown.areas.evidence.protocol import Evidence
-from hometown.areas.evidence.weather.likelihood import Weather
+from hometown.areas.evidence.weather import Weather
 from hometown.areas.evidence.words import Words
 from hometown.areas.methods.combined.choice import CalibrationSample
 from hometown.areas.methods.combined.claims import PRIOR
-from hometown.areas.methods.combined.weights import softmax
-from hometown.areas.storage import Saved, arrays_under, under
 from hometown.core.arrays import Arrays, Bools, Singles
 from hometown.core.messages import warn
 
@@ -31,7 +28,7 @@ OWN_KINDS = (Geotags.name, Profile.name)
 _CONTACT_SCORES = 4  # the first scores of `Mentions`
 
 
-class Posterior(NamedTuple):
+class AreaPosterior(NamedTuple):
     """What is thought of a batch of accounts."""
 
     probabilities: Singles
@@ -76,7 +73,7 @@ class Pool:
     ties: Singles | None = None
     """A sample of the labelled accounts' ties to their region, to compare other accounts with."""
 
-    def posterior(self, batch: AccountBatch) -> Posterior:
+    def posterior(self, batch: AccountBatch) -> AreaPosterior:
         prior, accounts = self.candidates.prior, len(batch.users)
         contributions, informed, unfitted = {}, np.zeros(accounts, bool), np.zeros(accounts, bool)
         contacts = self.contacts((), accounts)
@@ -84,9 +81,9 @@ class Pool:
             views = kind.scores(batch)
             if name == Mentions.name:
                 contacts = self.contacts(views, accounts)
-            contribution, has_kind = self.contribution(name, views)
+            has_kind = np.any([view.any(axis=1) for view in views], axis=0)
             if has_kind.any():
-                contributions[name] = contribution
+                contributions[name] = self.contribution(name, views)
                 informed |= has_kind
                 unfitted |= has_kind & (name in self.unfitted)
         learned = self.learned(contributions, accounts)
@@ -94,19 +91,19 @@ class Pool:
         total = prior_weight * np.log(prior)
         for part in (learned, *(contributions[name] for name in OWN_KINDS if name in contributions)):
             total += part
-        return Posterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
+        return AreaPosterior(softmax(total), contributions, informed, unfitted, learned, contacts, prior)
 
-    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> tuple[Singles, Bools]:
-        """A kind's weighted score, less its mean under the prior; and which accounts have that kind."""
-        weighted, has_kind = weighted_sum(views, self.weights[name])
+    def contribution(self, name: str, views: Sequence[Singles] | Singles) -> Singles:
+        """A kind's weighted score, less its mean under the prior."""
+        weighted = weighted_sum(views, self.weights[name])
         weighted -= np.vecdot(weighted, self.candidates.prior)[:, None]
-        return weighted, has_kind
+        return weighted
 
     def contacts(self, mentions: Sequence[Singles] | Singles, accounts: int) -> Singles:
         """A column for each score of the labelled contacts: its mean under the prior."""
         means = np.zeros((accounts, _CONTACT_SCORES), np.float32)
         for column, view in enumerate(mentions[:_CONTACT_SCORES]):
-            means[:, column] = view @ self.candidates.prior
+            means[:, column] = np.vecdot(view, self.candidates.prior)
         return means
 
     def learned(self, contributions: Mapping[str, Singles], accounts: int) -> Singles:
@@ -152,8 +149,26 @@ class Pool:
         )
 
 
+def weighted_sum(views: Sequence[Singles] | Singles, weights: Singles) -> Singles:
+    """The sum of each matrix times its weight."""
+    total = weights[0] * views[0]
+    for view, weight in zip(views[1:], weights[1:], strict=True):
+        total += weight * view
+    return total
+
+
+def softmax(scores: Singles) -> Singles:
+    """Each row as probabilities."""
+    # The floor keeps products clear of subnormal numbers, which processors handle a hundred times slower.
+    odds = scores - scores.max(axis=1, keepdims=True)
+    np.exp(np.maximum(odds, -40, out=odds), out=odds)
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
 def ties(learned: Singles, contacts: Singles, prior: Singles) -> Singles:
     """Signs that an account is like the labelled ones: how sharply it fits some area, and its contacts."""
     top = learned.max(axis=1)
-    log_bayes_factor = top + np.log(np.exp((learned - top[:, None]).clip(min=-40)) @ prior)
+    # Unlike `@`, `vecdot` rounds a row alike whichever others share its batch.
+    log_bayes_factor = top + np.log(np.vecdot(np.exp((learned - top[:, None]).clip(min=-40)), prior))
     return np.column_stack([log_bayes_factor, contacts])
