@@ -23,7 +23,7 @@ from sklearn.metrics import confusion_matrix
 import hometown
 from hometown.nationals.accounts import AccountCounts
 from hometown.nationals.interactions import KINDS
-from hometown.nationals.methods.forest_search.method import count_matrix
+from hometown.nationals.methods.forest_search import count_matrix
 from hometown.nationals.methods.logistic import method
 from hometown.nationals.methods.logistic.bundled import fit_bundled
 from hometown.nationals.published import (

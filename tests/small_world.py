@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 import shapely
 
-from hometown.homes.method import Estimate
+from hometown.homes.method import HomeEstimate
 from hometown.homes.methods.ranker.method import Ranker
 from hometown.io.posts.statistics import ReadStatistics
 
@@ -75,6 +75,6 @@ def plain_homes(monkeypatch):
     def most_used_point(self, data, users=None):
         points = data.posts.table().drop_nulls("lat").group_by("user", "lat", "lon").len()
         places = points.sort("len", "lat").unique("user", keep="last").with_columns(probability=1.0)
-        return Estimate(places, places, ReadStatistics())
+        return HomeEstimate(places, places, ReadStatistics())
 
     monkeypatch.setattr(Ranker, "estimate", most_used_point)

@@ -2,10 +2,10 @@ import json
 
 import polars as pl
 
-from hometown.core.evaluation import Chart, Evaluation
+from hometown.core.evaluation import Chart, EvaluationTables
 
 NAME = "<b>night</b>"
-EVALUATION = Evaluation(
+EVALUATION = EvaluationTables(
     "homes",
     "Scored.",
     {"methods": pl.DataFrame({"method": [NAME], "accuracy": [0.5], "median_error_m": [float("nan")]})},

@@ -111,7 +111,7 @@ def test_count_applies_the_spatial_prior(world):
 
 def test_a_corpus_in_doubt_is_counted_by_city_but_not_by_district(world, plain_homes, monkeypatch, caplog):
     estimate = Ranker.estimate
-    monkeypatch.setattr(Ranker, "estimate", lambda *given: estimate(*given)._replace(doubt="It looks odd."))
+    monkeypatch.setattr(Ranker, "estimate", lambda *given: estimate(*given)._replace(caveat="It looks odd."))
     world.settle(0, 10)
     with pytest.raises(InputError, match=r"It looks odd\. So these zones cannot be counted"):
         hometown.count(world.posts(), zones=world.zones("ab"))

@@ -8,7 +8,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import hometown
 from hometown import ranked_forests
-from hometown.nationals.methods.forest_search.method import count_matrix
+from hometown.nationals.methods.forest_search import count_matrix
 from hometown.nationals.published import (
     CONFUSION,
     SETTINGS,

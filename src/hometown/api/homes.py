@@ -90,8 +90,8 @@ def find_homes(
             f"The coordinates lie on a grid of about {estimate.grid_m:,.0f} m, so a home is known only to "
             "its cell. `hometown count` still works for zones far larger than that."
         )
-    if estimate.doubt:
-        warn(f"{estimate.doubt} Do not take the homes found as the corpus's residents.")
+    if estimate.caveat:
+        warn(f"{estimate.caveat} Do not take the homes found as the corpus's residents.")
     return like_source(table, source)
 
 

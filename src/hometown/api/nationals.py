@@ -16,7 +16,7 @@ from hometown.nationals.domain_shift import refuse_domain_shift
 from hometown.nationals.evaluation import read_kept
 from hometown.nationals.interactions import Interactions
 from hometown.nationals.methods import Classifier
-from hometown.nationals.methods.forest_search.method import ForestSearch
+from hometown.nationals.methods.forest_search import ForestSearch
 from hometown.nationals.sampling import draw_sample, labelling_page, sample_size
 from hometown.nationals.selection import DEFAULT_PRECISION, select, tell
 from hometown.nationals.task import SEED, NationalsTask, TalkOverPath

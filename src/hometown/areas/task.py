@@ -28,7 +28,7 @@ from hometown.areas.profiles import Profiles
 from hometown.areas.tags import VisitorModel
 from hometown.core.engine import importing
 from hometown.core.errors import InputError, OptionError
-from hometown.core.evaluation import Evaluation
+from hometown.core.evaluation import EvaluationTables
 from hometown.core.messages import warn
 from hometown.core.methods import Choice, Method
 from hometown.core.options import OneSource, Option, ReadOptions, Source
@@ -192,7 +192,7 @@ class AreasTask(Task[AreaData]):
 
     def summarise(
         self, data: AreaData, labels: pl.DataFrame, scored: Mapping[str, Scored[AreaData]]
-    ) -> Evaluation:
+    ) -> EvaluationTables:
         description = (
             f"Scored: {labels.height:,} accounts "
             f"{'with a known home' if self.known is not None else 'labelled by their geotags or profile'}, "
@@ -201,4 +201,6 @@ class AreasTask(Task[AreaData]):
         )
         tables = metrics.tables(scored, labels.height)
         settings = {"radius_km": self.radius_km, "own_geotags": self.own_geotags}
-        return Evaluation("areas", description, tables, metrics.charts(scored, tables["precision"]), settings)
+        return EvaluationTables(
+            "areas", description, tables, metrics.charts(scored, tables["precision"]), settings
+        )

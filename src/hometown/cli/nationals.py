@@ -10,7 +10,7 @@ from hometown.core.files import TABLE_SUFFIXES, check_output, write_table
 from hometown.core.messages import note
 from hometown.core.options import FilePath, Option, Written, reading_in
 from hometown.io.posts.authors import author_lists
-from hometown.nationals.methods.forest_search.method import ForestSearch
+from hometown.nationals.methods.forest_search import ForestSearch
 from hometown.nationals.task import NationalsTask
 
 TablePath = Annotated[FilePath, Written(TABLE_SUFFIXES)]

@@ -21,7 +21,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Evaluation:
+class EvaluationTables:
     """Scores on accounts that fitting never saw. `report.evaluation` adds the ways to read them."""
 
     kind: str

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from hometown.core.errors import InputError, ModelError
-from hometown.core.evaluation import Evaluation
+from hometown.core.evaluation import EvaluationTables
 from hometown.core.messages import track, warn
 from hometown.core.methods import (
     BUNDLED,
@@ -100,7 +100,9 @@ class Task(ABC, Generic[Data]):
         """A row for each row of the labels: `user`, and what `summarise` needs to know of its answer."""
 
     @abstractmethod
-    def summarise(self, data: Data, labels: pl.DataFrame, scored: Mapping[str, Scored[Data]]) -> Evaluation:
+    def summarise(
+        self, data: Data, labels: pl.DataFrame, scored: Mapping[str, Scored[Data]]
+    ) -> EvaluationTables:
         """Tables, charts, and a description of who was scored and what counts as right."""
 
     # What every task shares
@@ -145,7 +147,7 @@ class Task(ABC, Generic[Data]):
 
     def evaluate(
         self, source: Source, names: Sequence[str], model: ModelSource | None, keywords: Mapping[str, Any]
-    ) -> Evaluation:
+    ) -> EvaluationTables:
         """Score methods on accounts that fitting never saw. A model is scored as it is."""
         choices = self._choose_several(names, model, keywords)
         to_fit = {name: one for name, one in choices.items() if one.method.learns and one.model is None}

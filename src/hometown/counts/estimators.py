@@ -21,7 +21,7 @@ from hometown.counts.spatial_prior import apply_spatial_prior
 from hometown.homes.method import (
     FEW_EXACT_POINTS,
     FIELDS,
-    Estimate,
+    HomeEstimate,
     HomeData,
     HomeMethod,
     require_exact_points,
@@ -191,10 +191,10 @@ def choose_estimator(
     return ByHomes(HomesTask.choose_ready(method, model, {}))
 
 
-def located_homes(homes: Estimate, zones: Zones) -> Located:
+def located_homes(homes: HomeEstimate, zones: Zones) -> Located:
     """A home method's places in the zones, once the spatial prior is applied."""
-    if homes.doubt:
-        _require_whole_cities(zones, homes.doubt)
+    if homes.caveat:
+        _require_whole_cities(zones, homes.caveat)
     # A rule has no probabilities, so it is taken at its word.
     places = homes.places.select("user", "lat", "lon", pl.col("probability").cast(pl.Float64).fill_null(1))
     visitors = int(homes.accounts["is_visitor"].sum()) if "is_visitor" in homes.accounts.columns else 0
@@ -212,7 +212,7 @@ def require_residents(located: Located) -> None:
         )
 
 
-def _require_whole_cities(zones: Zones, doubt: str) -> None:
+def _require_whole_cities(zones: Zones, caveat: str) -> None:
     """Even where the homes cannot be trusted, the posts tell each account's city."""
     if zones.width_m < 2 * CITY_RADIUS_M:
         raise InputError(

@@ -16,9 +16,9 @@ from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.io.tables import Column, read_table
 from hometown.io.tables.names import match_columns
-from hometown.io.tables.numbers import holds_numbers
 from hometown.io.tables.opening import open_table
 from hometown.io.tables.text import File
+from hometown.io.tables.values import holds_numbers
 from hometown.io.zones import Polygons, Zones
 from hometown.io.zones.hexagons import Hexagons
 from hometown.io.zones.outlines import area_m2

@@ -35,7 +35,7 @@ class HomeData:
         return self._results[work]
 
 
-class Estimate(NamedTuple):
+class HomeEstimate(NamedTuple):
     """What a method finds in one corpus."""
 
     accounts: pl.DataFrame
@@ -47,7 +47,7 @@ class Estimate(NamedTuple):
     grid_m: float = 0.0
     """The size of the grid that the corpus's coordinates lie on, or 0 if they are exact. On a grid, a
     probability in `places` is that the home is in that cell."""
-    doubt: str | None = None
+    caveat: str | None = None
     """Why the guesses cannot stand for the corpus, if they cannot."""
 
 
@@ -63,11 +63,11 @@ class HomeMethod(Method[HomeData]):
     """Its probabilities allow for each corpus's share of accounts that never post from home."""
 
     @abstractmethod
-    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> HomeEstimate:
         """Guesses for at least these labelled accounts, or for everyone."""
 
     def reasons_to_withhold(self, min_probability: float) -> dict[str, pl.Expr]:
-        """The reasons to answer "unknown", and of which rows of `Estimate.accounts` each holds."""
+        """The reasons to answer "unknown", and of which rows of `HomeEstimate.accounts` each holds."""
         return {"under the minimum probability": pl.col("probability") < min_probability}
 
     def guess_counts(self) -> dict[str, pl.Expr]:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, ClassVar, cast
 import polars as pl
 
 from hometown.core.errors import InputError, OptionError
-from hometown.core.evaluation import Evaluation
+from hometown.core.evaluation import EvaluationTables
 from hometown.core.messages import warn
 from hometown.core.methods import DEFAULT, Choice, Method, methods_in
 from hometown.core.models import ModelSource
@@ -109,7 +109,7 @@ class HomesTask(Task[HomeData]):
 
     def summarise(
         self, data: HomeData, labels: pl.DataFrame, scored: Mapping[str, Scored[HomeData]]
-    ) -> Evaluation:
+    ) -> EvaluationTables:
         scores = {name: scoring.Scores(one.repeats, self.radius_m) for name, one in scored.items()}
         tables, settings = scoring.tables(scores), {"radius_m": self.radius_m}
         for one in scored.values():
@@ -118,7 +118,7 @@ class HomesTask(Task[HomeData]):
                 tables |= cast(type[HomeMethod], one.choice.method).ablation_tables(parts)
         has_rule = not all(one.choice.method.learns for one in scored.values())
         description = self._describe(labels, has_rule=has_rule)
-        return Evaluation(
+        return EvaluationTables(
             self.kind, description, tables, scoring.charts(scores, self.radius_m, self.place), settings
         )
 

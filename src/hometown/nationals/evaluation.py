@@ -8,7 +8,7 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats
 from hometown.core.errors import InputError
-from hometown.core.evaluation import Chart, Evaluation
+from hometown.core.evaluation import Chart, EvaluationTables
 from hometown.core.frames import is_path
 from hometown.core.messages import warn
 from hometown.core.metrics import calibration_bins, calibration_error, coverage_curve, share_columns
@@ -34,7 +34,7 @@ def summarise(
     *,
     precision: float,
     seed: int,
-) -> Evaluation:
+) -> EvaluationTables:
     """The evaluation of some methods, each figure a mean over the repeats."""
     national = labels[LABEL].to_numpy()
     # For each method, a row of probabilities for each repeat.
@@ -60,7 +60,9 @@ def summarise(
         f"{precision:.1%} pure or, if it only votes, those with over half its vote. Precision is the share "
         "of nationals among the kept accounts, with its 95% interval."
     )
-    return Evaluation("nationals", description, tables, _charts(answers, national), {"precision": precision})
+    return EvaluationTables(
+        "nationals", description, tables, _charts(answers, national), {"precision": precision}
+    )
 
 
 def _scores(repeats: Floats, kept: Bools, national: Bools) -> dict[str, float | None]:
@@ -111,7 +113,9 @@ def read_kept(among: Source, options: ReadOptions) -> pl.Series:
     return kept
 
 
-def audit(accounts: AccountCounts, kept_users: pl.Series, fresh: Votes, first: Votes | None) -> Evaluation:
+def audit(
+    accounts: AccountCounts, kept_users: pl.Series, fresh: Votes, first: Votes | None
+) -> EvaluationTables:
     """`fresh` labels a random sample of the kept accounts; `first`, if there is one, of all accounts."""
     kept = accounts.table["user"].is_in(kept_users.implode())
     labels = fresh.labels_of(accounts)
@@ -139,7 +143,7 @@ def audit(accounts: AccountCounts, kept_users: pl.Series, fresh: Votes, first: V
         {"stage": "before", "accounts": len(kept), **before},
         {"stage": "after", "accounts": int(kept.sum()), **_measured_share(labels.filter(inside))},
     ]
-    return Evaluation(
+    return EvaluationTables(
         "nationals",
         "An audit: the share of nationals before and after filtering, with 95% intervals. After is measured "
         f"on fresh labels for a random sample of the kept accounts. {basis}",

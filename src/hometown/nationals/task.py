@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError, ModelError
-from hometown.core.evaluation import Evaluation
+from hometown.core.evaluation import EvaluationTables
 from hometown.core.files import TABLE_SUFFIXES
 from hometown.core.messages import warn
 from hometown.core.methods import BUNDLED, DEFAULT, Choice, Method
@@ -136,12 +136,12 @@ class NationalsTask(Task[AccountCounts]):
 
     def summarise(
         self, data: AccountCounts, labels: pl.DataFrame, scored: Mapping[str, Scored[AccountCounts]]
-    ) -> Evaluation:
+    ) -> EvaluationTables:
         return summarise(data, labels, scored, precision=self.precision, seed=self.seed)
 
     def evaluate(
         self, source: Source, names: Sequence[str], model: ModelSource | None, keywords: Mapping[str, Any]
-    ) -> Evaluation:
+    ) -> EvaluationTables:
         """Audit the output in `among`, or a source that is such an output; else score the methods."""
         reading, among = reading_in(keywords), self.among
         if among is None and not names and model is None and holds_estimates(source, reading):
@@ -153,7 +153,7 @@ class NationalsTask(Task[AccountCounts]):
         task = self.suited_to(None if model is None else load_model(model, kind=self.kind))
         return Task.evaluate(task, source, names, model, keywords)
 
-    def _audit(self, source: Source, kept: pl.Series, reading: ReadOptions) -> Evaluation:
+    def _audit(self, source: Source, kept: pl.Series, reading: ReadOptions) -> EvaluationTables:
         accounts, own_labels = self.read(source, reading)
         fresh = self.votes(own_labels, reading)
         has_first = self.before is not None or (self.known is not None and own_labels is not None)

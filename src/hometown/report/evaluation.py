@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from hometown.core import evaluation
+from hometown.core.evaluation import EvaluationTables
 from hometown.core.files import write_text
 from hometown.core.options import FilePath
 from hometown.report.tables import as_table, format_of, heading
@@ -16,7 +16,7 @@ GOOD_CALIBRATION = 0.05
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation(evaluation.Evaluation):
+class Evaluation(EvaluationTables):
     """Scores on accounts that fitting never saw. It holds no account, so it can be published."""
 
     as_pandas: bool = False

@@ -16,7 +16,7 @@ from hometown.core.arrays import Arrays, Bools, Floats, Singles
 from hometown.core.errors import OptionError
 from hometown.core.models import Model
 from hometown.core.options import Option, check_share, check_whole
-from hometown.homes.method import Estimate, HomeData, HomeMethod
+from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
 from hometown.homes.published import _networks as networks
 from hometown.homes.published.pickers import (
     FEATURES,
@@ -203,12 +203,12 @@ class _Stage(PlacePicker):
         places = self.scored(places)
         return best_places(places, places["score"])
 
-    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> HomeEstimate:
         """With every place that it scores, so that the forest's recall can be measured."""
         assert users is not None
         places = self.scored(places_of(data, users)).with_columns(probability=pl.lit(None, pl.Float64))
         places = places.cast({"score": pl.Float64})
-        return Estimate(best_places(places, places["score"]), places, ReadStatistics())
+        return HomeEstimate(best_places(places, places["score"]), places, ReadStatistics())
 
     def guess_counts(self) -> dict[str, pl.Expr]:
         is_kept, is_home = pl.col("score") > 0, pl.col("is_home")

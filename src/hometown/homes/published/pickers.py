@@ -18,7 +18,7 @@ from hometown.core.errors import InputError
 from hometown.core.metrics import calibration_bins, split_folds
 from hometown.core.models import Model
 from hometown.homes.labels import HIT_M, mark_homes
-from hometown.homes.method import Estimate, HomeData, HomeMethod
+from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
 from hometown.io.posts.statistics import ReadStatistics
 
 FEATURES = (
@@ -56,16 +56,16 @@ class PlacePicker(HomeMethod):
         """The probability that a pick with each score is the home, if the method has one."""
         return scores.clear(len(scores))
 
-    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> HomeEstimate:
         if users is not None:
             picks = self._guesses(places_of(data, users))
-            return Estimate(picks, picks, ReadStatistics())
+            return HomeEstimate(picks, picks, ReadStatistics())
         tables, statistics = [], ReadStatistics()
         for table, part in data.posts.map(self._estimate_partition, label="Finding homes"):
             tables.append(table)
             statistics.add(part)
         accounts = pl.concat(tables)
-        return Estimate(accounts, accounts.drop_nulls("lat").drop("visits"), statistics)
+        return HomeEstimate(accounts, accounts.drop_nulls("lat").drop("visits"), statistics)
 
     def _estimate_partition(self, posts: pl.DataFrame) -> tuple[pl.DataFrame, ReadStatistics]:
         from hometown.homes.published._features import describe_places

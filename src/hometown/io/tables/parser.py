@@ -19,15 +19,6 @@ from hometown.io.tables.names import (
     offset_in_name,
     zone_in_name,
 )
-from hometown.io.tables.numbers import (
-    Mark,
-    ambiguous_numbers,
-    decimal_mark,
-    holds_numbers,
-    parse_counts,
-    parse_degrees,
-    parse_numbers,
-)
 from hometown.io.tables.points import PAIR_FIELDS, PointColumn, chosen_points, find_points, named_points
 from hometown.io.tables.table import Damage, InputTable, Part, RawRows
 from hometown.io.tables.times import (
@@ -40,11 +31,18 @@ from hometown.io.tables.times import (
     unplaced_zone,
 )
 from hometown.io.tables.values import (
+    Mark,
+    ambiguous_numbers,
     as_text,
+    decimal_mark,
+    holds_numbers,
     is_missing,
+    parse_counts,
+    parse_degrees,
     parse_flags,
     parse_id_lists,
     parse_ids,
+    parse_numbers,
     parse_text,
     without_missing,
 )

@@ -15,12 +15,11 @@ from hometown.io.posts.local_time import fill_times
 from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.tables import Column, typed_rows
 from hometown.io.tables.names import match_columns, zone_in_name
-from hometown.io.tables.numbers import parse_numbers
 from hometown.io.tables.opening import open_table
 from hometown.io.tables.table import InputTable
 from hometown.io.tables.text import File
 from hometown.io.tables.times import DateOrder, parse_times
-from hometown.io.tables.values import is_missing
+from hometown.io.tables.values import is_missing, parse_numbers
 from hometown.io.weather.records import MM_AN_INCH, Site, SiteRecords, periods
 from hometown.io.weather.stations import StationFinder
 

@@ -12,8 +12,7 @@ from hometown.core.arrays import Floats
 from hometown.core.errors import InputError
 from hometown.core.messages import warn
 from hometown.core.options import Source
-from hometown.io.tables.numbers import decimal_mark, parse_counts, parse_numbers
-from hometown.io.tables.values import is_missing
+from hometown.io.tables.values import decimal_mark, is_missing, parse_counts, parse_numbers
 from hometown.io.zones.files import Boundaries, read_boundaries
 from hometown.io.zones.locate import NOWHERE, locate, reach_m
 from hometown.io.zones.outlines import Shapes, area_m2, joined, median_edge_m, small_pieces

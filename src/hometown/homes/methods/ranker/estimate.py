@@ -13,7 +13,7 @@ from hometown.core.messages import note, warn
 from hometown.core.models import Model, load_model
 from hometown.core.partitions import Partitions
 from hometown.homes.labels import HIT_M
-from hometown.homes.method import Estimate
+from hometown.homes.method import HomeEstimate
 from hometown.homes.methods.ranker import network, safeguards
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.places.candidates import CandidatePlaces, CorpusPlaces, extract_places
@@ -37,12 +37,12 @@ class _Ranked(NamedTuple):
     statistics: ReadStatistics
 
 
-def estimate_homes(posts: Partitions, model: Model | None = None) -> Estimate:
+def estimate_homes(posts: Partitions, model: Model | None = None) -> HomeEstimate:
     """Rank every account's places, with the bundled model unless one is given."""
     return rank_homes(extract_places(posts), model)
 
 
-def rank_homes(extracted: CorpusPlaces, model: Model | None = None) -> Estimate:
+def rank_homes(extracted: CorpusPlaces, model: Model | None = None) -> HomeEstimate:
     """The last step alone, so that several models can share the extracted places.
 
     The accounts also have `is_seen_there`, the probability that any of their places is the home;
@@ -53,7 +53,7 @@ def rank_homes(extracted: CorpusPlaces, model: Model | None = None) -> Estimate:
 
 def rank_homes_and_work(
     extracted: CorpusPlaces, home_model: Model | None = None, work_model: Model | None = None
-) -> tuple[Estimate, Estimate]:
+) -> tuple[HomeEstimate, HomeEstimate]:
     """Both from one pass. A place's probabilities of being the home and the work place sum to at most 1."""
     ranked = _rank(extracted, home_model, work_model or load_model(network.BUNDLED_WORK))
     homes, account = _homes(ranked, extracted), ranked.places["account"]
@@ -63,13 +63,13 @@ def rank_homes_and_work(
     return homes, _estimate(ranked, has_work, probability, extracted)
 
 
-def _homes(ranked: _Ranked, extracted: CorpusPlaces) -> Estimate:
+def _homes(ranked: _Ranked, extracted: CorpusPlaces) -> HomeEstimate:
     has_home = _probability_of_any(ranked.accounts, "home")
     probability = ranked.places["home"] * has_home.gather(ranked.places["account"])
     homes = _estimate(ranked, has_home, probability, extracted)
     if noise_m := extracted.resolution.noise_m:
         note(f"Points scatter about {noise_m:.0f} m round their places, so places were widened.")
-    return homes._replace(doubt=safeguards.find_caveat(homes.accounts, noise_m))
+    return homes._replace(caveat=safeguards.find_caveat(homes.accounts, noise_m))
 
 
 def _probability_of_any(accounts: pl.DataFrame, target: str) -> pl.Series:
@@ -99,7 +99,7 @@ def _probability_of_any(accounts: pl.DataFrame, target: str) -> pl.Series:
 
 def _estimate(
     ranked: _Ranked, is_seen_there: pl.Series, probability: pl.Series, extracted: CorpusPlaces
-) -> Estimate:
+) -> HomeEstimate:
     places = ranked.places.select("account", "lat", "lon", score=probability, probability=probability)
     rows = np.flatnonzero(network.is_best(probability.to_numpy(), np.bincount(places["account"])))[::-1]
     best_row = np.full(ranked.accounts.height, np.nan)
@@ -112,7 +112,7 @@ def _estimate(
     if extracted.resolution.noise_m:
         near_the_point *= ranked.places["is_near"].gather(best_rows)
     owners = accounts.select("user", "is_visitor")[places["account"]]
-    return Estimate(
+    return HomeEstimate(
         accounts.hstack(best).with_columns(pl.col("probability") * near_the_point),
         owners.hstack(places).filter(~pl.col("is_visitor")).drop("account", "is_visitor"),
         ranked.statistics,

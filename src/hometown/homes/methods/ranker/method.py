@@ -7,7 +7,7 @@ import polars as pl
 
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model
-from hometown.homes.method import Estimate, HomeData, HomeMethod
+from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
 from hometown.homes.methods.ranker.network import BUNDLED, BUNDLED_WORK
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ class Ranker(HomeMethod):
             data.posts, data.shared(_extracted_places), known, kind=cls.kind, seed=data.seed
         )
 
-    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> HomeEstimate:
         """Of everyone, since the probabilities depend on the whole corpus."""
         from hometown.homes.methods.ranker.estimate import rank_homes
 
@@ -85,10 +85,10 @@ class WorkRanker(Ranker):
     kind = "work"
     place = "work place"
 
-    def estimate(self, data: HomeData, users: pl.Series | None = None) -> Estimate:
+    def estimate(self, data: HomeData, users: pl.Series | None = None) -> HomeEstimate:
         return self.estimate_with_homes(data)[1]
 
-    def estimate_with_homes(self, data: HomeData) -> tuple[Estimate, Estimate]:
+    def estimate_with_homes(self, data: HomeData) -> tuple[HomeEstimate, HomeEstimate]:
         """Homes by the bundled model, and work places. A place that is the home is not the work place."""
         from hometown.homes.methods.ranker.estimate import rank_homes_and_work
 

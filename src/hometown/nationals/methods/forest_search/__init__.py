@@ -1,1 +1,0 @@
-"""The paper's forest search as a method. `nationals/published.py` holds the search itself."""
