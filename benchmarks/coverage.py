@@ -21,7 +21,6 @@ import logging
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -32,12 +31,15 @@ import shapely
 from measure import SHARED, print_table
 
 import hometown
+from hometown.core.metrics import Z_95, wilson_interval
 from hometown.simulate.distortions import DISTORTIONS, KnownCorpus, zone_level, zone_of
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
 from hometown.simulate.town import simulate_town
 
 LEAST_COVERAGE = 0.9
+# Beside the interval that a run could give if it knew every account's truth. A wider one is of no use.
+MOST_WIDENING = 4
 DAY = pl.col("local_time").dt.date()
 # Zones with a smaller share of the accounts, such as a park, are measured in benchmarks/counting.py.
 LEAST_SHARE = 0.01
@@ -48,13 +50,14 @@ OF_POINTS = {"crop_to_box", "tag_the_town", "round_points", "blur_points", "add_
 
 
 class Statistic(NamedTuple):
-    """What to plant, how to count it, and what is true. Figures are matched by the truth's other columns."""
+    """What to plant, how to count it, and what is true.
+
+    The truth has the keys of the figures, the `truth`, and the number of accounts that each is `of`.
+    """
 
     plant: Callable
     count: Callable
     truth: Callable
-    widest: float
-    """A median interval that is wider is of no use. For a mean, this is a part of the overall mean."""
 
 
 def unchanged(corpus, rng):
@@ -74,7 +77,7 @@ def figures(table, column, *keys):
 
 def true_shares(corpus, accounts=None):
     accounts = corpus.accounts.drop_nulls("zone") if accounts is None else accounts
-    shares = accounts["zone"].value_counts(normalize=True, name="truth")
+    shares = accounts["zone"].value_counts(normalize=True, name="truth").with_columns(of=accounts.height)
     return shares.join(residents(corpus), on="zone", how="semi")
 
 
@@ -106,7 +109,7 @@ def with_topic(chance_by_zone, corpus, rng, *, of_posts=False):
 
 def true_rates(column, corpus):
     members = corpus.posts.filter(column)["user"].unique().implode()
-    return residents(corpus).group_by("zone").agg(truth=pl.col("user").is_in(members).mean())
+    return residents(corpus).group_by("zone").agg(truth=pl.col("user").is_in(members).mean(), of=pl.len())
 
 
 def with_holidays(corpus, rng):
@@ -135,7 +138,7 @@ def true_flows(corpus, pairs, of):
     origins = origins.select("user", origin="zone", whole=pl.len().over("zone"))
     pairs = pairs.filter(pl.col("destination").is_in(residents(corpus)["zone"].implode())).unique()
     cells = pairs.join(origins, on="user").group_by("origin", "destination")
-    return cells.agg(truth=pl.len() / pl.col("whole").first())
+    return cells.agg(truth=pl.len() / pl.col("whole").first(), of=pl.col("whole").first())
 
 
 def true_visits(corpus, *, own_zone):
@@ -162,6 +165,11 @@ def with_storm(corpus, rng):
     return replace(corpus, posts=with_evacuation(corpus.posts, leavers, corpus.event, days=7, seed=seed))
 
 
+def true_displacement(corpus):
+    days = corpus.posts.filter(corpus.event <= DAY).group_by(period=DAY.cast(pl.String))
+    return days.agg(truth=0.3, of=pl.col("user").n_unique())
+
+
 def displaced(run, corpus):
     table = run(hometown.displacement, event=corpus.event).filter(zone="(all)")
     usual = pl.col("usual_share")
@@ -184,44 +192,42 @@ def visited(run, corpus):
 
 def moved_house(run, corpus):
     table = run(hometown.flows, kind="moves", event=corpus.event, margins=True)
+    if table.is_empty():  # the run warns of this, and names the cause
+        raise hometown.InputError("Too few accounts have a clear home both before and after.")
     return figures(table.filter(destination="(moved)"), "share", "origin")
 
 
 STATISTICS = {
-    "share": Statistic(unchanged, counted("share"), true_shares, 0.2),
-    "by month": Statistic(unchanged, counted("share", per="month"), true_shares_by_month, 0.2),
+    "share": Statistic(unchanged, counted("share"), true_shares),
+    "by month": Statistic(unchanged, counted("share", per="month"), true_shares_by_month),
     "rate": Statistic(
         partial(with_topic, lambda level: (0.8 * level - 0.2).clip(0)),
         counted("rate", matching="qqflu"),
         partial(true_rates, "matches"),
-        0.4,
     ),
     "rate of any post": Statistic(
         partial(with_topic, lambda level: 0.01 + 0.02 * level, of_posts=True),
         counted("rate", matching="qqflu"),
         partial(true_rates, "matches"),
-        0.4,
     ),
     "mean": Statistic(
         unchanged,
         counted("mean", mean="value"),
-        lambda corpus: residents(corpus).group_by("zone").agg(truth=pl.col("value").mean()),
-        2,
+        lambda corpus: residents(corpus).group_by("zone").agg(truth=pl.col("value").mean(), of=pl.len()),
     ),
-    "trips": Statistic(with_holidays, visited, partial(true_rates, "on_island"), 0.4),
-    "visits": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=False), 0.4),
-    "own zone": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=True), 0.4),
-    "commutes": Statistic(with_post_zones, flows(), true_commutes, 0.4),
+    "trips": Statistic(with_holidays, visited, partial(true_rates, "on_island")),
+    "visits": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=False)),
+    "own zone": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=True)),
+    "commutes": Statistic(with_post_zones, flows(), true_commutes),
     "moves": Statistic(
-        with_movers, moved_house, lambda corpus: pl.DataFrame({"origin": "(all)", "truth": 0.1}), 0.4
+        with_movers,
+        moved_house,
+        lambda corpus: pl.DataFrame({"origin": "(all)", "truth": 0.1, "of": corpus.accounts.height}),
     ),
     "displaced": Statistic(
         with_storm,
         displaced,
-        lambda corpus: pl.DataFrame(
-            {"period": [str(corpus.event + timedelta(day)) for day in range(7)], "truth": 0.3}
-        ),
-        0.5,
+        true_displacement,
     ),
 }
 
@@ -283,7 +289,7 @@ def write_zones(zones, path):
 
 
 class Cell(NamedTuple):
-    """Bias and width are in the figure's own units, and for a mean as parts of the overall mean."""
+    """Bias and width are in the figure's own units, and for a mean in standard deviations of the values."""
 
     bias: float = np.nan
     coverage: float = np.nan
@@ -304,11 +310,12 @@ class Cell(NamedTuple):
 
 def measure_cell(population, distortions, name, *, runs, seed=0):
     """One statistic under some distortions, which are applied in their order."""
-    statistic, rng = STATISTICS[name], np.random.default_rng(seed)
+    statistic, rng = STATISTICS[name], np.random.default_rng([seed, 1])
     corpus = statistic.plant(population.corpus, rng)
     for distortion in distortions:
         corpus = DISTORTIONS[distortion](corpus, rng)
     truth, tables, refusals = statistic.truth(corpus), [], []
+    keys = truth.drop("truth", "of").columns
     part = population.sample / population.corpus.accounts.height
     with tempfile.TemporaryDirectory() as folder:
         write_zones(corpus.zones, zones := Path(folder, "zones.geojson"))
@@ -316,21 +323,20 @@ def measure_cell(population, distortions, name, *, runs, seed=0):
             sample = corpus.accounts.filter(rng.random(corpus.accounts.height) < part)
             run = partial(run_on, corpus.posts, sample, zones=zones, **population.options)
             try:
-                tables.append(statistic.count(run, corpus).join(truth, on=truth.drop("truth").columns))
+                tables.append(statistic.count(run, corpus).join(truth, on=keys))
             except hometown.InputError as error:
                 refusals.append(str(error))
     if not tables:
         return Cell(refusal=refusals[0])
     scored = pl.concat(tables).drop_nulls("low")
-    if scored.is_empty():
-        return Cell(coverage=0)
-    unit = corpus.accounts["value"].mean() if name == "mean" else 1
-    errors = scored.group_by(truth.drop("truth").columns).agg(
-        error=(pl.col("found") - pl.col("truth")).mean()
-    )
+    unit = corpus.accounts["value"].std() if name == "mean" else 1
+    errors = scored.group_by(keys).agg(error=(pl.col("found") - pl.col("truth")).mean())
     coverage = scored.select(pl.col("truth").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9).mean())
-    width = (scored["high"] - scored["low"]).median() / unit
-    return Cell((errors["error"].abs().mean() or 0) / unit, coverage.item(), width, width <= statistic.widest)
+    widths, accounts = (scored["high"] - scored["low"]).to_numpy() / unit, part * scored["of"].to_numpy()
+    low, high = wilson_interval(scored["truth"].clip(0, 1) * accounts, accounts)
+    plain = 2 * Z_95 / accounts**0.5 if name == "mean" else high - low
+    bias, is_useful = (errors["error"].abs().mean() or 0) / unit, np.median(widths / plain) <= MOST_WIDENING
+    return Cell(bias, coverage.item(), np.median(widths), is_useful)
 
 
 def run_on(posts, accounts, function, **options):

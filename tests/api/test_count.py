@@ -91,8 +91,8 @@ def test_visit_dates_choose_visitors_and_leave_homes_to_all_posts(world):
         for user in world.settle(zone, 8):
             world.stay(user, SAN_JUAN, trip)
     options = {"zones": world.zones(["march", "april"]), "visited": (-67.3, 17.9, -65.2, 18.6)}
-    assert_counts(exact_count(world.posts(), **options, visited_start="2016-04-01"), {"april": 8})
-    assert_counts(exact_count(world.posts(), **options, visited_end="2016-03-11"), {"march": 8})
+    assert_counts(exact_count(world.posts(), **options, visited_start="2016-04-01"), {"april": 8, "march": 0})
+    assert_counts(exact_count(world.posts(), **options, visited_end="2016-03-11"), {"march": 8, "april": 0})
 
 
 def test_those_who_live_in_a_visited_part_of_town_keep_their_homes(world):
@@ -133,7 +133,7 @@ def test_a_place_tag_inside_the_region_is_a_visit_but_a_country_tag_is_not(world
         [(user, *boxes[zone]) for zone in boxes for user in users[zone]], columns, orient="row"
     )
     posts = pl.concat([world.posts(), tags.with_columns(time=world.posts()["time"].head(16))], how="diagonal")
-    assert_counts(exact_count(posts, zones=world.zones(["a", "b"]), visited=PUERTO_RICO), {"a": 8})
+    assert_counts(exact_count(posts, zones=world.zones(["a", "b"]), visited=PUERTO_RICO), {"a": 8, "b": 0})
 
 
 def test_only_takes_a_list_a_table_or_the_nationals(world, tmp_path):

@@ -154,6 +154,12 @@ def test_a_holiday_weeks_later_is_no_finding_about_the_event(world, plain_homes,
     assert f"In the first 4 weeks from {EVENT}, no day had clearly more accounts away" in caplog.text
 
 
+def test_other_accounts_after_the_event_are_refused(world, plain_homes):
+    world.settle(0, 30, BEFORE), world.settle(0, 30, AFTER)
+    with pytest.raises(hometown.InputError, match="same accounts on both sides"):
+        hometown.displacement(world.posts(), zones=world.zones(["West"]), event=EVENT)
+
+
 def test_a_few_days_before_the_event_cannot_tell_what_is_usual(world, storm):
     with pytest.raises(hometown.InputError, match="takes 7 days before `event`"):
         hometown.displacement(world.posts(), **storm, start="2016-01-25")

@@ -1,6 +1,7 @@
 import re
 from datetime import date, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 import shapely
@@ -10,9 +11,12 @@ from polars.testing import assert_frame_equal
 from small_world import World
 
 import hometown
+from hometown.core import partitions
+from hometown.core.partitions import in_memory
+from hometown.counts.statistics.moves import find_moves
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.movement import choose_accounts, with_moves
-from hometown.simulate.town import simulate_town
+from hometown.simulate.town import island_geojson, simulate_town, with_trips
 
 EVENT, BEFORE, AFTER = "2016-01-31", range(0, 30, 2), range(30, 60, 2)
 ISLAND = 60  # a zone 300 km to the east
@@ -160,6 +164,61 @@ def test_another_likeliest_place_is_not_a_move(world, plain_homes, old_days, new
         world.stay(user, world.point(1), new_days)
     table = hometown.flows(world.posts(), zones=world.zones(["West", "East"]), kind="moves", event=EVENT)
     assert list(cells(table)) == [("West", "West")]
+
+
+@pytest.mark.parametrize(
+    ("old_days", "new_days"),
+    [(range(0, 30, 2), range(3, 60, 3)), (range(0, 60, 3), range(30, 60, 2))],
+    ids=["the new place was always used", "the old place is kept"],
+)
+def test_a_move_needs_both_giving_up_and_taking_up(world, old_days, new_days):
+    for user in world.settle(0, 1, old_days):
+        world.stay(user, world.point(1), new_days)
+        world.stay(user, world.point(2), range(60))
+    posts = world.posts().with_columns(local_time=pl.col("time").dt.replace_time_zone(None), bot=False)
+    old, new = (
+        pl.DataFrame(
+            [(user, *world.point(zone), zone, 1.0, 1.0)],
+            ["user", "lat", "lon", "key", "probability", "certainty"],
+            orient="row",
+        )
+        for zone in (0, 1)
+    )
+    assert find_moves(in_memory(posts), old, new, date(2016, 1, 31)).is_empty()
+
+
+def test_visits_to_the_island_have_one_answer_and_it_holds(tmp_path):
+    zones, island, covered = tmp_path / "zones.geojson", tmp_path / "island.geojson", []
+    island.write_text(island_geojson())
+    for seed in range(3):
+        town = simulate_town(3_000, seed=seed)
+        zones.write_text(town.districts_geojson())
+        posts = with_trips(simulate_geotags(town.homes, seed=seed), town, seed=seed)
+        options = {
+            "source": posts.select("user", "lat", "lon", time="local_time"),
+            "zones": zones,
+            "times": "local",
+        }
+        counted = hometown.count(**options, visited=island).select("zone", "accounts", "^rate.*$")
+        flowed = hometown.flows(**options, kind="visits", destinations=island).drop_nulls("share")
+        flowed = flowed.select("origin", "accounts", "^share.*$")
+        assert flowed.height >= 11
+        assert set(flowed.rows()) <= set(counted.rows())
+        _, _, share, low, high = flowed.filter(origin="Harbourside").row(0)
+        covered.append((share, low < 0.48 < high))
+    assert np.mean(covered, axis=0) == pytest.approx((0.48, 1), abs=0.035)
+
+
+@pytest.mark.parametrize("kind", ["work", "visits"])
+def test_batches_give_the_same_table(kind, monkeypatch):
+    posts = simulate_geotags(simulate_town(500, seed=1).homes, seed=1).select(
+        "user", "lat", "lon", time="local_time"
+    )
+    options = {"zones": "h3:6", "kind": kind, "times": "local", "margins": True}
+    together = hometown.flows(posts, **options)
+    monkeypatch.setattr(partitions, "BATCH_ROWS", 300)
+    assert together.height > 30
+    assert_frame_equal(hometown.flows(posts, **options), together)
 
 
 @pytest.mark.parametrize("share", [0, 0.1])

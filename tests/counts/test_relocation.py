@@ -1,16 +1,11 @@
-"""Shares by period move only if people do. The towns are simulated."""
+"""Shares by period move only if people do, or the accounts change. The towns are simulated."""
 
-from datetime import date, datetime
+from datetime import datetime
 
-import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import hometown
-from hometown.counts.aggregate import zone_cells
-from hometown.counts.cohort import Cohort
-from hometown.counts.periods import CalendarPeriod
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.town import simulate_town
 
@@ -96,24 +91,28 @@ def test_groups_and_means_follow_the_same_moves(half_seen):
     assert half_seen(mean="score")["mean"].to_list() == pytest.approx([0.5, 0])
 
 
-def test_summing_only_the_movers_again_gives_each_periods_whole_sums():
-    rng = np.random.default_rng(0)
+def replaced(world, earlier, later):
+    """Zones a and b have these accounts in 2016, and others three years later."""
+    for year, sizes in ((0, earlier), (3, later)):
+        for zone, people in enumerate(sizes):
+            for user in world.settle(zone, people, days=[]):
+                world.stay(user, world.point(zone), [366 * year + len(world._rows) % 300])
+    return world.posts()
 
-    def places(users):
-        key = rng.integers(6, size=len(users))
-        columns = {
-            "lat": 5.0 * (key // 3),
-            "lon": key / 100,
-            "key": key,
-            "probability": rng.random(len(users)),
-        }
-        return pl.DataFrame({"user": users, **columns, "is_evidence": True})
 
-    cohort = Cohort.of(places(range(200)), places(range(40)).with_columns(first=0, last=20), by_city=True)
-    for month in (1, 2):
-        period = CalendarPeriod("", date(1970, month, 1), date(1970, month + 1, 1))
-        quick, whole = cohort.cells(period), zone_cells(cohort.assignment(period))
-        assert_frame_equal(
-            quick.drop("design_effect").sort("key"), whole.drop("design_effect").sort("key"), abs_tol=0.01
-        )
-        assert quick["accounts"].sum() == pytest.approx(200, abs=0.01)
+def test_unrelated_samples_keep_their_own_shares_even_with_one_day_each(world):
+    posts = replaced(world, [30, 70], [5, 95])
+    table = hometown.count(
+        posts, zones=world.zones("ab"), per="year", homes=posts.unique("user").drop("time")
+    )
+    assert table.filter(zone="a").select("period", "share").rows() == [("2016", 0.3), ("2019", 0.05)]
+
+
+def test_those_who_leave_the_corpus_stop_counting_and_those_who_skip_a_month_do_not(world, plain_homes):
+    world.settle(0, 40, days=range(0, 182, 2))
+    world.settle(1, 30, days=range(0, 60, 2))
+    world.settle(1, 10, days=[5, 170])
+    world.settle(2, 20, days=range(122, 182, 2))
+    table = hometown.count(world.posts(), zones=world.zones("abc"), per="month")
+    assert table.filter(zone="b")["accounts"].to_list() == [40, 40, 10, 10, 10, 10]
+    assert table.filter(zone="c")["period"].to_list() == ["2016-05", "2016-06"]

@@ -1,5 +1,7 @@
 """`--matching` and `--mean`."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pytest
@@ -11,10 +13,68 @@ from hometown.core.partitions import in_memory
 from hometown.counts.topics import Topic
 
 
+def hidden(pattern, posts):
+    return Topic(pattern).hidden_in(in_memory(posts.with_row_index("user")), matching=1, others=1).table()
+
+
+def matches(pattern, texts):
+    return pl.DataFrame({"text": texts}).select(Topic.of(pattern).matches()).to_series().to_list()
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        ["aşı", "AŞI", "as\u0327ı"],
+        ["istanbul", "İstanbul", "İSTANBUL", "İstanbul".lower()],
+        ["covid-19", "ＣＯＶＩＤ－１９", "𝐂𝐎𝐕𝐈𝐃‑𝟏𝟗", "co\u00advid–19"],
+        ["can't", "can’t", "CAN´T", "can`t"],
+        ["straße", "STRASSE", "Straẞe"],
+        ["εμβόλιο", "ΕΜΒΟΛΙΟ"],
+        ["ёлка", "ЕЛКА"],
+        ["ワクチンが", "ﾜｸﾁﾝか\u3099"],
+        ["إنفلونزا", "انفلـونزَا"],
+        ["flu shot", "flu\u00a0shot", "FLU SHOT"],
+        ["백신", "\u1107\u1162\u11a8\u1109\u1175\u11ab"],
+    ],
+    ids=lambda spellings: ascii(spellings[0]),
+)
+def test_a_word_is_found_however_it_or_the_pattern_was_typed(spellings):
+    texts = [f"so {spelling} it is" for spelling in spellings]
+    for pattern in spellings:
+        assert matches(rf"\b{pattern}\b", [*texts, "so it is"]) == [True] * len(texts) + [False]
+        assert hidden(pattern, pl.DataFrame({"text": texts}))["text"].to_list() == ["so   it is"] * len(texts)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "found", "passed_over"),
+    [
+        (r"\bnöd\b", "NÖD", "nod"),
+        ("año", "AÑO", "ano"),
+        ("flu shot", "flu \n shot", "flushot"),
+        ("flu ?shot", "flushot", "flu-shot"),
+        ("^groß?$", "gro", "gros"),
+        ("^[а-яё]+$", "Ёлка", "elka"),
+        ("[ı]x", "IX", "ax"),
+        ("何？", "何?", "何"),
+        (r"a\Wb", "a-b", "axb"),
+        (re.compile("flu | fever  # or both", re.VERBOSE), "fever", "both"),
+        (re.compile("^flu", re.MULTILINE), "oh\nFLU", "oh flu"),
+    ],
+)
+def test_a_pattern_keeps_its_meaning(pattern, found, passed_over):
+    assert matches(pattern, [found, passed_over]) == [True, False]
+
+
+@pytest.mark.parametrize("pattern", [["flu", "fever"], b"flu", re.compile(b"flu"), 19])
+def test_what_is_not_one_pattern_is_a_type_error(world, pattern):
+    with pytest.raises(TypeError, match="one regular expression"):
+        hometown.count(pl.DataFrame(), zones="h3:3", matching=pattern)
+
+
 def test_whole_matching_words_are_masked_and_with_a_handle_the_mentions():
     texts = ["Got my #Vaccination in Leeds @kim", "thanks @NHSvaccines", "東京でワクチン接種", None]
     posts = pl.DataFrame({"text": texts, "mentions": [["1"]] * 4, "reply_to": "1"})
-    masked = Topic("vaccin|ワクチン").hidden_in(in_memory(posts)).table()
+    masked = hidden("vaccin|ワクチン", posts)
     assert masked["text"].to_list() == ["Got my   in Leeds @kim", "thanks", "東京で 接種", None]
     assert masked["reply_to"].to_list() == ["1", None, "1", "1"]
     assert masked["mentions"].to_list() == [["1"], None, ["1"], ["1"]]
@@ -26,7 +86,7 @@ def test_words_that_go_with_the_topic_are_masked_in_its_posts_alone():
         + ["y'all go home now", "y'all go out", "so long y'all"] * 9
         + ["atlanta"]
     )
-    masked = Topic("hawks").hidden_in(in_memory(pl.DataFrame({"text": texts}))).table()["text"]
+    masked = hidden("hawks", pl.DataFrame({"text": texts}))["text"]
     assert (masked[0], masked[-1]) == ("Go   , y'all", "atlanta")
 
 
@@ -88,7 +148,7 @@ def test_a_rate_and_a_mean_weighted_to_the_census(world, moods, cli, tmp_path):
 def test_a_periods_rate_is_of_the_accounts_that_posted_in_it(world, moods):
     is_silent = pl.col("user").str.contains(r"-1[0-4]-") & (pl.col("time").dt.month() == 1)
     table = hometown.count(moods.filter(~is_silent), zones=world.zones("ab"), matching="flu", per="month")
-    assert table.select("period", "zone", "accounts", "all_accounts").rows() == [("2016-01", "a", 10, 15)]
+    assert table.filter(zone="a")["accounts", "all_accounts"].rows() == [(10, 15), (0, 20)]
 
 
 def test_a_corpus_selected_by_the_words_gets_no_total_of_people(world, moods, cli, tmp_path):

@@ -54,6 +54,6 @@ def displacement_table():
     )
 
 
-def publication(table, names, *, title="Title", min_count=5, **more):
+def publication(table, names, *, chart="map", title="Title", min_count=5, **more):
     zones = opened(names if isinstance(names, str) or hasattr(names, "geometry") else squares(names))
-    return Publication(table, zones, title, "Subtitle", "We counted.", "Caveat.", min_count, **more)
+    return Publication(table, chart, zones, title, "Subtitle", "We counted.", "Caveat.", min_count, **more)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from report.publications import with_intervals
 
-from hometown.report.changes import change_sentence, tables_over_time
+from hometown.report.charts.map import change_sentence, tables_over_time
 from hometown.report.colours import classes_of
 
 QUARTERS = ["Q1", "Q2", "Q3", "Q4"]

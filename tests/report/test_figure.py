@@ -20,13 +20,13 @@ from report.publications import (
 
 import hometown
 from hometown.report.canvas import Marks, letters_without_font
-from hometown.report.charts import draw_ranking
+from hometown.report.charts.map import draw_ranking
 from hometown.report.colours import WITHHELD, classes_of
 from hometown.report.outputs import publish
 
 NAMES = ["A", MARKUP, "B", "Hideout"]
 COUNT = count_table({"A": 50, MARKUP: 30, "B": 15, "(small zones)": 5})
-KINDS = {"count": COUNT, "flows": flows_table(), "displacement": displacement_table()}
+KINDS = {"map": COUNT, "matrix": flows_table(), "curves": displacement_table()}
 
 
 def texts_of(path):
@@ -39,7 +39,7 @@ def marks_of(ax):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_kind_is_written_in_every_format_and_again_the_same(kind, tmp_path):
-    published = publication(KINDS[kind], NAMES, title=MARKUP + "\x07", event=EVENT)
+    published = publication(KINDS[kind], NAMES, chart=kind, title=MARKUP + "\x07", event=EVENT)
     for name in ("a.png", "a.svg", "a.pdf", "b.svg", "b.pdf"):
         publish(published, tmp_path / name)
     assert struct.unpack(">4s12xII", (tmp_path / "a.png").read_bytes()[:24]) == (b"\x89PNG", 2400, 1350)
@@ -52,7 +52,9 @@ def test_every_kind_is_written_in_every_format_and_again_the_same(kind, tmp_path
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("suffix", [".png", ".html"])
 def test_an_empty_table_is_still_drawn(kind, suffix, tmp_path):
-    publish(publication(KINDS[kind].clear(), NAMES, event=EVENT), path := tmp_path / f"empty{suffix}")
+    publish(
+        publication(KINDS[kind].clear(), NAMES, chart=kind, event=EVENT), path := tmp_path / f"empty{suffix}"
+    )
     assert path.stat().st_size > 5_000
 
 
@@ -160,7 +162,7 @@ def test_a_matrix_leaves_out_margins_and_sets_those_who_stay_apart():
 def test_a_zone_gets_a_curve_only_if_most_periods_have_a_share(shares, is_drawn, tmp_path):
     has_share = (pl.col("zone") == "(all)") | (pl.int_range(pl.len()).over("zone") < shares)
     table = displacement_table().with_columns(pl.when(has_share).then("share"))
-    publish(publication(table, NAMES), tmp_path / "curves.svg")
+    publish(publication(table, NAMES, chart="curves"), tmp_path / "curves.svg")
     assert ("A" in texts_of(tmp_path / "curves.svg")) == is_drawn
 
 

@@ -20,8 +20,8 @@ from report.publications import (
 )
 
 import hometown
+from hometown.report.figure import report_html
 from hometown.report.outputs import publish
-from hometown.report.sections import report_html
 
 NAMES = ["Alpha", MARKUP, "Gamma", "São Bento", *(f"Ward {number}" for number in range(36))]
 COUNT = count_table({"Alpha": 50, MARKUP: 100, "Gamma": 15, "(small zones)": 35})
@@ -33,8 +33,8 @@ PAGES = {
         NAMES,
         periods=MONTHS,
     ),
-    "flows": publication(flows_table(), ["A", "B"]),
-    "displacement": publication(displacement_table(), ["A", "B"], event=EVENT),
+    "flows": publication(flows_table(), ["A", "B"], chart="matrix"),
+    "displacement": publication(displacement_table(), ["A", "B"], chart="curves", event=EVENT),
 }
 
 

@@ -1,7 +1,6 @@
 import polars as pl
 
-from hometown.report.tables import as_cells
-from hometown.report.wording import number, percent
+from hometown.report.tables import as_cells, number, percent
 
 
 def test_zero_has_no_sign():

@@ -1,5 +1,7 @@
 """`count`, from posts to a publishable table, map and report; and the two private steps that it rests on."""
 
+import re
+from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack, cast
@@ -11,26 +13,26 @@ from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.errors import InputError, OptionError
 from hometown.core.files import check_output
 from hometown.core.frames import is_path, like_source
+from hometown.core.messages import finding, warn
 from hometown.core.models import ModelSource
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.counts.assign import assign, whole_distributions
-from hometown.counts.counting import run_count
-from hometown.counts.disclosure import check_min_count
-from hometown.counts.estimators import ByHomes, GivenHomes, choose_estimator
-from hometown.counts.filters import read_members
+from hometown.counts.assignment import Assignment
+from hometown.counts.census import census_file, census_property, read_census
+from hometown.counts.destinations import Destinations
+from hometown.counts.locators import ByHomes, GivenHomes, Locator, choose_locator
 from hometown.counts.periods import SPANS
-from hometown.counts.plan import CountPlan
-from hometown.counts.population import census_file, census_property, read_census
-from hometown.counts.rows import OUTSIDE
+from hometown.counts.publisher import Publisher
+from hometown.counts.run import Request, read_members, with_labels
+from hometown.counts.statistics.residents import Question, count_residents
 from hometown.counts.topics import Topic
-from hometown.counts.visited import Visit
 from hometown.homes.method import FIELDS, HomeData, HomeMethod, require_exact_points
 from hometown.homes.task import HomesTask
 from hometown.io.posts.authors import author_lists
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.zones import Zones, open_zones
 from hometown.io.zones.files import split_layer
-from hometown.report.outputs import OUTPUTS, PAGES, count_publication, publish, write_report
+from hometown.report.outputs import OUTPUTS, PAGES, publish, write_report
+from hometown.report.publication import Publication
 
 CountOutput = Annotated[FilePath, Written(OUTPUTS)]
 
@@ -49,7 +51,7 @@ def count(
     homes: OneSource | None = None,
     zone_id: str | None = None,
     population: OneSource | None = None,
-    matching: str | None = None,
+    matching: str | re.Pattern[str] | None = None,
     mean: str | None = None,
     visited: OneSource | None = None,
     visited_start: str | date | None = None,
@@ -78,14 +80,14 @@ def count(
         zone_id: The property that names zones. Features that share a value are merged.
         population: The census: a property of the zones, or a table as FILE or FILE:COLUMN, which is joined on
             their ids or names.
-        matching: Count the accounts with a post that matches this regular expression, in any letter case.
+        matching: Count the accounts with a post that matches this regular expression, however it was typed.
         mean: A numeric column of the posts to average by zone. Each account counts once.
         visited: Count the accounts that posted in this region: polygons, or a box as W,S,E,N.
         visited_start: The first day on which a post there counts.
         visited_end: The last such day.
         only: Count these accounts: a list of ids, a table with a user column, or a table of nationals.
         all_authors: Also count the collected accounts that lack a timeline.
-        per: Count each period. An account changes zone only if its posts show a move.
+        per: Count each period's accounts. One changes zone only if its posts show a move.
         min_count: Round counts to a multiple of this, and withhold smaller ones. 0 is exact, and private.
         known: By areas: homes to train on, as a table of user, lat, lon.
         weather: By areas: weather records.
@@ -104,13 +106,12 @@ def count(
     """
     if per not in (None, *SPANS):
         raise OptionError(f"--per must be one of {', '.join(SPANS)}.")
-    check_min_count(min_count)
     if mean in ("user", "lat", "lon"):
         raise InputError(f"--mean cannot be {mean}, which would tell who or where the accounts are.")
     if visited is None and (visited_start or visited_end):
         raise InputError("--visited-from and --visited-to need a --visited region.")
     spare_inputs([output, report], source, [zones, visited], population)
-    estimator = choose_estimator(
+    locator = choose_locator(
         reading,
         by=by,
         method=method,
@@ -121,28 +122,20 @@ def count(
         stations=stations,
     )
     days = visit_days(visited_start, visited_end)
-    opened = choose_zones(zones, zone_id, census_property(population), encoding=reading.get("encoding"))
-    plan = CountPlan(
-        opened,
-        estimator,
-        min_count,
-        reading,
-        visit=None if visited is None else Visit.read(visited, *days, encoding=reading.get("encoding")),
-        members=None if only is None else read_members(only, reading),
-        topic=None if matching is None else Topic(matching),
+    topic, encoding = None if matching is None else Topic.of(matching), reading.get("encoding")
+    opened = choose_zones(zones, zone_id, census_property(population), encoding=encoding)
+    question = Question(
+        make_request(source, opened, locator, min_count, only, all_authors, title, reading),
+        visit=None if visited is None else Destinations.of_region(visited, *days, encoding=encoding),
+        topic=topic,
         mean=mean,
         census=read_census(opened, population, reading),
         per=per,
-        all_authors=all_authors,
     )
-    result = run_count(source, plan)
-    if output:
-        publish(count_publication(result, title), Path(output))
-    if report:
-        write_report(count_publication(result, title), Path(report))
+    table = published(count_residents(question), output, report, tell=finding)
     if is_path(zones):
-        return like_source(result.table(), source)
-    return _with_geometry(result.keyed_table(), plan.zones, zones.crs)
+        return like_source(table.drop("key"), source)
+    return _with_geometry(table, opened, zones.crs)
 
 
 @public()
@@ -222,7 +215,7 @@ def assign_zones(
     """
     are_homes = "probability" in getattr(source, "columns", ()) and "time" not in source.columns
     given = source if are_homes else None
-    estimator = choose_estimator(
+    locator = choose_locator(
         reading,
         by=by,
         method=method,
@@ -233,18 +226,45 @@ def assign_zones(
         stations=stations,
     )
     opened = choose_zones(zones, zone_id, encoding=reading.get("encoding"))
-    if isinstance(estimator, GivenHomes):
-        places = estimator.locate_all(opened)
+    if isinstance(locator, GivenHomes):
+        places = locator.locate_all(opened)
     else:
-        with open_corpus(source, estimator.fields, reading) as corpus:
-            estimator.check(corpus)
-            places = estimator.locate(corpus, opened).places
-    assigned = whole_distributions(assign(places, by_city=estimator.by_city))
-    names = opened.listing(assigned["key"]).select("key", "zone")
-    table = assigned.join(names, on="key", how="left").select(
-        "user", pl.col("zone").fill_null(OUTSIDE), "probability"
-    )
+        with open_corpus(source, locator.fields, reading) as corpus:
+            locator.check(corpus)
+            places = locator.locate(corpus, opened).places
+    assigned = Assignment.of(places, by_city=locator.by_city).written_out()
+    table = with_labels(assigned, opened, "zone").select("user", "zone", "probability")
     return like_source(table.sort("user", "probability", "zone", descending=[False, True, False]), source)
+
+
+def make_request(
+    source: Source,
+    zones: Zones,
+    locator: Locator,
+    min_count: float,
+    only: Source,
+    all_authors: bool,
+    title: str | None,
+    reading: ReadOptions,
+) -> Request:
+    """The options that all statistics share, checked before any work."""
+    members = None if only is None else read_members(only, reading)
+    return Request(source, zones, locator, Publisher(min_count), reading, members, all_authors, title)
+
+
+def published(
+    publication: Publication, output: FilePath | None, report: FilePath | None, *, tell: Callable[[str], None]
+) -> pl.DataFrame:
+    """Tell the findings, write the files, and give the table."""
+    for sentence in publication.findings:
+        tell(sentence)
+    if publication.advice:
+        warn(publication.advice)
+    if output:
+        publish(publication, Path(output))
+    if report:
+        write_report(publication, Path(report))
+    return publication.table
 
 
 def choose_zones(

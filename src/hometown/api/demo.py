@@ -1,32 +1,33 @@
 """`demo`: a whole study on a simulated town, with the truth beside it."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from hometown.api import datasets, demo_movement
+from hometown.api import datasets
+from hometown.api.count import count
 from hometown.api.homes import find_homes
 from hometown.api.keywords import public
+from hometown.api.movement import displacement, flows
 from hometown.api.read import read_posts
 from hometown.core.errors import InputError
 from hometown.core.files import write_table, write_text
 from hometown.core.geo import distance_m
-from hometown.core.options import FilePath, ReadOptions, check_whole
-from hometown.counts.counting import CountResult, run_count
-from hometown.counts.estimators import choose_estimator
-from hometown.counts.plan import CountPlan
-from hometown.counts.population import read_census
-from hometown.counts.rows import SMALL_ZONES
-from hometown.counts.visited import Visit
+from hometown.core.options import FilePath, check_whole
+from hometown.counts.assignment import POOLED
+from hometown.counts.run import LABELS
 from hometown.homes.labels import HIT_M
-from hometown.io.zones import open_zones
-from hometown.report.outputs import count_publication, publish
 from hometown.simulate.geotags import simulate_geotags
+from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
 from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
 
 _PEOPLE = 3_000
 _CONFIDENT = 0.8
+_STORM_DAY, _MOVING_DAY = date(2016, 4, 18), date(2016, 5, 15)
+_COAST = ("Harbourside", "Saltmarsh", "Lighthouse")
 _FILES = {
     "posts.parquet": "the geotagged posts",
     "known.csv": "the true homes",
@@ -36,7 +37,10 @@ _FILES = {
     "map.png": "the same, as a figure",
     "report.html": "the same, as a report",
     "visitors.html": "the report on those who visited the island",
-    **demo_movement.FILES,
+    "storm.parquet": f"the posts, if 40% of the coast had fled for a week on {_STORM_DAY}",
+    "moves.parquet": f"the posts, if a tenth of the town had moved house on {_MOVING_DAY}",
+    "commuting.html": "the report on where the accounts work",
+    "storm.html": "the report on who was away in the storm",
     **datasets.FILES,
 }
 _README = "README.txt"
@@ -87,17 +91,18 @@ def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
     guesses = _scored_guesses(posts, known)
     confident = guesses.filter(pl.col("probability") >= _CONFIDENT)
 
-    zones = open_zones(folder / "zones.geojson", zone_id=None, population="population")
-    census = read_census(zones, "population", {})
-    island = Visit.read(folder / "island.geojson", None, None)
-    residents, visitors = (
-        run_count(posts, CountPlan(zones, choose_estimator({}), 5, ReadOptions(), visit, census=census))
-        for visit in (None, island)
+    zones, title = folder / "zones.geojson", "Where the accounts of a simulated town live"
+    counted = partial(count, posts, zones=zones, population="population")
+    residents = counted(output=folder / "map.png", report=folder / "report.html", title=title)
+    write_table(residents, folder / "counts.csv", private=False)
+    title = "Where a simulated island's visitors live"
+    visitors = counted(visited=folder / "island.geojson", report=folder / "visitors.html", title=title)
+    title = "Where the accounts of a simulated town work"
+    flows(posts, zones=zones, report=folder / "commuting.html", title=title)
+    title = "Who fled a simulated storm"
+    displacement(
+        folder / "storm.parquet", zones=zones, event=_STORM_DAY, report=folder / "storm.html", title=title
     )
-    for name in ("counts.csv", "map.png", "report.html"):
-        publish(count_publication(residents, "Where the accounts of a simulated town live"), folder / name)
-    publish(count_publication(visitors, "Where a simulated island's visitors live"), folder / "visitors.html")
-    demo_movement.write_reports(folder)
     return Demo(
         report=folder / "report.html",
         accounts=posts["user"].n_unique(),
@@ -128,7 +133,7 @@ def _claim(folder: Path) -> None:
 def _write_inputs(town: Town, folder: Path, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     simulated = with_trips(simulate_geotags(town.homes, seed=seed), town, seed=seed)
     posts = _in_utc(simulated)
-    for name, changed in demo_movement.changed_posts(simulated, town, seed).items():
+    for name, changed in _changed_posts(simulated, town, seed).items():
         write_table(_in_utc(changed), folder / name, private=True)
     posts_at_home = pl.col("user").is_in(simulated.filter("at_home")["user"].implode())
     known = town.homes.select("user", pl.when(posts_at_home).then(pl.col("lat", "lon")))
@@ -137,6 +142,17 @@ def _write_inputs(town: Town, folder: Path, seed: int) -> tuple[pl.DataFrame, pl
     write_text(town.districts_geojson(), folder / "zones.geojson", private=False)
     write_text(island_geojson(), folder / "island.geojson", private=False)
     return posts, known
+
+
+def _changed_posts(posts: pl.DataFrame, town: Town, seed: int) -> dict[str, pl.DataFrame]:
+    """By file name, the town's posts with a change planted in them."""
+    evacuees = choose_accounts(town.homes.filter(pl.col("district").is_in(_COAST))["user"], 0.4, seed=seed)
+    spring = posts.filter(pl.col("local_time").dt.date() < _STORM_DAY + timedelta(weeks=3))
+    movers = choose_accounts(town.homes["user"], 0.1, seed=seed)
+    return {
+        "storm.parquet": with_evacuation(spring, evacuees, _STORM_DAY, days=7, seed=seed),
+        "moves.parquet": with_moves(posts, town.homes, movers, _MOVING_DAY, seed=seed),
+    }
 
 
 def _in_utc(simulated: pl.DataFrame) -> pl.DataFrame:
@@ -150,8 +166,8 @@ def _scored_guesses(posts: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return guesses.with_columns(hit=misses_m <= HIT_M)
 
 
-def _beside_truth(study: CountResult, homes: pl.DataFrame) -> pl.DataFrame:
+def _beside_truth(table: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:
     truth = homes["district"].alias("zone").value_counts(normalize=True, name="true_share")
-    table = study.table().drop_nulls("share").join(truth, on="zone", how="left", maintain_order="left")
-    pooled = pl.when(pl.col("zone") == SMALL_ZONES).then(1 - pl.col("true_share").sum()).otherwise(0)
+    table = table.drop_nulls("share").join(truth, on="zone", how="left", maintain_order="left")
+    pooled = pl.when(pl.col("zone") == LABELS[POOLED]).then(1 - pl.col("true_share").sum()).otherwise(0)
     return table.with_columns(pl.col("true_share").fill_null(pooled))

@@ -3,26 +3,22 @@
 import math
 from collections.abc import Mapping
 from datetime import date
-from pathlib import Path
 from typing import Annotated, Any, Literal, Unpack
 
-from hometown.api.count import choose_zones, parse_day, spare_inputs, visit_days
+from hometown.api.count import choose_zones, make_request, parse_day, published, spare_inputs, visit_days
 from hometown.api.keywords import public
 from hometown.core.errors import OptionError
 from hometown.core.files import TABLE_SUFFIXES
 from hometown.core.frames import like_source
-from hometown.core.messages import note, warn
+from hometown.core.messages import note
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.counts.disclosure import check_min_count
-from hometown.counts.estimators import choose_estimator
-from hometown.counts.filters import read_members
-from hometown.counts.movement.displacement import PERIOD_DAYS, run_displacement
-from hometown.counts.movement.flows import FlowKind, FlowsPlan, run_flows
-from hometown.counts.movement.study import Study
-from hometown.report.movement import displacement_publication, flows_publication
-from hometown.report.outputs import FIGURES, PAGES, publish, write_report
-from hometown.report.publication import Publication
+from hometown.counts.locators import choose_locator
+from hometown.counts.statistics.commuting import count_commutes
+from hometown.counts.statistics.displacement import PERIOD_DAYS, count_displaced
+from hometown.counts.statistics.moves import count_moves
+from hometown.counts.statistics.visits import count_visits
+from hometown.report.outputs import FIGURES, PAGES
 
 MovementOutput = Annotated[FilePath, Written((*TABLE_SUFFIXES, *FIGURES, ".html"))]
 
@@ -48,7 +44,7 @@ def flows(
     output: MovementOutput | None = None,
     report: Annotated[FilePath, Written(PAGES)] | None = None,
     title: str | None = None,
-    kind: FlowKind = "work",
+    kind: Literal["work", "visits", "moves"] = "work",
     destinations: OneSource | None = None,
     destination_id: str | None = None,
     visited_start: str | date | None = None,
@@ -120,10 +116,9 @@ def flows(
         homes,
     )
     _check_kind(kind, dict(zip(_TAKEN_BY, given, strict=True)))
-    check_min_count(min_count)
     first_day, last_day = visit_days(visited_start, visited_end)
     spare_inputs([output, report], source, [zones, destinations], None)
-    estimator = choose_estimator(
+    locator = choose_locator(
         reading,
         by=by,
         method=method,
@@ -133,27 +128,22 @@ def flows(
         weather=weather,
         stations=stations,
     )
-    members = None if only is None else read_members(only, reading)
-    plan = FlowsPlan(
-        Study(
-            choose_zones(zones, zone_id, encoding=reading.get("encoding")),
-            estimator,
-            min_count,
-            reading,
-            members,
-            all_authors,
-        ),
-        kind,
-        work_model=None if work_model is None else load_model(work_model, kind="work"),
-        places=None
-        if destinations is None
-        else choose_zones(destinations, destination_id, encoding=reading.get("encoding")),
-        first_day=first_day,
-        last_day=last_day,
-        event=parse_day(event, "--event"),
-    )
-    publication = flows_publication(run_flows(source, plan), title, margins=margins)
-    return _published(publication, source, output, report)
+    encoding, day = reading.get("encoding"), parse_day(event, "--event")
+    opened = choose_zones(zones, zone_id, encoding=encoding)
+    request = make_request(source, opened, locator, min_count, only, all_authors, title, reading)
+    if day:
+        publication = count_moves(request, event=day, with_margins=margins)
+    elif kind == "visits":
+        places = (
+            None if destinations is None else choose_zones(destinations, destination_id, encoding=encoding)
+        )
+        publication = count_visits(
+            request, places=places, first_day=first_day, last_day=last_day, with_margins=margins
+        )
+    else:
+        loaded = None if work_model is None else load_model(work_model, kind="work")
+        publication = count_commutes(request, work_model=loaded, with_margins=margins)
+    return like_source(published(publication, output, report, tell=note), source)
 
 
 @public()
@@ -213,20 +203,12 @@ def displacement(
         raise OptionError(f"--km must be at least {_LEAST_KM}, since geotags at one home lie that far apart.")
     if (day := parse_day(event, "--event")) is None:
         raise OptionError("--event needs a day, such as 2012-10-28.")
-    check_min_count(min_count)
     spare_inputs([output, report], source, [zones], None)
-    estimator = choose_estimator(reading, method=method, model=model, homes=homes)
-    members = None if only is None else read_members(only, reading)
-    study = Study(
-        choose_zones(zones, zone_id, encoding=reading.get("encoding")),
-        estimator,
-        min_count,
-        reading,
-        members,
-        all_authors,
-    )
-    result = run_displacement(source, study, event=day, per=per, km=km)
-    return _published(displacement_publication(result, title), source, output, report)
+    locator = choose_locator(reading, method=method, model=model, homes=homes)
+    opened = choose_zones(zones, zone_id, encoding=reading.get("encoding"))
+    request = make_request(source, opened, locator, min_count, only, all_authors, title, reading)
+    publication = count_displaced(request, event=day, per=per, km=km)
+    return like_source(published(publication, output, report, tell=note), source)
 
 
 def _check_kind(kind: str, options: Mapping[str, object]) -> None:
@@ -240,17 +222,3 @@ def _check_kind(kind: str, options: Mapping[str, object]) -> None:
         raise OptionError("`--kind moves` needs --event, the day that parts before from after.")
     if options["--destination-id"] is not None and options["--destinations"] is None:
         raise OptionError("--destination-id goes with --destinations. --zone-id names the zones.")
-
-
-def _published(
-    publication: Publication, source: Source, output: FilePath | None, report: FilePath | None
-) -> Any:
-    for finding in publication.findings:
-        note(finding)
-    if publication.advice:
-        warn(publication.advice)
-    if output:
-        publish(publication, Path(output))
-    if report:
-        write_report(publication, Path(report))
-    return like_source(publication.table, source)

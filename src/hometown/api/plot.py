@@ -3,21 +3,16 @@
 from datetime import date
 from typing import Any
 
-import numpy as np
-
 from hometown.api.count import choose_zones, parse_day
 from hometown.api.keywords import public
 from hometown.core.errors import InputError
 from hometown.core.frames import to_polars
-from hometown.core.messages import warn
 from hometown.core.options import OneSource
-from hometown.report import charts
+from hometown.counts import pairs
+from hometown.counts.statistics import displacement, residents
 from hometown.report.canvas import styled
+from hometown.report.charts import chart_named
 from hometown.report.drawing import Drawing
-from hometown.report.figure import draw_panels
-from hometown.report.publication import main_measure
-
-_MAPPED = ("share", "rate", "mean", "representation", "accounts")
 
 
 @public()
@@ -53,41 +48,12 @@ def plot(
         >>> ax.figure.savefig("residents.pdf")
     """
     rows = to_polars(table.drop(columns="geometry") if hasattr(table, "geometry") else table)
+    # A bare table says nothing of itself, so it must have all the columns that one statistic declares.
+    makers = [maker for maker in (pairs, displacement, residents) if {*maker.COLUMNS} <= {*rows.columns}]
+    if not makers:
+        raise InputError("Only a table from count, flows or displacement can be drawn, with all its columns.")
     drawing = Drawing.of_table(rows, None if zones is None else choose_zones(zones, zone_id))
     with styled(drawing.labels, own_figure=False):
-        if drawing.kind == "count":
-            return _plot_count(drawing, ax, column or main_measure(drawing.rows))
-        ax = ax or _new_figure(layout="constrained").add_subplot()
-        if drawing.kind == "flows":
-            charts.draw_matrix(ax, drawing.rows, drawing.withheld_because)
-        else:
-            day, rows = (
-                parse_day(event, "--event"),
-                drawing.rows.filter(zone=next(iter(drawing.by_size()), "")),
-            )
-            charts.draw_displacement(ax, rows, charts.every_period(drawing.rows, day), day)
-            ax.legend(frameon=False, fontsize="small")
-        return ax
-
-
-def _plot_count(drawing: Drawing, ax: Any, column: str) -> Any:
-    if column not in (offered := [name for name in _MAPPED if name in drawing.rows.columns]):
-        raise InputError(f"There is no column {column!r} to map. Choose from {', '.join(offered)}.")
-    if column == "representation" and drawing.census_bias:
-        warn(drawing.census_bias)
-    choropleth = drawing.choropleth(column)
-    periods = drawing.rows["period"].unique().sort().to_list() if "period" in drawing.rows.columns else []
-    if len(periods) <= 1:
-        ax = ax or _new_figure(figsize=(7, 6)).add_axes((0.09, 0.16, 0.87, 0.78))
-        choropleth.draw(ax, drawing.rows)
-        return ax
-    if ax is not None:
-        raise InputError("One pair of axes holds one period. Give that period's rows, or leave out `ax`.")
-    figure = _new_figure(figsize=(9, 6))
-    return np.array(draw_panels(figure, choropleth, drawing.rows, periods, (0.03, 0.12, 0.94, 0.86)))
-
-
-def _new_figure(**options: Any) -> Any:
-    from matplotlib import pyplot
-
-    return pyplot.figure(**options)
+        return chart_named(makers[0].CHART).plot(
+            drawing, ax, column=column, event=parse_day(event, "--event")
+        )

@@ -41,8 +41,8 @@ def demo(
 def _print_beside_truth(table: "pl.DataFrame", title: str) -> None:
     import polars as pl
 
-    from hometown.cli.printing import print_table
-    from hometown.report.wording import percent, summary_table
+    from hometown.cli.printing import print_table, summary_table
+    from hometown.report.tables import percent
 
     truth = pl.Series("truth", [percent(share) for share in table["true_share"]])
     shares = table.select("zone", "accounts", "^share.*$")

@@ -33,7 +33,7 @@ train = App(name="train", help="Fit a model on your own labels.", sort_key=8)
 evaluate = App(name="evaluate", help="Score methods on accounts that fitting never saw.", sort_key=9)
 
 # A command's module loads only when the command runs. It has the command's name, but for these.
-_MODULES = {"work": "homes", "sample": "nationals"}
+_MODULES = {"work": "homes", "sample": "nationals", "flows": "count", "displacement": "count"}
 for order, (name, summary) in enumerate(
     {
         "demo": "Run a whole study on a simulated population.",

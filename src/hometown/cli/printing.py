@@ -13,7 +13,7 @@ from rich.text import Text
 from hometown.core.messages import note
 from hometown.core.options import FilePath
 from hometown.report.evaluation import Evaluation
-from hometown.report.tables import as_cells, heading
+from hometown.report.tables import MISSING, as_cells, heading, interval, labelled, number, percent, times
 
 _GAP = 3
 
@@ -51,6 +51,29 @@ def _blocks(widths: Mapping[str, int], room: int) -> list[list[str]]:
             blocks.append([first])
         blocks[-1].append(name)
     return blocks
+
+
+def summary_table(table: pl.DataFrame) -> pl.DataFrame:
+    """The main columns of a count, as text. The interval is that of the column before it."""
+    rows = labelled(table).to_dicts()
+    columns = {
+        "period": [row.get("period") for row in rows],
+        "zone": [row["label"] for row in rows],
+        "accounts": [round(row["accounts"]) for row in rows],
+        "representation": [times(row.get("representation")) for row in rows],
+        "share": [percent(row["share"]) for row in rows],
+        "rate": [percent(row.get("rate")) for row in rows],
+        "mean": [number(row.get("mean")) for row in rows],
+    }
+    shown = {name: texts for name, texts in columns.items() if name in table.columns}
+    measure = [*shown][-1]
+    bounds = table.select(f"{measure}_low", f"{measure}_high").iter_rows()
+    intervals = [_span(*pair) if measure == "mean" else interval(*pair) for pair in bounds]
+    return pl.DataFrame({**shown, "95% interval": intervals})
+
+
+def _span(low: float | None, high: float | None) -> str:
+    return MISSING if low is None else f"{number(low)} to {number(high)}"
 
 
 def show_evaluation(evaluation: Evaluation, *, as_json: bool, report: FilePath | None) -> None:

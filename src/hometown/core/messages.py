@@ -89,6 +89,11 @@ def note(message: str) -> None:
     log.info(for_python(message), extra={"for_shell": message})
 
 
+def finding(message: str) -> None:
+    """Tell a result that is not in the table. It is a note, which the command line prints with the table."""
+    log.info(for_python(message), extra={"for_shell": message, "is_finding": True})
+
+
 def warn(message: str) -> None:
     """Tell something that bears on the result. Python callers see it by default."""
     log.warning(for_python(message), extra={"for_shell": message})

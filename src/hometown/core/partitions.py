@@ -25,6 +25,7 @@ TEXT_ROOM = 3.5
 PARTITION_BYTES = 16 * 2**20
 SMALL_BYTES = 2 * 2**20
 MOST_PARTITIONS = 512
+BATCH_ROWS = 1_000_000
 
 
 class Spilled(NamedTuple):
@@ -206,3 +207,17 @@ def _run(views: Sequence[Step], step: Callable[[pl.DataFrame], Result], pieces: 
 def in_memory(table: pl.DataFrame) -> Partitions:
     """A table as one partition, whose steps run in the caller's thread."""
     return Partitions(Engine(), Store(1, None), [[table]])
+
+
+def in_batches(key: str, *tables: pl.DataFrame, rows_each: float = 1) -> Iterator[list[pl.DataFrame]]:
+    """Tables in memory, split alike by a key, for a step that would not fit if it took them whole.
+
+    Args:
+        key: A column of all the tables.
+        tables: The first sets the number of batches.
+        rows_each: How many rows the step makes of each of its rows.
+    """
+    store = Store(min(math.ceil(tables[0].height * rows_each / BATCH_ROWS) or 1, MOST_PARTITIONS), None)
+    pieces = [store.scatter(table, key) for table in tables]
+    for number in sorted(pieces[0]):
+        yield [load(own.get(number, table.clear())) for own, table in zip(pieces, tables, strict=True)]

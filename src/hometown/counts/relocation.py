@@ -7,15 +7,22 @@ Most accounts post from home too rarely for that. So how often people move is me
 would show it, and the moves that were found are scaled up to that rate.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 from functools import partial
 from typing import NamedTuple
 
 import polars as pl
 
+from hometown.core.arrays import Bools
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.core.partitions import Partitions
-from hometown.counts.periods import day_of
+from hometown.counts.assignment import Assignment
+from hometown.counts.periods import Period, day_of
+
+SETTLED_PROBABILITY = 0.5
+"""An account that is followed through time must live near its likeliest place with this probability."""
 
 _SHORTEST_STAY_DAYS = 21
 _FEWEST_DAYS = 3
@@ -33,13 +40,54 @@ _ALWAYS = 10**7
 
 
 class Residences(NamedTuple):
-    """Each account's usual places, and its stays at other homes."""
+    """Where the accounts live, and when."""
 
-    usual: pl.DataFrame
+    places: pl.DataFrame
+    """With a `spell` if anybody moved: 0 for the usual places, and a number for each stay at another home."""
     stays: pl.DataFrame | None = None
-    """The same columns, with the `first` and `last` day of the stay, counted from 1970."""
+    """Each stay's `spell`, `user` and `probability`, and its `first` and `last` day, counted from 1970."""
     scale: float = 1
     """How many moves each one that was found stands for."""
+
+    def by_period(
+        self, assignment: Assignment, periods: Sequence[Period], is_observed: Sequence[Bools]
+    ) -> Iterator[tuple[Assignment, pl.DataFrame | None]]:
+        """Each period's assignment of the observed accounts, and the `accounts` that unseen moves add.
+
+        An account whose move was missed is counted at both homes all along, as if at its average over time.
+        So each mover stands for others by how far it is from its own average.
+        """
+        if self.stays is None:
+            yield from ((assignment.of_accounts(observed), None) for observed in is_observed)
+            return
+        stays = assignment.numbered(self.stays).sort("probability", "spell")
+        weight = 1 + pl.col("unplaced").sum().over("city") / pl.col("probability").sum().over("city")
+        rows = assignment.rows.with_columns(accounts=(self.scale - 1) * weight * pl.col("probability"))
+        is_mover = pl.col("account").is_in(stays["account"].implode())
+        settled, movers = replace(assignment, rows=assignment.rows.filter(~is_mover)), rows.filter(is_mover)
+        homes = [
+            _homes_in(period, movers, stays).filter(pl.lit(pl.Series(observed)).gather("account"))
+            for period, observed in zip(periods, is_observed, strict=True)
+        ]
+        shifts = [home.select("account", "zone", "group", "accounts") for home in homes]
+        periods_each = pl.concat(shift["account"].unique() for shift in shifts).value_counts()
+        average = pl.concat(shifts).join(periods_each, on="account").group_by("account", "zone", "group")
+        less = average.agg(-(pl.col("accounts") / pl.col("count")).sum())
+        for home, shift, observed in zip(homes, shifts, is_observed, strict=True):
+            everyone = pl.concat([settled.of_accounts(observed).rows, home.drop("accounts")])
+            yield (
+                replace(assignment, rows=everyone),
+                pl.concat([shift, less.join(shift, on="account", how="semi")]),
+            )
+
+
+def _homes_in(period: Period, movers: pl.DataFrame, stays: pl.DataFrame) -> pl.DataFrame:
+    """The movers' rows. The likeliest stay that lasts over half of the period replaces the usual home."""
+    first, after = ((day - date(1970, 1, 1)).days for day in (period.first, period.after))
+    overlap = (pl.col("last") + 1).clip(upper_bound=after) - pl.col("first").clip(first)
+    current = stays.filter(2 * overlap > after - first).unique("account", keep="last")
+    is_usual = (pl.col("spell") == 0) & ~pl.col("account").is_in(current["account"].implode())
+    return movers.filter(is_usual | pl.col("spell").is_in(current["spell"].implode()))
 
 
 def follow_moves(
@@ -57,28 +105,55 @@ def follow_moves(
         estimate: What gave `places`. It runs once more, on the posts that accounts made while absent.
         radius_m: A post this near a place was made there.
     """
-    candidates = whole_places(places)
+    candidates = _whole_places(places)
     homes = candidates.sort("probability", "lat", "lon").unique("user", keep="last")
     parts = posts.map(partial(_absences, homes.select(_PLACE), radius_m), label="Finding moves")
     absences, histories = map(pl.concat, zip(*parts, strict=True))
     if absences.is_empty():
         return Residences(places)
     elsewhere = estimate(posts.view(partial(_while_absent, absences))).join(absences, on="user", how="semi")
-    likely = whole_places(elsewhere).filter(pl.col("probability") >= _LEAST_PROBABILITY).select(_PLACE)
+    likely = _whole_places(elsewhere).filter(pl.col("probability") >= _LEAST_PROBABILITY).select(_PLACE)
     stays = pl.concat(posts.map(partial(_stays, likely, absences, radius_m), label="Finding new homes"))
+
+    if stays.is_empty():
+        return Residences(places)
+    stays = stays.sort(_PLACE).with_row_index("spell", offset=1)
 
     # All posts together split a mover between its homes. Each gets the whole probability in its own time.
     probability = pl.col("probability")
     movers = places.join(stays, on="user", how="semi").with_columns(placed=probability.sum().over("user"))
-    stay_rows = elsewhere.join(stays.drop("home_days", "moved_on"), on=_PLACE).join(
-        movers.select("user", "placed").unique("user"), on="user"
-    )
     before = movers.join(homes, on=_PLACE, how="semi")
     before = before.with_columns(probability * pl.col("placed") / probability.sum().over("user"))
+    usual = pl.concat([places.join(before, on="user", how="anti"), before.select(places.columns)])
+    new = elsewhere.join(stays, on=_PLACE).join(movers.select("user", "placed").unique("user"), on="user")
+    new = new.with_columns(probability * (pl.col("placed") / probability.sum().over("spell")).clip(1))
     return Residences(
-        pl.concat([places.join(before, on="user", how="anti"), before.select(places.columns)]),
-        stay_rows.with_columns(probability * (pl.col("placed") / probability.sum().over(_PLACE)).clip(1)),
+        pl.concat([usual.with_columns(spell=pl.lit(0, pl.UInt32)), new.select(*usual.columns, "spell")]),
+        new.group_by("spell", "user", "first", "last").agg(probability.sum()),
         _scale_of_moves(candidates, histories, stays),
+    )
+
+
+def settled_homes(places: pl.DataFrame, radius_m: float) -> pl.DataFrame:
+    """The accounts that probably live within a radius of their likeliest place.
+
+    Returns:
+        `user`, that place's `lat` and `lon`, and a row for each zone `key` that the candidates within the
+        radius are in, with the `probability` of living there. These sum to 1 for an account; its
+        `certainty` is what they summed to before.
+    """
+    probability = pl.col("probability")
+    best = (
+        _whole_places(places)
+        .sort("probability", "lat", "lon")
+        .unique("user", keep="last")
+        .drop("probability")
+    )
+    near = best.join(places.filter(probability > 0), on="user", suffix="_place").filter(is_near(radius_m))
+    zones = near.group_by("user", "lat", "lon", "key").agg(probability.sum())
+    total = probability.sum().over("user")
+    return zones.filter(total >= SETTLED_PROBABILITY).with_columns(
+        probability / total, certainty=total.clip(upper_bound=1)
     )
 
 
@@ -120,7 +195,7 @@ def _watched_on(days: pl.Series, accounts: pl.DataFrame) -> pl.Series:
     return on_days.fill_null(0).clip(accounts["weight"].sum() / _MOST_SCALE)
 
 
-def whole_places(places: pl.DataFrame) -> pl.DataFrame:
+def _whole_places(places: pl.DataFrame) -> pl.DataFrame:
     """One row for each place, also where it was split between zones."""
     if places.select(pl.struct(_PLACE).hash().n_unique() == pl.len()).item():
         return places.select(*_PLACE, "probability")
@@ -174,7 +249,7 @@ def _is_absent(posts: pl.DataFrame, day: pl.Expr, absences: pl.DataFrame) -> pl.
 
 
 def _while_absent(absences: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
-    """The other accounts keep all their posts, as the estimators learn from the whole corpus."""
+    """The other accounts keep all their posts, as the locators learn from the whole corpus."""
     is_absent = _is_absent(posts, day_of(posts).to_physical(), absences)
     return posts.filter(is_absent | ~posts["user"].is_in(absences["user"].implode()))
 

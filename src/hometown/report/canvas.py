@@ -6,6 +6,7 @@ Nothing here touches pyplot or outlasts its block, so a caller's own settings ar
 import io
 import logging
 import re
+import textwrap
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -15,11 +16,15 @@ from typing import Any
 from xml.etree import ElementTree
 
 import matplotlib.style
+import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
 from matplotlib.figure import Figure
 from matplotlib.font_manager import findfont, fontManager, get_font
 from matplotlib.ticker import FuncFormatter
+from rich.cells import cell_len, set_cell_size
 
+from hometown.core.evaluation import Chart
 from hometown.core.files import whole_file, write_text
 
 INK, FAINT, LINE, ACCENT, BAR = "#1c2733", "#5b6875", "#dde3e9", "#17618c", "#8fc3da"
@@ -51,6 +56,11 @@ _STYLE = {
     "svg.hashsalt": "hometown",
     "pdf.fonttype": 42,  # text that journals can edit and readers can search
 }
+# Okabe and Ito's colours, with dashes for print in grey.
+_LINE_COLOURS = (ACCENT, "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#444444")
+_DASHES = ("-", "--", "-.", ":")
+LEFT, RIGHT, TOP = 0.035, 0.965, 0.825
+"""The edges of a figure's chart."""
 
 
 class Marks(PathCollection):
@@ -160,3 +170,37 @@ def _svg(figure: Figure) -> ElementTree.Element:
         if outline := element.get("d"):  # six decimals of a point would double the size
             element.set("d", " ".join(re.sub(r"(\.\d\d)\d+", r"\1", outline).split()))
     return root
+
+
+def shortened(text: str, letters: int) -> str:
+    """Text cut to a length. A wide letter, as in Japanese, counts twice."""
+    return text if cell_len(text) <= letters else set_cell_size(text, letters - 1).rstrip() + "…"
+
+
+def on_two_lines(name: str, letters: int) -> str:
+    """A long name, wrapped once and then cut short."""
+    lines = textwrap.wrap(name, letters, max_lines=2, placeholder="…")
+    return "\n".join(shortened(line, letters + 4) for line in lines)
+
+
+def new_figure(**options: Any) -> Any:
+    """One of pyplot's, so that a notebook shows it."""
+    from matplotlib import pyplot
+
+    return pyplot.figure(**options)
+
+
+def draw_lines(ax: Axes, chart: Chart, names: Sequence[str]) -> None:
+    """An evaluation's curves. A method has the same line in every chart, by its place among the `names`."""
+    if chart.diagonal:
+        ax.axline((0, 0), (1, 1), color=FAINT, linewidth=0.8, linestyle=":")
+    for name, points in chart.lines.items():
+        place = names.index(name)
+        colour, dashes = _LINE_COLOURS[place % len(_LINE_COLOURS)], _DASHES[place % len(_DASHES)]
+        ax.plot(*np.reshape(points, (-1, 2)).T, color=colour, linestyle=dashes, linewidth=1.8, label=name)
+    widest = max((x for line in chart.lines.values() for x, _ in line), default=1)
+    ax.set(xlabel=chart.x_label, ylabel=chart.y_label, xlim=(0, max(widest, 1)), ylim=(0, 1.02))
+    for axis in (ax.yaxis, ax.xaxis) if widest <= 1 else (ax.yaxis,):
+        axis.set_major_formatter(PERCENT)
+    ax.grid(axis="y")
+    ax.legend(loc="upper left", bbox_to_anchor=(-0.02, -0.17), ncols=3, fontsize="small", columnspacing=1)

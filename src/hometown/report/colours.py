@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from hometown.core.arrays import Floats
 from hometown.report.canvas import INK
-from hometown.report.wording import significant
+from hometown.report.tables import significant
 
 WITHHELD = "#e4e2de"
 BLUES = LinearSegmentedColormap.from_list("", ["#cbe5f2", "#6cb0d0", "#2a76ad", "#123a66"])

@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from hometown.core.errors import InputError
-from hometown.counts.census import LEAST_CENSUS_SHOWN
 from hometown.io.zones import Polygons, Zones
 from hometown.report.colours import classes_of
 from hometown.report.maps import Choropleth
 from hometown.report.names import named_zones, with_labels
 from hometown.report.projection import Layout, lay_out
-from hometown.report.publication import Kind, Publication, is_zone, kind_of
-from hometown.report.wording import percent
+from hometown.report.publication import LEAST_CENSUS_SHOWN, Publication, is_zone
+from hometown.report.tables import MOST_ROWS, Cell, Row, Table, percent
 
 _NO_NAMES = pl.DataFrame(schema={"key": pl.Int64, "zone": pl.String, "label": pl.String})
 
@@ -24,37 +23,32 @@ _NO_NAMES = pl.DataFrame(schema={"key": pl.Int64, "zone": pl.String, "label": pl
 class Drawing:
     """The figure, the page and `plot` all draw from this."""
 
-    kind: Kind
     rows: pl.DataFrame
-    """The table with `label`, or `origin_label` and `destination_label`; for displacement, also `day`."""
+    """The table with `label`, or `origin_label` and `destination_label`."""
     zones: Zones | None
     named: pl.DataFrame
     withheld_because: str = "Withheld"
 
     @classmethod
     def of_table(cls, table: pl.DataFrame, zones: Zones | None, destinations: Zones | None = None) -> Self:
-        kind = kind_of(table)
         table = table.with_columns(pl.col("^(zone|origin|destination|period)$").cast(pl.String)).fill_nan(
             None
         )
-
-        def names(zones: Zones | None, column: str) -> pl.DataFrame:
-            return _NO_NAMES if zones is None else named_zones(zones, table[column])
-
-        if kind == "flows":
-            named = names(zones, "origin")
-            table = with_labels(table, named, "origin", "origin_label")
-            ends = names(destinations or zones, "destination")
-            return cls(kind, with_labels(table, ends, "destination", "destination_label"), zones, named)
-        if kind == "displacement":
-            table = table.with_columns(day=pl.col("period").str.head(10).str.to_date("%Y-%m-%d"))
-        named = names(zones, "zone")
-        return cls(kind, with_labels(table, named), zones, named)
+        named = _NO_NAMES
+        for column, label, among in (
+            ("destination", "destination_label", destinations or zones),
+            ("origin", "origin_label", zones),
+            ("zone", "label", zones),
+        ):
+            if column in table.columns:
+                named = _NO_NAMES if among is None else named_zones(among, table[column])
+                table = with_labels(table, named, column, label)
+        return cls(table, zones, named)
 
     @classmethod
     def of(cls, publication: Publication) -> Self:
         plain = cls.of_table(publication.table, publication.zones, publication.destinations)
-        return cls(plain.kind, plain.rows, plain.zones, plain.named, publication.withheld_because)
+        return cls(plain.rows, plain.zones, plain.named, publication.withheld_because)
 
     @property
     def labels(self) -> list[str]:
@@ -73,9 +67,9 @@ class Drawing:
     def layout(self) -> Layout:
         if self.zones is None:
             raise InputError("A count is drawn as a map, so it needs the --zones that it was made with.")
-        if strangers := set(self.shown["zone"]) - set(self.named["zone"]):
+        if unknown := set(self.shown["zone"]) - set(self.named["zone"]):
             raise InputError(
-                f"The table's zone {min(strangers)!r} is not among the zones. "
+                f"The table's zone {min(unknown)!r} is not among the zones. "
                 "Give the --zones and --zone-id that it was made with."
             )
         return lay_out(self.zones, self.named, self.shown)
@@ -100,6 +94,18 @@ class Drawing:
         accounts = by_period.agg(pl.col("accounts").sum()).select(pl.col("accounts").max()).item() or 0
         return Choropleth(
             self.layout, column, classes_of(self.shown, column), self.withheld_because, accounts
+        )
+
+    def with_withheld(self, table: Table) -> Table:
+        """A page's table, with a row for each zone that is not shown."""
+        hidden = self.named.join(self.shown, on="zone", how="anti").sort("label")
+        listed = hidden.head(max(MOST_ROWS - len(table.rows), 0))
+        rows = [
+            Row([Cell(label)], zone, remark=self.withheld_because)
+            for zone, label in listed["zone", "label"].rows()
+        ]
+        return table._replace(
+            rows=[*table.rows, *rows], unlisted=table.unlisted + hidden.height - listed.height
         )
 
     def label_of(self, zone: str) -> str:

@@ -14,6 +14,38 @@ from hometown.report.tables import as_table, format_of, heading
 
 GOOD_CALIBRATION = 0.05
 
+_TERMS = {
+    "share": "The share of nationals among the labelled accounts.",
+    "accuracy": "The share of accounts placed near enough to their known home. No answer is a miss.",
+    "most_confident_N": "The accuracy among that share of the accounts of which the method is surest.",
+    "calibration_error": "The mean gap between the stated probability and how often the answer is right, "
+    "over ten bins of equal count. At 0 the probabilities hold exactly.",
+    "median_error_m": "Half of the accounts are placed nearer to their home than this.",
+    "median_km": "Half of the answers are nearer to the home than this.",
+    "mean_km": "The answers' mean distance from the home.",
+    "answered": "The share of accounts that get an answer.",
+    "right_when_answered": "The share of those answers that are right.",
+    "difference": "How far the method's accuracy is above the other's, on the same accounts. It is clear if "
+    "its interval leaves out 0.",
+    "right_station": "The share placed at the station nearest to their home.",
+    "precision_at_N": "The share of accounts with a right area among their best N.",
+    "macro_at_N": "The same as a mean over regions, where the area must also lie in the home's region.",
+    "macro_precision": "The mean over regions of the share placed within 10 km, in the right region.",
+    "auc": "The chance that a national scores above another account: 0.5 is guessing and 1 is perfect.",
+    "precision": "The share of nationals among the accounts that the method keeps.",
+    "precision_keeping_N": "The share of nationals among that share of the accounts which score highest.",
+    "kept": "The share of accounts kept.",
+    "purity": "The share of nationals.",
+    "own_split_kept": "The share kept, on the split that chose the forest.",
+    "own_split_precision": "The precision on the split that chose the forest, which flatters it.",
+    "agreement": "The share of pairs of votes on one account that agree.",
+    "kappa": "Fleiss's kappa: agreement beyond chance, where 0 is none and 1 is perfect.",
+    "recall": "The share of homes that the forest keeps.",
+    "kept_share": "The share of all places that the forest keeps.",
+    "accepted": "The share of accounts whose score reaches the threshold.",
+    "bundled": "The default method with the model that ships, not fitted to these labels.",
+}
+
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(EvaluationTables):
@@ -81,8 +113,7 @@ class Evaluation(EvaluationTables):
         """
         from matplotlib.figure import Figure
 
-        from hometown.report.canvas import inline_svg, styled
-        from hometown.report.charts import draw_lines
+        from hometown.report.canvas import draw_lines, inline_svg, styled
         from hometown.report.page import Section, page_html
 
         names, curves = list(dict.fromkeys(name for chart in self.charts for name in chart.lines)), []
@@ -100,7 +131,7 @@ class Evaluation(EvaluationTables):
             "Scores on labelled accounts",
             [first, *([Section("Curves", drawings=curves, layout="charts")] if curves else []), *others],
             findings=[self.verdict] if self.verdict else [],
-            terms={"share": "The share of nationals among the labelled accounts."},
+            terms=_TERMS,
             methods=self.description,
         )
         write_text(page, path, private=False)

@@ -14,15 +14,13 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation, blended_transform_factory
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
-from rich.cells import cell_len, set_cell_size
 
 from hometown.core.arrays import Floats
 from hometown.io.zones.outlines import Shapes
-from hometown.report.canvas import FAINT, INK, LINE, Marks
+from hometown.report.canvas import FAINT, INK, LINE, Marks, shortened
 from hometown.report.colours import WITHHELD, Classes, ink_on
 from hometown.report.projection import Layout, as_paths
-from hometown.report.tables import format_of, heading, tooltips, with_interval
-from hometown.report.wording import significant
+from hometown.report.tables import format_of, heading, significant, tooltips, with_interval
 
 _MANY_ZONES = 400
 _MOST_NAMES, _MOST_NAMES_ASIDE, _MOST_TOWNS = 25, 6, 10
@@ -198,11 +196,6 @@ class Choropleth:
             *([f"{self.layout.beyond:,} more beyond the frame"] if self.layout.beyond else []),
         ]
         ax.text(withheld * 74 / width_pt, -below_pt - 24, "; ".join(remarks), **small)
-
-
-def shortened(text: str, letters: int) -> str:
-    """Text cut to a length. A wide letter, as in Japanese, counts twice."""
-    return text if cell_len(text) <= letters else set_cell_size(text, letters - 1).rstrip() + "…"
 
 
 def _degrees(value: float, sides: str) -> str:

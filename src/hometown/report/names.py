@@ -8,7 +8,7 @@ import polars as pl
 
 from hometown.io.zones import Zones
 from hometown.io.zones.hexagons import Hexagons
-from hometown.report.wording import labelled
+from hometown.report.tables import labelled
 
 
 class _Listed(Protocol):

@@ -3,52 +3,15 @@
 import json
 from pathlib import Path
 
-import polars as pl
 import shapely
 
 from hometown.core.files import TABLE_SUFFIXES, write_table, write_text
 from hometown.core.messages import note
-from hometown.counts.counting import CountResult
-from hometown.report import methods
 from hometown.report.publication import Publication
-from hometown.report.wording import total_sentence
 
 PAGES = (".html", ".htm")
 FIGURES = (".png", ".svg", ".pdf")
 OUTPUTS = (*TABLE_SUFFIXES, ".geojson", *FIGURES, ".html")
-
-
-def count_publication(result: CountResult, title: str | None) -> Publication:
-    """A count with its words."""
-    plan, first = result.plan, result.counts[0]
-    periods = [count.period for count in result.counts if count.period]
-    totals = (total_sentence(count.rows, count.period) for count in result.counts)
-    group = {"rate": f"Of the accounts that live in the zone, the part that are {result.group_name}."}
-    group["share"] = f"The zone's part of the {result.group_name}, among those that live in the zones."
-    group["accounts"] = f"The {result.group_name}, by where they live."
-    group["all_accounts"] = "All the accounts that live in the zone."
-    stages = [
-        {"period": count.period}
-        | {stage.label.lower(): stage.size and round(stage.size) for stage in count.funnel}
-        for count in result.counts
-    ]
-    return Publication(
-        result.keyed_table(),
-        plan.zones,
-        title or methods.headline(plan),
-        methods.subtitle(result),
-        methods.methods_paragraph(result),
-        methods.CAVEAT,
-        plan.min_count,
-        funnels={"Posts": result.post_funnel} | ({} if periods else {"Accounts": first.funnel}),
-        findings=list(filter(None, totals)),
-        advice=result.advice,
-        terms=group if result.group_name else {},
-        periods=sorted([*periods, *result.skipped_periods]) if periods else [],
-        more_tables={"Accounts in each period": pl.DataFrame(stages, infer_schema_length=None)}
-        if periods
-        else {},
-    )
 
 
 def publish(publication: Publication, path: Path) -> None:
@@ -69,7 +32,7 @@ def publish(publication: Publication, path: Path) -> None:
 
 def write_report(publication: Publication, path: Path) -> None:
     """Write the self-contained page."""
-    from hometown.report.sections import report_html
+    from hometown.report.figure import report_html
 
     write_text(report_html(publication), path, private=publication.is_private)
     note(f"Wrote {path}.")

@@ -6,7 +6,11 @@ from typing import Any
 
 from hometown.core.pages import render
 from hometown.report.tables import Table, heading
-from hometown.report.terms import TERMS
+
+_TERMS = {
+    "interval": "Holds the true value 19 times in 20, for accounts like these.",
+    "(small zones)": "The pool of all withheld zones, added together.",
+}
 
 
 @dataclass(frozen=True)
@@ -46,7 +50,7 @@ def page_html(
         advice=advice,
         caveat=caveat,
         sections=sections,
-        terms=_used(TERMS | dict(terms or {}), tables),
+        terms=_used(_TERMS | dict(terms or {}), tables),
         funnels=funnels or {},
         methods=methods,
     )

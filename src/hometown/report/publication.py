@@ -3,24 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Literal, TypeAlias
+from typing import NamedTuple
 
 import polars as pl
 
-from hometown.core.errors import InputError
-from hometown.counts.disclosure import is_private
-from hometown.counts.funnel import Stage
 from hometown.io.zones import Zones
 
-Kind: TypeAlias = Literal["count", "flows", "displacement"]
+LEAST_CENSUS_SHOWN = 0.8
+"""If the zones shown hold less of the population, the minimum count has picked them for looking large."""
+
+
+class Stage(NamedTuple):
+    """How many rows or accounts got this far."""
+
+    label: str
+    size: float | None
+    """None for fewer accounts than the minimum count."""
+    remark: str = ""
 
 
 @dataclass(frozen=True)
 class Publication:
-    """Everything here is already rounded and withheld. The table's columns tell which kind it is."""
+    """Everything here is already rounded and withheld."""
 
     table: pl.DataFrame
     """A count's also has each zone's `key`, which is not written."""
+    chart: str
+    """A module of `charts`."""
     zones: Zones
     title: str
     subtitle: str
@@ -29,6 +38,8 @@ class Publication:
     caveat: str
     min_count: float
     """At 0 nothing was rounded, so the files are private."""
+    measure: str = "share"
+    """The column that the chart leads with."""
     funnels: Mapping[str, Sequence[Stage]] = field(default_factory=dict)
     """By caption: how many rows or accounts got how far."""
     findings: Sequence[str] = ()
@@ -36,7 +47,7 @@ class Publication:
     advice: str | None = None
     """Why little can be shown, and what would work."""
     terms: Mapping[str, str] = field(default_factory=dict)
-    """What a column or a row in brackets means, where the usual definition does not hold."""
+    """What its columns and its rows in brackets mean."""
     periods: Sequence[str] = ()
     """Of a count by period: all of them in order, with those that have no row."""
     event: date | None = None
@@ -64,20 +75,9 @@ class Publication:
         return f"Withheld: too few accounts (minimum {self.min_count:g})" if self.min_count else "No accounts"
 
 
-def kind_of(table: pl.DataFrame) -> Kind:
-    """Which function made a table."""
-    columns = set(table.columns)
-    if {"accounts", "share", "share_low", "share_high"} <= columns:
-        if {"origin", "destination"} <= columns:
-            return "flows"
-        if "zone" in columns:
-            return "displacement" if {"period", "usual_share"} <= columns else "count"
-    raise InputError("Only a table from count, flows or displacement can be drawn, with all its columns.")
-
-
-def main_measure(table: pl.DataFrame) -> str:
-    """The column that a count's figure maps."""
-    return next(column for column in ("mean", "rate", "share") if column in table.columns)
+def is_private(min_count: float) -> bool:
+    """Whether the output can show a single account, and so is written for its owner alone."""
+    return min_count <= 1
 
 
 def is_zone(column: str = "zone") -> pl.Expr:

@@ -1,12 +1,11 @@
 """Tables as people read them. A column has one format in the terminal, a figure, a tooltip and a page."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
-
-from hometown.report.wording import MISSING, number, percent, times, whole
 
 INTERVAL = "95% interval"
 MOST_ROWS = 5_000
@@ -135,3 +134,48 @@ def tooltips(frame: pl.DataFrame) -> list[str]:
 def with_interval(frame: pl.DataFrame, column: str) -> list[str]:
     """A column, and its bounds if the frame has them."""
     return [name for name in (column, f"{column}_low", f"{column}_high") if name in frame.columns]
+
+
+MISSING = "–"
+
+
+def percent(share: float | None) -> str:
+    """One decimal, or two digits under 1%."""
+    if share is None:
+        return MISSING
+    decimals = 1 if share >= 0.00995 or share < 5e-7 else -1 - math.floor(math.log10(share))
+    return f"{share:z.{decimals}%}"
+
+
+def whole(count: float | None) -> str:
+    """A count to the nearest one."""
+    return MISSING if count is None else f"{count:,.0f}"
+
+
+def times(ratio: float | None) -> str:
+    """A ratio, as in 1.25×."""
+    return MISSING if ratio is None else f"{ratio:,.{2 if ratio < 10 else 0}f}×"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    """A range of shares."""
+    return MISSING if low is None else f"{percent(low).removesuffix('%')}–{percent(high)}"
+
+
+def significant(value: float, digits: int) -> float:
+    """A value rounded to some significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
+def labelled(rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows with a `label`: the zone's name, with its id where the name is missing or shared."""
+    if "name" not in rows.columns:
+        return rows.with_columns(label="zone")
+    shared = pl.col("zone").n_unique().over("name") > 1
+    name = pl.when(shared).then(pl.format("{} ({})", "name", "zone")).otherwise("name")
+    return rows.with_columns(label=pl.coalesce(name, "zone"))
+
+
+def number(value: float | None) -> str:
+    """A mean, with the digits that it was published with, up to four."""
+    return MISSING if value is None else f"{value:,.0f}" if abs(value) >= 1_000 else f"{value:z.4g}"

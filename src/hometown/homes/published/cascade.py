@@ -16,7 +16,7 @@ from hometown.core.arrays import Arrays, Bools, Floats, Singles
 from hometown.core.errors import OptionError
 from hometown.core.models import Model
 from hometown.core.options import Option, check_share, check_whole
-from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
+from hometown.homes.method import HomeData, HomeEstimate, HomeMethod
 from hometown.homes.published import _networks as networks
 from hometown.homes.published.pickers import (
     FEATURES,

@@ -18,7 +18,7 @@ from hometown.core.errors import InputError
 from hometown.core.metrics import calibration_bins, split_folds
 from hometown.core.models import Model
 from hometown.homes.labels import HIT_M, mark_homes
-from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
+from hometown.homes.method import HomeData, HomeEstimate, HomeMethod
 from hometown.io.posts.statistics import ReadStatistics
 
 FEATURES = (

@@ -7,7 +7,7 @@ import polars as pl
 
 from hometown.core.methods import DEFAULT
 from hometown.core.models import Model
-from hometown.homes.method import HomeEstimate, HomeData, HomeMethod
+from hometown.homes.method import HomeData, HomeEstimate, HomeMethod
 from hometown.homes.methods.ranker.network import BUNDLED, BUNDLED_WORK
 
 if TYPE_CHECKING:

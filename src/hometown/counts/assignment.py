@@ -1,0 +1,163 @@
+"""The assignment: one sparse table of each account's probability of living in each zone.
+
+Within a city only home places tell where people live, but any post tells which city. So the probability
+that an account's home is at none of its places stays in its city, as `unplaced`, for the estimator to spread.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from hometown.core.arrays import Bools, Floats, Ints
+from hometown.core.geo import to_xyz_m
+from hometown.core.lots import draw_lots
+from hometown.io.zones import NOWHERE
+
+POOLED, UNPLACED, MOVED, ALL = -2, -3, -4, -5
+"""The keys of rows that are not zones, beside `NOWHERE`."""
+CITY_RADIUS_M = 50_000
+GROUPS = 32
+"""Accounts are dealt into this many random groups, one for each of the estimator's replicates."""
+LEAST_SUPPORT = 1 / 3
+"""An account is evidence for a cell if its own posts put it there with this probability."""
+
+_CELL_M = 10_000
+_MOST_ROWS, _FEWEST_DRAWS = 20_000_000, 8
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """A row for each account and each zone that holds a place of its own."""
+
+    rows: pl.DataFrame
+    """`account`, `zone` and the `probability` of a home at the account's own places there; `support`, how
+    far its own posts point to the zone; its `city` and `group`; and this row's part of its `unplaced`
+    probability. Where homes change, `spell` is 0 for the usual home and numbers the stays elsewhere."""
+    users: pl.Series
+    """An `account` is a row of this."""
+
+    @classmethod
+    def of(cls, places: pl.DataFrame, *, by_city: bool) -> Self:
+        """Sum an account's places by zone.
+
+        Args:
+            places: `user`, `lat`, `lon`, the zone's `key`, `probability`, any `spell`, and `is_evidence`,
+                which is false where the place counts but the account's own posts do not point to its zone.
+            by_city: Whether the rest of an account's probability belongs to its city. If not, it is not
+                counted.
+        """
+        probability, unit = pl.col("probability"), ["account", *{"spell"} & {*places.columns}]
+        places = places.with_columns(probability.cast(pl.Float64)).filter(probability > 0)
+        users = places.group_by("user", maintain_order=True).agg()
+        places = places.join(users.with_row_index("account"), on="user")
+        rows = places.group_by(*unit, zone=pl.col("key").cast(pl.Int64)).agg(
+            probability.sum(), support=(probability * pl.col("is_evidence")).sum()
+        )
+        groups = pl.Series((draw_lots(users["user"]) * GROUPS).astype(np.uint8))
+        rows = rows.with_columns(group=groups.gather(rows["account"]))
+        if not by_city or rows.is_empty():
+            support = probability * (pl.col("support") > 0)
+            return cls(
+                rows.with_columns(support=support, city=pl.lit(0, pl.Int64), unplaced=0.0), users["user"]
+            )
+        homes = places.group_by(unit).agg(
+            pl.col("lat", "lon").get(probability.arg_max()), placed=probability.sum()
+        )
+        cities = find_cities(homes["lat"].to_numpy(), homes["lon"].to_numpy())
+        rows = rows.join(homes.select(*unit, "placed", city=cities), on=unit)
+        unplaced = (1 - pl.col("placed")).clip(0)
+        in_city = probability.sum().over("city", "zone") / probability.sum().over("city")
+        rows = rows.with_columns(
+            # Neither a place that is no home, nor other people's homes, are evidence by themselves.
+            support=pl.min_horizontal(pl.col("support") / pl.col("placed"), probability + unplaced * in_city),
+            unplaced=unplaced * probability / pl.col("placed"),
+        )
+        return cls(rows.drop("placed"), users["user"])
+
+    def numbered(self, table: pl.DataFrame) -> pl.DataFrame:
+        """The rows of another table that concern these accounts, with `account` in place of `user`."""
+        return table.join(self._accounts, on="user").drop("user")
+
+    def of_accounts(self, is_kept: Bools) -> Self:
+        """Only the accounts for which this holds."""
+        return replace(self, rows=self.rows.filter(is_kept[self.rows["account"].to_numpy()]))
+
+    def marking(self, accounts: pl.Series) -> Bools:
+        """For every account, whether it is one of these."""
+        return np.bincount(accounts.to_numpy(), minlength=len(self.users)) > 0
+
+    def pooled(self, shown: pl.DataFrame) -> Self:
+        """With all zones but the `shown` ones merged into `POOLED`. Those who live in none stay apart."""
+        shown = pl.concat([shown, pl.DataFrame({"zone": [NOWHERE]})]).unique()
+        return replace(self, rows=pooled(self.rows, "zone", shown))
+
+    def written_out(self) -> pl.DataFrame:
+        """`user`, `zone` and `probability`, with the unplaced probability spread as its city's homes are."""
+        accounts = self.rows.group_by("account", "city").agg(pl.col("unplaced").sum())
+        accounts = accounts.filter(pl.col("unplaced") > 1e-9)
+        shares = (
+            self.rows.group_by("city", "zone").agg(share=pl.col("probability").sum()).sort("city", "zone")
+        )
+        shares = shares.with_columns(pl.col("share") / pl.col("share").sum().over("city"))
+        if accounts.join(shares.group_by("city").len(), on="city")["len"].cast(pl.Int64).sum() <= _MOST_ROWS:
+            spread = accounts.join(shares, on="city")
+        else:
+            accounts = accounts.with_columns(lot=draw_lots(self.users.gather(accounts["account"]), seed=1))
+            spread = _sampled_zones(accounts, shares, draws=max(_MOST_ROWS // accounts.height, _FEWEST_DRAWS))
+        spread = spread.select("account", "zone", probability=pl.col("unplaced") * pl.col("share"))
+        whole = pl.concat([self.rows.select(spread.columns), spread]).group_by("account", "zone").sum()
+        return whole.select(self.users.gather(whole["account"]), "zone", "probability")
+
+    @cached_property
+    def _accounts(self) -> pl.DataFrame:
+        return self.users.to_frame().with_row_index("account")
+
+
+def by_account(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """One row for each account and value of the keys, from rows like the assignment's."""
+    sums = pl.col("probability", "support", "unplaced").sum()
+    return rows.group_by("account", *keys).agg(sums, pl.col("city", "group").first())
+
+
+def evidence(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
+    """For each value of the keys, how many accounts give real `evidence` for it."""
+    return rows.group_by(keys).agg(evidence=(pl.col("support") >= LEAST_SUPPORT).sum())
+
+
+def pooled(rows: pl.DataFrame, key: str, shown: pl.DataFrame) -> pl.DataFrame:
+    """The rows, with `POOLED` as the `key` of those that are in no cell of `shown`."""
+    marked = rows.join(shown.with_columns(is_shown=True), on=shown.columns, how="left")
+    hidden = marked.filter(pl.col("is_shown").is_null())
+    if hidden.is_empty():
+        return rows
+    others = [name for name in ("zone", "destination") if name in rows.columns]
+    pool = by_account(hidden.with_columns(pl.lit(POOLED, pl.Int64).alias(key)), *others)
+    return pl.concat([marked.filter("is_shown").select(pool.columns), pool], how="vertical_relaxed")
+
+
+def find_cities(lat: Floats, lon: Floats) -> Ints:
+    """Number the points' cities. The fullest cell takes all within `CITY_RADIUS_M`, then the fullest left."""
+    points = pl.DataFrame(np.round(to_xyz_m(lat, lon) / _CELL_M), ["x", "y", "z"], orient="row")
+    cells = points.group_by("x", "y", "z").len().sort("z", "y", "x")
+    xyz, radius = cells.drop("len").to_numpy(), CITY_RADIUS_M / _CELL_M
+    starts, ends = np.searchsorted(xyz[:, 2], [xyz[:, 2] - radius, xyz[:, 2] + radius + 0.5])
+    city = np.full(cells.height, -1)
+    for centre in np.argsort(-cells["len"].to_numpy().astype(int), kind="stable").tolist():
+        if city[centre] < 0:
+            band = slice(starts[centre], ends[centre])
+            is_near = np.square(xyz[band] - xyz[centre]).sum(axis=1) <= radius**2
+            city[band][is_near & (city[band] < 0)] = centre
+    numbered = cells.with_columns(city=np.unique(city, return_inverse=True)[1])
+    return points.join(numbered, on=["x", "y", "z"], maintain_order="left")["city"].to_numpy()
+
+
+def _sampled_zones(accounts: pl.DataFrame, shares: pl.DataFrame, *, draws: int) -> pl.DataFrame:
+    """Systematic sampling, which biases no sum. City number c owns the stretch from c to c + 1 of a line."""
+    ends = shares.select(pl.col("city") + pl.col("share").cum_sum().over("city")).to_series()
+    drawn = accounts.join(pl.int_range(draws, eager=True).to_frame("draw"), how="cross")
+    positions = drawn.select(pl.col("city") + (pl.col("draw") + pl.col("lot")) / draws).to_series()
+    rows = ends.search_sorted(positions).clip(upper_bound=shares.height - 1)
+    return drawn.with_columns(shares["zone"].gather(rows), share=1 / draws)

@@ -1,1 +1,0 @@
-"""Where people work, go and flee: the tables of `flows` and `displacement`."""
