@@ -1,6 +1,6 @@
-"""`hometown count`: how near the census it comes, whether its intervals hold, and how fast it is.
+"""`hometown count`: how near the census it comes, how well it follows change, and how fast it is.
 
-python benchmarks/counting.py boroughs|countries|months|movers|halves|bursts|coverage|speed|periods
+python benchmarks/counting.py boroughs|countries|months|movers|halves|park|speed|periods
 
 The real posts are Foursquare check-ins (Yang and colleagues), Project EPIC's tweets and HoWDe's phone stops.
 New York's zones are its Department of City Planning's. docs/data.md gives each file's source and layout.
@@ -10,7 +10,6 @@ import argparse
 import json
 import logging
 import tempfile
-import time
 from datetime import date, datetime
 from pathlib import Path
 
@@ -21,8 +20,6 @@ from measure import HOMETOWN, SHARED, measure, print_machine, print_table
 from movement import local_posts, run, unseen_model, weeks_shuffled
 
 import hometown
-from hometown.counts.assign import assign
-from hometown.counts.rows import publishable_rows
 from hometown.homes.methods.ranker.bundled import train_on_corpora
 from hometown.io.zones import open_zones
 from hometown.simulate.geotags import simulate_geotags
@@ -192,50 +189,23 @@ def halves(folder):
     print_table(["Posts", "Nobody moves, points", "They move", "The whole change"], rows)
 
 
-def bursts(folder):
-    """A simulated town in which one district repeats half of its posts ten minutes later."""
-    town, zones = simulate_town(3_000, seed=11), folder / "zones.geojson"
-    zones.write_text(town.districts_geojson())
-    posts = simulate_geotags(town.homes, seed=11).rename({"local_time": "time"})
-    theirs = posts.join(
-        town.homes.filter(district="University"), on="user", how="semi", maintain_order="left"
-    )
-    again = theirs.gather_every(2).with_columns(pl.col("time") + pl.duration(minutes=10))
-    shares = (
-        hometown.count(table, zones=zones, times="local", min_count=0)
-        .filter(zone="University")["share"]
-        .item()
-        for table in (posts, pl.concat([posts, again]))
-    )
-    print_table(["Its share", "With the repeats"], [[f"{share:.1%}" for share in shares]])
-
-
-def coverage(folder):
-    """How often the interval holds the share that the simulated accounts were drawn from."""
+def park(folder):
+    """The share that goes to a simulated town's central park, where almost nobody lives."""
     rows, zones = [], folder / "zones.geojson"
-    for people, median_posts, towns in ((300, 60, 100), (1_000, 15, 100), (3_000, 60, 50)):
-        tables = []
-        for seed in range(2_000, 2_000 + towns):
+    for people, median_posts in ((1_000, 15), (3_000, 60)):
+        shares = []
+        for seed in range(2_000, 2_020):
             town = simulate_town(people, seed=seed)
             zones.write_text(town.districts_geojson())
             posts = simulate_geotags(town.homes, seed=seed, median_posts=median_posts)
-            table = hometown.count(
-                posts.rename({"local_time": "time"}), zones=zones, times="local", min_count=0
-            )
-            tables.append(table.join(town.districts.select(zone="name", truth="share"), on="zone"))
-        by_kind = pl.concat(tables).partition_by("zone", as_dict=True)
-        park = by_kind.pop(("The Common",))
-        covered = pl.concat(by_kind.values()).select(pl.col("truth").is_between("share_low", "share_high"))[
-            "truth"
-        ]
-        rows.append(
-            [f"{people:,}", median_posts, towns, f"{covered.mean():.1%}", f"{park['share'].mean():.1%}"]
-        )
-    print_table(["Accounts", "Median posts", "Towns", "Cover the truth", "Share put in the empty park"], rows)
+            table = run(hometown.count, posts, zones=zones, min_count=0)
+            shares.append(table.filter(zone="The Common")["share"].item())
+        rows.append([f"{people:,}", median_posts, f"{np.mean(shares):.1%}"])
+    print_table(["Accounts", "Median posts", "Share put in the park"], rows)
 
 
 def speed(folder):
-    """Simulated New Yorkers over the 2,166 tracts: the whole process, and the counting alone."""
+    """Simulated New Yorkers over the 2,166 tracts, from posts to table and report."""
     print_machine()
     rows = []
     for accounts in (10_000, 100_000, 1_000_000):
@@ -244,24 +214,8 @@ def speed(folder):
         options = ["--times", "local", "--zones", TRACTS, "--population", "population"]
         outputs = ["-o", folder / "counts.csv", "--report", folder / "report.html"]
         cost = measure([*HOMETOWN, "count", folder / "posts.parquet", *options, *outputs], runs=2)
-
-        start = time.perf_counter()
-        zones = open_zones(TRACTS, zone_id=None, population="population")
-        keys = zones.locate(posts["lat"].to_numpy(), posts["lon"].to_numpy())
-        places = posts.with_columns(key=keys, probability=0.002, is_evidence=True)
-        publishable_rows(assign(places, by_city=True), zones.table, min_count=5)
-        alone = time.perf_counter() - start
-        rows.append(
-            [
-                f"{accounts:,}",
-                f"{posts.height:,}",
-                f"{cost.seconds:.1f}",
-                f"{cost.peak_mb:,.0f}",
-                f"{alone:.1f}",
-            ]
-        )
-    header = ["Accounts", "Posts", "Posts to report, s", "Peak MB", "Counting alone, a place a post, s"]
-    print_table(header, rows)
+        rows.append([f"{accounts:,}", f"{posts.height:,}", *cost.cells()])
+    print_table(["Accounts", "Posts", "Seconds", "Peak MB"], rows)
 
 
 def periods(folder):
@@ -318,7 +272,7 @@ def _new_yorkers(accounts):
 if __name__ == "__main__":
     questions = {
         question.__name__: question
-        for question in (boroughs, countries, months, movers, halves, bursts, coverage, speed, periods)
+        for question in (boroughs, countries, months, movers, halves, park, speed, periods)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)

@@ -224,11 +224,7 @@ STATISTICS = {
         moved_house,
         lambda corpus: pl.DataFrame({"origin": "(all)", "truth": 0.1, "of": corpus.accounts.height}),
     ),
-    "displaced": Statistic(
-        with_storm,
-        displaced,
-        true_displacement,
-    ),
+    "displaced": Statistic(with_storm, displaced, true_displacement),
 }
 
 

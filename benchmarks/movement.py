@@ -1,6 +1,6 @@
 """`hometown flows` and `hometown displacement`: how near the truth they come, and how fast they are.
 
-python benchmarks/movement.py boroughs|commuters|visitors|sandy|planted|moves|speed|huge
+python benchmarks/movement.py boroughs|sandy|planted|moves|speed|huge
 
 The real posts are Foursquare check-ins (Yang and colleagues), Gowalla check-ins and Project EPIC's tweets
 from Hurricane Sandy. docs/data.md gives the public source and the layout of each file.
@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 from checkins import checkins
-from measure import HOMETOWN, SHARED, measure, print_machine, print_table
+from measure import HOMETOWN, SHARED, print_machine, print_table, side_by_side
 
 import hometown
 from hometown.homes.method import FIELDS, HomeData
@@ -117,61 +117,6 @@ def boroughs(folder):
     print_table(["", "In the wrong pair", "Work in Manhattan"], rows)
 
 
-def commuters(folder):
-    """Simulated towns, against the homes and work places of the accounts that post from work."""
-    rows, outlines = [], folder / "zones.geojson"
-    for people, median_posts in ((1_000, 15), (1_000, 60), (5_000, 60)):
-        errors, covered = [], []
-        for seed in range(3_000, 3_010):
-            town = simulate_town(people, seed=seed)
-            outlines.write_text(town.districts_geojson())
-            posts = simulate_geotags(town.homes, seed=seed, median_posts=median_posts)
-            work = posts.filter("at_work").group_by("user").agg(pl.col("lat", "lon").median())
-            truth = pairs_of(open_zones(outlines, zone_id=None, population=None), town.homes, work)
-            found = between_zones(run(hometown.flows, posts, zones=outlines, min_count=0))
-            errors.append(misplaced(found, truth))
-            inside = pl.col("share").sum().over("origin")
-            truth = truth.with_columns(truth=pl.col("accounts") / pl.col("accounts").sum().over("origin"))
-            both = found.with_columns(inside=inside).join(truth, on=["origin", "destination"])
-            covered += both.select(
-                (pl.col("truth") * pl.col("inside")).is_between("share_low", "share_high")
-            )["truth"].to_list()
-        rows.append([f"{people:,}", median_posts, f"{np.mean(errors):.1%}", f"{np.mean(covered):.1%}"])
-    print_table(["Accounts", "Median posts", "In the wrong pair", "Intervals that cover"], rows)
-
-
-def visitors(folder):
-    """Simulated towns, against the districts that each district's accounts truly posted in."""
-    rows, outlines = [], folder / "zones.geojson"
-    for median_posts, posts_at_home in ((15, 0.85), (60, 0.85), (60, 0.35)):
-        tables = []
-        for seed in range(5_000, 5_005):
-            town = simulate_town(3_000, seed=seed)
-            outlines.write_text(town.districts_geojson())
-            zones = open_zones(outlines, zone_id=None, population=None)
-            posts = simulate_geotags(
-                town.homes, seed=seed, median_posts=median_posts, posts_at_home=posts_at_home
-            )
-            seen = posts.select("user", key=zones.locate(*posts["lat", "lon"].to_numpy().T)).unique()
-            residents = town.homes.select("user", origin="district", residents=pl.len().over("district"))
-            truth = (
-                seen.join(zones.table, on="key")
-                .join(residents, on="user")
-                .group_by("origin", destination="zone")
-                .agg(truth=pl.len() / pl.col("residents").first())
-            )
-            found = run(hometown.flows, posts, zones=outlines, kind="visits").drop_nulls("share")
-            tables.append(found.join(truth, on=["origin", "destination"]))
-        true, is_own = pl.col("truth"), pl.col("origin") == pl.col("destination")
-        scores = (pl.col("share") - true).mean(), true.is_between("share_low", "share_high").mean()
-        figures = [pl.concat(tables).filter(where).select(scores).row(0) for where in (~is_own, is_own)]
-        cells = [f"{100 * error:+.1f}, {covered:.0%}" for error, covered in figures]
-        rows.append([median_posts, f"{posts_at_home:.0%}", *cells])
-    print_table(
-        ["Median posts", "Post from home", "Other zones: error, cover", "Own zone: error, cover"], rows
-    )
-
-
 def sandy(folder):
     """The real storm, which landed on 29 October 2012."""
     posts = DATA / "tweets/sandy.parquet"
@@ -264,22 +209,21 @@ def weeks_shuffled(posts, seed):
     )
 
 
-def speed(folder, posts=10_000_000, runs=3):
+def speed(folder, posts=10_000_000, runs=5):
     """Whole processes on simulated check-ins."""
     print_machine()
     common = [checkins(folder, posts), "--times", "local", "-o", folder / "table.csv"]
     zones, event = ["--zones", "h3:6"], ["--event", "2014-11-03"]
     commands = {
         "homes": ["homes"],
+        "count": ["count", *zones],
         "flows": ["flows", *zones],
         "flows --kind visits": ["flows", *zones, "--kind", "visits"],
         "flows --kind moves": ["flows", *zones, *event, "--kind", "moves"],
         "displacement": ["displacement", *zones, *event],
     }
-    costs = {
-        name: measure([*HOMETOWN, first, *common, *rest], runs=runs)
-        for name, (first, *rest) in commands.items()
-    }
+    lines = ([*HOMETOWN, first, *common, *rest] for first, *rest in commands.values())
+    costs = dict(zip(commands, side_by_side(*lines, runs=runs), strict=True))
     rows = [
         [f"`{name}`", *cost.cells(), f"{cost.seconds / costs['homes'].seconds:.2f}"]
         for name, cost in costs.items()
@@ -293,9 +237,7 @@ def huge(folder):
 
 
 if __name__ == "__main__":
-    questions = {
-        one.__name__: one for one in (boroughs, commuters, visitors, sandy, planted, moves, speed, huge)
-    }
+    questions = {one.__name__: one for one in (boroughs, sandy, planted, moves, speed, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     logging.getLogger("hometown").setLevel(logging.ERROR)

@@ -14,8 +14,9 @@ import polars as pl
 from measure import SHARED, print_table
 
 import hometown
-from hometown.counts.assign import assign
-from hometown.counts.rows import publishable_rows
+from hometown.counts.assignment import Assignment
+from hometown.counts.publisher import Publisher
+from hometown.counts.zone_table import ZoneTable
 from hometown.io.zones import open_zones
 
 POSTS, HOMES = SHARED / "data/text/geotext.parquet", SHARED / "data/text/geotext_homes.csv"
@@ -47,16 +48,18 @@ def held_out_probabilities(homes, regions):
     )
 
 
-def simulated_values(homes, probabilities, listing):
+def simulated_values(homes, probabilities, zones):
     """Yes-or-no values and scores, with the regions' true means apart and alike."""
-    places = probabilities.join(listing, on="zone").with_columns(is_evidence=pl.col("probability") > 0.25)
-    assignment, rows = assign(places, by_city=False), []
+    places = probabilities.join(zones.table, on="zone").with_columns(is_evidence=pl.col("probability") > 0.25)
+    assignment, rows = Assignment.of(places, by_city=False), []
     for kind, truth in [("rate", TRUTH), ("mean", TRUTH), ("rate", dict.fromkeys(TRUTH, 0.4))]:
         expected, tables = homes["zone"].replace_strict(truth).to_numpy(), []
         for rng in map(np.random.default_rng, range(SEEDS)):
             drawn = rng.random(homes.height) < expected if kind == "rate" else rng.normal(expected, 0.2)
             values = homes.select("user", value=drawn)
-            asked = {"group": values.filter("value")["user"]} if kind == "rate" else {"values": values}
+            table = ZoneTable(assignment, Publisher(5))
+            measure = table.count_group if kind == "rate" else table.add_means
+            measure(assignment.numbered(values).sort("account")["value"].to_numpy())
             plain = (
                 places.join(values, on="user")
                 .group_by("zone")
@@ -64,7 +67,7 @@ def simulated_values(homes, probabilities, listing):
                     plain=pl.col("probability").dot(pl.col("value").cast(float)) / pl.col("probability").sum()
                 )
             )
-            tables.append(publishable_rows(assignment, listing, min_count=5, **asked).join(plain, on="zone"))
+            tables.append(table.published(zones, None)[0].join(plain, on="zone"))
         true, found = pl.col("zone").replace_strict(truth), pl.col(kind)
         scores = (
             pl.concat(tables)
@@ -105,5 +108,5 @@ if __name__ == "__main__":
         homes = homes.with_columns(key=zones.locate(homes["lat"].to_numpy(), homes["lon"].to_numpy())).join(
             zones.table, on="key"
         )
-        simulated_values(homes, held_out_probabilities(homes, regions), zones.table)
+        simulated_values(homes, held_out_probabilities(homes, regions), zones)
         regional_topic(homes, regions)

@@ -66,13 +66,17 @@ RECORDS = {"weather": WEATHER / "rain.parquet", "stations": WEATHER / "stations.
     ids=["weather-match", "word-sum", "post-vote"],
 )
 def test_a_stored_published_areas_model_picks_the_same_areas(path, posts, records):
-    found = hometown.find_areas(posts, model=path, min_probability=0, **records)
-    expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
-    differing = {
-        user for user, *_ in set(map(tuple, expected)) - set(found.select("user", "lat", "lon").rows())
-    }
-    # That account's votes tie, and the lot that is drawn depends on the release of Polars.
-    assert differing <= ({"p54"} if "post-vote" in path.stem else set())
+    def picked(posts):
+        found = hometown.find_areas(posts, model=path, min_probability=0, keep_feeds=True, **records)
+        return set(found.select(pl.col("user").str.replace("#.*", ""), "lat", "lon").rows())
+
+    expected = set(map(tuple, json.loads(path.with_name("answers.json").read_text())[path.stem]))
+    posts = pl.read_parquet(posts)
+    differing = expected - picked(posts)
+    # Areas that tie are drawn by the account's id, so under other ids the stored one must come up.
+    tied = posts.filter(pl.col("user").is_in([user for user, *_ in differing]))
+    copies = [tied.with_columns(pl.col("user") + f"#{number}") for number in range(40)]
+    assert differing <= picked(pl.concat([posts, *copies]))
 
 
 @pytest.mark.parametrize(("name", "posts"), [("whole", 1_544), ("stopped", 300)])

@@ -181,8 +181,8 @@ class ZoneTable:
         # Zones that are shown for looking large get Benjamini and Yekutieli's (2005) false coverage rate.
         if named.height and named["census_share"].sum() < LEAST_CENSUS_SHOWN:
             tail *= named.height / len(people)
-            # That far out, Wilson's bounds for a small count need a correction for continuity.
-            everyone = everyone.with_columns(pl.col("step") + 2 * pl.col("weight"))
+            # That far out, Wilson's bounds for a small count are about two accounts from the exact ones.
+            everyone = everyone.with_columns(pl.col("step") + 4 * pl.col("weight"))
         shares = self._publisher.with_proportion(everyone, "representation", z=-NormalDist().inv_cdf(tail))
         rows = rows.join(shares.select("zone", "^representation.*$"), on="zone", how="left")
         # The accounts of zones that have no census are compared with nothing.
