@@ -58,3 +58,17 @@ def test_a_town_is_one_city_and_no_city_is_much_wider_than_two_radii(lat, lon, s
     city = find_cities(lats, lons)
     gaps_m = distance_m(lats[:, None], lons[:, None], lats, lons)
     assert gaps_m[city[:, None] == city].max() < 2.4 * CITY_RADIUS_M
+
+
+def test_a_subset_of_accounts_gets_its_own_mix_of_zones():
+    """A sign is right four times in five. The corpus is even, and the subset has 90% in zone 0."""
+    signs = [0] * 740 + [1] * 260 + [0] * 260 + [1] * 740
+    rows = [(str(n), 0, key, 0.8 if key == sign else 0.2) for n, sign in enumerate(signs) for key in (0, 1)]
+    homes = assigned(*rows)
+    is_first = homes.users.cast(int).to_numpy() < 1_000
+    assert expected(homes.of_accounts(is_first).rows, "zone").cells["total"][0] == pytest.approx(644)
+    assert expected(homes.remixed(is_first).rows, "zone").cells["total"][0] == pytest.approx(900, abs=40)
+    is_fair = homes.users.cast(int).to_numpy() % 2 == 0
+    assert homes.remixed(is_fair).rows["probability"].sort().to_list() == pytest.approx(
+        [0.2] * 1_000 + [0.8] * 1_000
+    )

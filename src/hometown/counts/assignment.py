@@ -25,6 +25,7 @@ LEAST_SUPPORT = 1 / 3
 """An account is evidence for a cell if its own posts put it there with this probability."""
 
 _CELL_M = 10_000
+_ROUNDS = 10
 _MOST_ROWS, _FEWEST_DRAWS = 20_000_000, 8
 
 
@@ -84,6 +85,33 @@ class Assignment:
     def of_accounts(self, is_kept: Bools) -> Self:
         """Only the accounts for which this holds."""
         return replace(self, rows=self.rows.filter(is_kept[self.rows["account"].to_numpy()]))
+
+    def remixed(self, is_kept: Bools) -> Self:
+        """The same, with probabilities that follow these accounts' own mix of zones and not the corpus's.
+
+        This is Saerens and colleagues' (2002) adjustment to a new prior, within each city.
+        """
+        from scipy.sparse import csr_array
+
+        cells = self.rows.group_by("city", "zone").agg(usual=pl.col("probability").sum()).sort("city", "zone")
+        rows = self.of_accounts(is_kept).rows
+        if rows.height in (0, self.rows.height):
+            return replace(self, rows=rows)
+        found = rows.join(cells.with_row_index("cell"), on=["city", "zone"], maintain_order="left")
+        account, cell, prior, unplaced = (
+            found[name].to_numpy() for name in ("account", "cell", "probability", "unplaced")
+        )
+        city, usual = cells["city"].to_numpy(), cells["usual"].to_numpy()
+        table = csr_array((prior, (account, cell)), shape=(len(self.users), cells.height))
+        rest, odds = (1 - table.sum(axis=1)).clip(1e-12), np.ones(cells.height)
+        for _ in range(_ROUNDS):
+            homes = odds * (table.T @ (1 / (table @ odds + rest)))
+            # As if each zone held one more home, so that an account does not vouch for itself.
+            odds = (homes + 1) / (usual * np.bincount(city, homes)[city] / np.bincount(city, usual)[city] + 1)
+        placed = (table @ odds)[account]
+        weight = prior * odds[cell] / (placed + rest[account])
+        unplaced = np.bincount(account, unplaced)[account] * weight / placed
+        return replace(self, rows=rows.with_columns(probability=weight, unplaced=unplaced))
 
     def marking(self, accounts: pl.Series) -> Bools:
         """For every account, whether it is one of these."""

@@ -58,7 +58,7 @@ class Residences(NamedTuple):
         So each mover stands for others by how far it is from its own average.
         """
         if self.stays is None:
-            yield from ((assignment.of_accounts(observed), None) for observed in is_observed)
+            yield from ((assignment.remixed(observed), None) for observed in is_observed)
             return
         stays = assignment.numbered(self.stays).sort("probability", "spell")
         weight = 1 + pl.col("unplaced").sum().over("city") / pl.col("probability").sum().over("city")
@@ -74,7 +74,7 @@ class Residences(NamedTuple):
         average = pl.concat(shifts).join(periods_each, on="account").group_by("account", "zone", "group")
         less = average.agg(-(pl.col("accounts") / pl.col("count")).sum())
         for home, shift, observed in zip(homes, shifts, is_observed, strict=True):
-            everyone = pl.concat([settled.of_accounts(observed).rows, home.drop("accounts")])
+            everyone = pl.concat([settled.remixed(observed).rows, home.drop("accounts")])
             yield (
                 replace(assignment, rows=everyone),
                 pl.concat([shift, less.join(shift, on="account", how="semi")]),
