@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from hometown.core.models import load_model as load_model
     from hometown.report.evaluation import Evaluation as Evaluation
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # Loaded on first use, so that importing the package is instant.
 _PUBLIC = {
