@@ -137,21 +137,17 @@ def movers(folder):
 
     def shares(posts, **per):
         options = {"zones": NEIGHBOURHOODS, "zone_id": "borough", "model": unseen_model("nyc"), **per}
-        return run(hometown.count, posts, **options).filter(zone="Brooklyn")["share"]
+        return run(hometown.count, posts, **options).filter(zone="Brooklyn")
 
+    day = date(2012, 9, 15)
     for seed in range(10):
         posts = weeks_shuffled(local_posts("checkins/nyc"), seed)
         chosen = choose_accounts(residents, 0.5, seed=seed)
-        moved, always = (
-            with_moves(posts, homes, chosen, day, seed=seed) for day in (date(2012, 9, 15), date.min)
-        )
-        changes = [
-            monthly[6:].mean() - monthly[:5].mean()
-            for monthly in (shares(one, per="month") for one in (posts, moved))
-        ]
-        rows.append([*changes, shares(always).item() - shares(posts).item()])
+        moved, always = (with_moves(posts, homes, chosen, start, seed=seed) for start in (day, date.min))
+        tables = (shares(one, per="month") for one in (posts, moved, always))
+        rows.append(_changes(*(table.filter(pl.col("period") != "2012-09") for table in tables), day))
     figures = [f"{100 * change:z.1f}" for change in np.mean(rows, axis=0)]
-    print_table(["Nobody moves, points", "They move", "The whole change"], [figures])
+    print_table(["True change, points", "Counted"], [figures])
 
 
 def halves(folder):
@@ -170,23 +166,29 @@ def halves(folder):
         def south(posts, model=model, **per):
             return run(hometown.count, posts, zones=zones, model=model, **per).filter(zone="0")
 
-        def change(posts, day=day):
-            share, is_after = pl.col("share"), pl.col("period") >= f"{day:%Y-%m}"
-            return (
-                south(posts, per="month")
-                .select(share.filter(is_after).mean() - share.filter(~is_after).mean())
-                .item()
-            )
-
-        changes = []
-        for seed in range(100, 105):
-            posts = weeks_shuffled(real, seed)
-            chosen = choose_accounts(homes.filter(pl.col("lat") < middle)["user"], 0.5, seed=seed)
+        def changes(posts, south_homes, seed, homes=homes, day=day):
+            chosen = choose_accounts(south_homes["user"], 0.5, seed=seed)
             moved, always = (with_moves(posts, homes, chosen, start, seed=seed) for start in (day, date.min))
-            whole = south(always)["share"].item() - south(posts)["share"].item()
-            changes.append([change(posts), change(moved), whole])
-        rows.append([name, *(f"{100 * mean:z.1f}" for mean in np.mean(changes, axis=0))])
-    print_table(["Posts", "Nobody moves, points", "They move", "The whole change"], rows)
+            return _changes(*(south(one, per="month") for one in (posts, moved, always)), day)
+
+        southern = homes.filter(pl.col("lat") < middle)
+        figures = [changes(weeks_shuffled(real, seed), southern, seed) for seed in range(100, 105)]
+        rows.append([name, *(f"{100 * mean:z.1f}" for mean in np.mean(figures, axis=0))])
+    print_table(["Posts", "True change, points", "Counted"], rows)
+
+
+def _changes(unmoved, moved, always, day):
+    """The true and the counted change in a zone's share, beyond what accounts' coming and going explains."""
+    months = unmoved.select("period", "accounts", "share")
+    for name, table in (("moved", moved), ("always", always)):
+        months = months.join(table.select("period", pl.col("share").alias(name)), on="period").drop_nulls()
+
+    def gap(name, where):
+        some = months.filter(where)
+        return np.average(some[name] - some["share"], weights=some["accounts"])
+
+    is_after = pl.col("period") >= f"{day:%Y-%m}"
+    return gap("always", is_after), gap("moved", is_after) - gap("moved", ~is_after)
 
 
 def park(folder):

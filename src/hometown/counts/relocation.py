@@ -173,8 +173,9 @@ def _scale_of_moves(places: pl.DataFrame, histories: pl.DataFrame, stays: pl.Dat
         pl.sum_horizontal("home_days", "new_home_days") >= _TELLING_HOME_DAYS
     ).with_columns(weight=pl.when(moved).then("placed").otherwise("likeliest"))
     rate = float((1 / _watched_on(telling["moved_on"].drop_nulls(), telling)).sum())
-    found = (moved * pl.col("placed")).sum() / pl.col("placed").sum()
-    return float(accounts.select((rate / found).fill_nan(1).clip(1, _MOST_SCALE).round(3)).item())
+    movers = accounts.drop_nulls("moved_on").sort("moved_on")
+    found = movers["placed"].dot(1 / _watched_on(movers["moved_on"], accounts.with_columns(weight="placed")))
+    return round(min(max(rate / found, 1), _MOST_SCALE), 3) if found else 1
 
 
 def _watched_on(days: pl.Series, accounts: pl.DataFrame) -> pl.Series:
