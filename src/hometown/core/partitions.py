@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
@@ -217,7 +218,19 @@ def in_batches(key: str, *tables: pl.DataFrame, rows_each: float = 1) -> Iterato
         tables: The first sets the number of batches.
         rows_each: How many rows the step makes of each of its rows.
     """
-    store = Store(min(math.ceil(tables[0].height * rows_each / BATCH_ROWS) or 1, MOST_PARTITIONS), None)
-    pieces = [store.scatter(table, key) for table in tables]
-    for number in sorted(pieces[0]):
-        yield [load(own.get(number, table.clear())) for own, table in zip(pieces, tables, strict=True)]
+    count = math.ceil(tables[0].height * rows_each / BATCH_ROWS)
+    if count <= 1:
+        yield list(tables)
+        return
+    # Ranges of keys with about as many rows each, so that two common keys never share a batch.
+    cuts = tables[0][key].sort().gather_every(tables[0].height // count + 1).unique().sort()
+    orders = [table[key].arg_sort() for table in tables]
+    edges = [
+        [0, *table[key].gather(order).search_sorted(cuts), table.height]
+        for table, order in zip(tables, orders, strict=True)
+    ]
+    for spans in zip(*map(pairwise, edges), strict=True):
+        if spans[0][0] < spans[0][1]:
+            yield [
+                table[order[slice(*span)]] for table, order, span in zip(tables, orders, spans, strict=True)
+            ]

@@ -36,9 +36,11 @@ def one_destination_each(rows: pl.DataFrame, publisher: Publisher) -> tuple[pl.D
     origins = origins.plus(expected(from_all(homes), "zone"))
     del homes
     tables = [margins(origins, publisher).with_columns(destination=key(ALL))]
-    for pairs in (pooled(rows, "zone", shown), from_all(rows, "destination")):
+    for is_margin in (False, True):
+        pairs = from_all(rows, "destination") if is_margin else pooled(rows, "zone", shown)
         pairs = pooled(pairs, "destination", publisher.shown(evidence(pairs, *_ENDS)))
         totals = expected(pairs, *_ENDS, uncertain=_ENDS)
+        del pairs
         cells = publisher.summing_to_one(publisher.rounded(proportions(totals, totals.by("zone"))), "zone")
         cells = publisher.with_proportion(cells, "share").filter(publisher.can_show(), pl.col("accounts") > 0)
         tables.append(cells.join(tables[0], on="zone", how="semi").select(*_ENDS, *COLUMNS[2:]))

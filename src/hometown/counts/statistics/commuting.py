@@ -22,6 +22,7 @@ from hometown.report.publication import Publication
 _FEW_WORKERS = 0.1
 # Four fifths of the pairs are under this many accounts, and hold 0.3% of them in all.
 _NEGLIGIBLE = 0.001
+_PLACE = ("user", "lat", "lon", "key", "probability")
 
 
 def count_commutes(request: Request, *, work_model: Model | None, with_margins: bool) -> Publication:
@@ -32,8 +33,10 @@ def count_commutes(request: Request, *, work_model: Model | None, with_margins: 
         located, work = _locate_both(run, work_model)
     require_residents(located)
     homes = Assignment.of(located.places, by_city=True)
-    rows = commutes(homes, located.places, work)
-    del located, work
+    candidates = located.places.select(_PLACE).filter(pl.col("probability") > _NEGLIGIBLE)
+    del located
+    rows = commutes(homes, candidates, work)
+    del candidates, work
     cells, origins = one_destination_each(rows, request.publisher)
     workers = float(origins.cells.filter(zone=ALL)["total"].sum())
     if workers < _FEW_WORKERS * len(homes.users):
@@ -83,7 +86,9 @@ def _locate_both(run: Run, work_model: Model | None) -> tuple[Located, pl.DataFr
         offices = offices.with_columns(located.places["key"])
     else:
         offices = in_zones(offices, zones, work.grid_m)
-    return located._replace(places=run.of_members(located.places)), offices
+    return located._replace(places=run.of_members(located.places)), offices.select(_PLACE).filter(
+        pl.col("probability") > _NEGLIGIBLE
+    )
 
 
 def commutes(assignment: Assignment, homes: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:
@@ -91,11 +96,8 @@ def commutes(assignment: Assignment, homes: pl.DataFrame, work: pl.DataFrame) ->
     # Only those who post from home tell of commuting, so they stand for their city's other accounts.
     stands_for = pl.col("unplaced").sum().over("city") / pl.col("probability").sum().over("city")
     assignment = replace(assignment, rows=assignment.rows.with_columns(unplaced=stands_for))
-    places = (
-        assignment.numbered(table.select("user", "lat", "lon", "key", "probability"))
-        for table in (homes, work)
-    )
-    return pl.concat(_pairs(*batch) for batch in in_batches("account", assignment.rows, *places))
+    batches = in_batches("account", assignment.rows, *map(assignment.numbered, (homes, work)), rows_each=3)
+    return pl.concat(_pairs(*batch) for batch in batches)
 
 
 def _pairs(origins: pl.DataFrame, homes: pl.DataFrame, work: pl.DataFrame) -> pl.DataFrame:

@@ -71,7 +71,7 @@ def count_visits(
     )
     origins = expected(homes.rows, "zone").plus(expected(nowhere.rows, "zone"))
     tables = [margins(origins.plus(origins.by(zone=ALL)), publisher).with_columns(destination=key(ALL))]
-    rows_each = homes.rows.height / len(homes.users)
+    rows_each = 2 * homes.rows.height / len(homes.users)
     for pairs, at_home in in_batches("destination", *visits, rows_each=rows_each):
         batch = Visits(pairs, at_home)
         totals = visitors(homes, batch, by_city=request.locator.by_city).plus(
