@@ -128,6 +128,35 @@ def regions(_, __):
     print_table([*header, "Found: within 161 km", "Found: mean probability"], table)
 
 
+def reddit(_, __):
+    """Reddit's real words: half of the accounts are labelled, and the others are placed by text alone."""
+    posts = pl.read_parquet(SHARED / "data/text/reddit.parquet").select("user", "text")
+    homes = pl.read_csv(SHARED / "data/text/reddit_homes.csv")
+    known = homes.sample(fraction=0.5, seed=0)
+    others, rows = homes.join(known, on="user", how="anti"), []
+    for part in (0.2, 1):
+        states = known.head(int(part * known.height))["user", "region"]
+        found = hometown.find_areas(posts, known=states, min_probability=0)
+        found = others.join(found, on="user")
+        is_right = found["region"].eq_missing(found["region_right"])
+        rows.append(
+            [f"{states.height:,}", f"{is_right.mean():.1%}", f"{found['region_probability'].mean():.1%}"]
+        )
+    print_table(["Accounts labelled with a state", "Right state", "Mean probability"], rows)
+
+    cities = known.drop_nulls()
+    model, shares = hometown.train("areas", posts.join(cities, on="user", how="semi"), known=cities), []
+    for (region, _), city in others.drop_nulls().group_by("region", "lat"):
+        table = hometown.count(
+            posts.join(city, on="user", how="semi"), by="areas", zones="regions", model=model
+        )
+        shares.append(table.filter(zone=region)["share"].item())
+    print_table(
+        ["Cities", "Least share for its own state", "Mean"],
+        [[len(shares), f"{min(shares):.0%}", f"{np.mean(shares):.0%}"]],
+    )
+
+
 def combination(_, __):
     """All kinds of evidence against each alone, on simulated people who never geotag."""
     region = simulate_region(3_000, seed=7)
@@ -169,7 +198,9 @@ def scale(folder, options):
 
 
 if __name__ == "__main__":
-    questions = {question.__name__: question for question in (geotext, labels, regions, combination, scale)}
+    questions = {
+        question.__name__: question for question in (geotext, labels, regions, reddit, combination, scale)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     parser.add_argument("--posts", type=int, nargs="+", default=[1_000_000, 10_000_000], help="for scale")

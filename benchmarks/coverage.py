@@ -7,7 +7,8 @@ distortion is applied, and each run counts a random sample of its accounts with 
 the bias, the part of the intervals that cover the population's truth, and their median width.
 
 The town is simulated. The check-ins are Foursquare's (Yang and colleagues), counted with a model that never
-saw them, and the Reddit posts are Pushshift's. docs/data.md gives each file's source and layout.
+saw them. The words are Reddit's (Pushshift), Jodel's (Hovy and Purschke), those of Twitter's sample
+stream, and bios from GeoCOV19Tweets (Lamsal). docs/data.md gives each file's source and layout.
 """
 
 # Numba looks for the package of this name, and in this folder would find this script.
@@ -21,6 +22,7 @@ import logging
 import tempfile
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +33,7 @@ import shapely
 from measure import SHARED, print_table
 
 import hometown
+from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.metrics import Z_95, wilson_interval
 from hometown.simulate.distortions import DISTORTIONS, KnownCorpus, zone_level, zone_of
 from hometown.simulate.geotags import simulate_geotags
@@ -45,7 +48,15 @@ DAY = pl.col("local_time").dt.date()
 LEAST_SHARE = 0.01
 # Distortions of one kind of input say nothing of the statistics that do not read it.
 OF_VALUES = {"heavy_tails", "rare_values"}
-OF_LABELS = {"favour_labels"}
+OF_LABELS = {"favour_labels", "neglect_labels", "label_the_busy"}
+OF_TIME = {
+    "fall_quiet",
+    "cut_timelines",
+    "cut_days_short",
+    "replace_accounts",
+    "turn_accounts_over",
+    "post_in_bursts",
+}
 OF_POINTS = {"crop_to_box", "tag_the_town", "round_points", "blur_points", "add_tourists", "shift_hours"}
 
 
@@ -58,6 +69,9 @@ class Statistic(NamedTuple):
     plant: Callable
     count: Callable
     truth: Callable
+    is_saved: bool = False
+    """Counted with a model that was trained on the labelled accounts outside the sample."""
+    plantings: int = 1
 
 
 def unchanged(corpus, rng):
@@ -110,6 +124,25 @@ def with_topic(chance_by_zone, corpus, rng, *, of_posts=False):
 def true_rates(column, corpus):
     members = corpus.posts.filter(column)["user"].unique().implode()
     return residents(corpus).group_by("zone").agg(truth=pl.col("user").is_in(members).mean(), of=pl.len())
+
+
+def with_word(is_dialect, corpus, rng):
+    """The topic is a real word: one of the commonest, or of those whose use differs most between zones."""
+    words = pl.col("text").str.to_lowercase().str.extract_all(r"\b\p{Latin}{2,}\b")
+    uses = corpus.posts.select("user", word=words).explode("word").drop_nulls().unique()
+    zones = residents(corpus).select("user", "zone", size=pl.len().over("zone"))
+    users = pl.col("len").sum()
+    counts = uses.join(zones, on="user").group_by("word", "zone", "size").len()
+    counts = counts.group_by("word").agg(users, skew=(pl.col("len") ** 2 / pl.col("size")).sum() / users**2)
+    merit = pl.col("len") * (pl.col("skew") * zones.height - 1) if is_dialect else pl.col("len")
+    word = rng.choice(counts.sort(merit, "word").tail(30)["word"].to_list())
+    pattern = rf"\b{word}\b"
+    matches = pl.col("text").str.contains(f"(?i){pattern}").fill_null(False)
+    return replace(corpus, posts=corpus.posts.with_columns(matches=matches, pattern=pl.lit(pattern)))
+
+
+def word_rates(run, corpus):
+    return figures(run(hometown.count, matching=corpus.posts["pattern"][0]), "rate", "zone")
 
 
 def with_holidays(corpus, rng):
@@ -226,6 +259,19 @@ STATISTICS = {
     ),
     "displaced": Statistic(with_storm, displaced, true_displacement),
 }
+OF_GEOTAGS = [*STATISTICS]
+for kind in ("common", "dialect"):
+    plant = partial(with_word, kind == "dialect")
+    STATISTICS[f"{kind} word"] = Statistic(plant, word_rates, partial(true_rates, "matches"), plantings=10)
+for name in ("share", "common word", "dialect word"):
+    STATISTICS[f"{name}, saved"] = STATISTICS[name]._replace(is_saved=True)
+OF_WORDS = [
+    "share",
+    "rate",
+    "rate of any post",
+    "mean",
+    *(name for name in STATISTICS if name not in OF_GEOTAGS),
+]
 
 
 class Population(NamedTuple):
@@ -241,7 +287,7 @@ def town(rng, people=12_000, sample=1_500):
     made = simulate_town(people, seed=rng.integers(10**6))
     posts = simulate_geotags(made.homes, seed=rng.integers(10**6))
     zones = dict(zip(made.districts["name"], made.outlines, strict=True))
-    return Population(KnownCorpus.of(posts, made.homes, zones, rng), sample, [*STATISTICS], {})
+    return Population(KnownCorpus.of(posts, made.homes, zones, rng), sample, OF_GEOTAGS, {})
 
 
 def checkins(rng):
@@ -253,19 +299,52 @@ def checkins(rng):
     posts = weeks_shuffled(local_posts("checkins/nyc"), 0).select("user", "local_time", "lat", "lon")
     zones = read_zones("nyc_nta_2010", "borough")
     corpus = KnownCorpus.of(posts.sort("user", "local_time", "lat"), homes, zones, rng)
-    statistics = [name for name in STATISTICS if name != "commutes"]
+    statistics = [name for name in OF_GEOTAGS if name != "commutes"]
     return Population(corpus, corpus.accounts.height // 2, statistics, {"model": unseen_model("nyc")})
 
 
-def reddit(rng):
-    """Real words, by state. An account's home is taken to be the city of the forum that it keeps to."""
-    posts = pl.read_parquet(SHARED / "data/text/reddit.parquet").select(
-        "user", "text", local_time=pl.col("time").dt.replace_time_zone(None)
+def of_words(name, homes, zones, rng):
+    """Half of the accounts are counted by their posts alone. Times are shuffled, so no month is special."""
+    posts = pl.read_parquet(SHARED / f"data/text/{name}.parquet")
+    posts = posts if "text" in posts.columns else posts.rename({"bio": "text"}).drop_nulls("text")
+    time = (
+        pl.col("time").dt.replace_time_zone(None).gather(rng.permutation(posts.height))
+        if "time" in posts.columns
+        else datetime(2020, 1, 1)
     )
+    corpus = KnownCorpus.of(posts.select("user", "^(text|language)$", local_time=time), homes, {}, rng)
+    statistics = [*OF_WORDS, *["by month"] * ("time" in posts.columns)]
+    return Population(corpus, corpus.accounts.height // 2, statistics, {"by": "areas", "zones": zones})
+
+
+def reddit(rng):
+    """By state. An account's home is taken to be the city of the forum that it keeps to."""
     homes = pl.read_csv(SHARED / "data/text/reddit_homes.csv").drop_nulls("lat")
-    corpus = KnownCorpus.of(posts, homes, read_zones("us_states", "name"), rng)
-    statistics = ["share", "rate", "rate of any post", "mean"]
-    return Population(corpus, corpus.accounts.height // 4, statistics, {"by": "areas"})
+    return of_words("reddit", homes.rename({"region": "zone"}), "regions", rng)
+
+
+def swiss(rng):
+    """By canton. Each thread stands for an account."""
+    homes, zones = pl.read_csv(SHARED / "data/text/swiss_homes.csv"), WorldZones("regions")
+    keys = pl.Series(zones.locate(homes["lat"].to_numpy(), homes["lon"].to_numpy()))
+    homes = homes.with_columns(
+        zone=keys.replace_strict(zones.table["key"], zones.table["zone"], default=None)
+    )
+    return of_words("swiss", homes, "regions", rng)
+
+
+def stream(rng):
+    """By country, from one post in any language. The truth is the profile, and a label is only a country."""
+    profiles = pl.read_parquet(SHARED / "data/text/stream.parquet").select("user", "profile_location")
+    found = hometown.find_areas(profiles, min_probability=0.8).drop_nulls("country")
+    homes = found.select(pl.col("user").cast(profiles["user"].dtype), lat=None, lon=None, zone="country")
+    return of_words("stream", homes, "countries", rng)
+
+
+def bios(rng):
+    """By country, with an account's bio as its one post. The truth is where it geotags."""
+    homes = pl.read_csv(SHARED / "data/text/bios_homes.csv")
+    return of_words("bios", homes.rename({"country": "zone"}), "countries", rng)
 
 
 def read_zones(name, by):
@@ -292,6 +371,8 @@ class Cell(NamedTuple):
     width: float = np.nan
     is_useful: bool = False
     refusal: str | None = None
+    misplaced: float | None = None
+    """For shares by areas: half the summed error of a run, on average."""
 
     @property
     def passes(self):
@@ -301,46 +382,69 @@ class Cell(NamedTuple):
         if self.refusal:
             return "refused"
         text = f"{100 * self.bias:.1f}, {self.coverage:.0%}, {100 * self.width:.0f}"
+        text += "" if self.misplaced is None else f" ({100 * self.misplaced:.1f})"
         return text if self.passes else f"**{text}**"
 
 
 def measure_cell(population, distortions, name, *, runs, seed=0):
     """One statistic under some distortions, which are applied in their order."""
-    statistic, rng = STATISTICS[name], np.random.default_rng([seed, 1])
-    corpus = statistic.plant(population.corpus, rng)
-    for distortion in distortions:
-        corpus = DISTORTIONS[distortion](corpus, rng)
-    truth, tables, refusals = statistic.truth(corpus), [], []
-    keys = truth.drop("truth", "of").columns
+    statistic, rng, tables, refusals = STATISTICS[name], np.random.default_rng([seed, 1]), [], []
     part = population.sample / population.corpus.accounts.height
     with tempfile.TemporaryDirectory() as folder:
-        write_zones(corpus.zones, zones := Path(folder, "zones.geojson"))
-        for _ in range(runs):
-            sample = corpus.accounts.filter(rng.random(corpus.accounts.height) < part)
-            run = partial(run_on, corpus.posts, sample, zones=zones, **population.options)
+        for number in range(runs):
+            if number < statistic.plantings:
+                corpus = statistic.plant(population.corpus, rng)
+                for distortion in distortions:
+                    corpus = DISTORTIONS[distortion](corpus, rng)
+                truth = statistic.truth(corpus).with_columns(planting=number)
+                keys = truth.drop("truth", "of", "planting").columns
+                write_zones(corpus.zones, zones := Path(folder, "zones.geojson"))
+            is_sampled = rng.random(corpus.accounts.height) < part
+            sample, options = corpus.accounts.filter(is_sampled), {"zones": zones, **population.options}
+            if statistic.is_saved:
+                others = corpus.accounts.filter(~is_sampled, "is_labelled")
+                options["model"] = run_on(
+                    corpus.posts, others, partial(hometown.train, "areas"), known=labels(others)
+                )
+            elif "by" in options:
+                options["known"] = labels(sample.filter("is_labelled"))
             try:
-                tables.append(statistic.count(run, corpus).join(truth, on=keys))
+                table = statistic.count(partial(run_on, corpus.posts, sample, **options), corpus)
+                tables.append(table.join(truth, on=keys).with_columns(run=number))
             except hometown.InputError as error:
                 refusals.append(str(error))
     if not tables:
         return Cell(refusal=refusals[0])
     scored = pl.concat(tables).drop_nulls("low")
     unit = corpus.accounts["value"].std() if name == "mean" else 1
-    errors = scored.group_by(keys).agg(error=(pl.col("found") - pl.col("truth")).mean())
+    errors = scored.group_by(*keys, "planting").agg(error=(pl.col("found") - pl.col("truth")).mean())
     coverage = scored.select(pl.col("truth").is_between(pl.col("low") - 1e-9, pl.col("high") + 1e-9).mean())
     widths, accounts = (scored["high"] - scored["low"]).to_numpy() / unit, part * scored["of"].to_numpy()
     low, high = wilson_interval(scored["truth"].clip(0, 1) * accounts, accounts)
     plain = 2 * Z_95 / accounts**0.5 if name == "mean" else high - low
     bias, is_useful = (errors["error"].abs().mean() or 0) / unit, np.median(widths / plain) <= MOST_WIDENING
-    return Cell(bias, coverage.item(), np.median(widths), is_useful)
+    cell = Cell(bias, coverage.item(), np.median(widths), is_useful)
+    if not name.startswith("share") or "by" not in population.options:
+        return cell
+    # The zones that are too small to score count as one.
+    error = pl.col("found") - pl.col("truth")
+    return cell._replace(
+        misplaced=scored.group_by("run").agg(sum=error.abs().sum() + error.sum().abs())["sum"].mean() / 2
+    )
+
+
+def labels(accounts):
+    return (
+        accounts.select("user", "lat", "lon")
+        if accounts["lat"].count()
+        else accounts.select("user", country="zone")
+    )
 
 
 def run_on(posts, accounts, function, **options):
     """Call a function on the posts of some accounts, which hold nothing of the truth but the value."""
     posts = posts.join(accounts["user", "value"], on="user", maintain_order="left")
-    if options.get("by") == "areas":
-        options["known"] = accounts.filter("is_labelled")["user", "lat", "lon"]
-    columns = ["user", "^(lat|lon|text)$", *(["value"] if "mean" in options else [])]
+    columns = ["user", "^(lat|lon|text|language)$", *(["value"] if "mean" in options else [])]
     # A planted topic is the same few letters again and again, as a bot's posts are.
     return function(posts.select(*columns, time="local_time"), times="local", keep_feeds=True, **options)
 
@@ -350,12 +454,14 @@ def applies(distortion, population, statistic):
         return statistic == "mean"
     if (distortion, statistic) == ("crop_to_box", "trips"):  # the island is outside the box
         return False
+    if distortion in OF_TIME and population.corpus.posts["local_time"].n_unique() == 1:
+        return False
     has_points = "lat" in population.corpus.posts.columns
     return distortion not in (OF_LABELS if has_points else OF_POINTS)
 
 
 def main():
-    populations = {make.__name__: make for make in (town, checkins, reddit)}
+    populations = {make.__name__: make for make in (town, checkins, reddit, swiss, stream, bios)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="*", default=[*populations], help=", ".join(populations))
     parser.add_argument("--distortion", nargs="+", help=", ".join(["none", *DISTORTIONS]))

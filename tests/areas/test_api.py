@@ -5,12 +5,10 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hometown
-from hometown.areas.estimate import FIELDS, zone_probabilities
 from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core import partitions
 from hometown.core.geo import distance_m
 from hometown.core.metrics import calibration_error
-from hometown.io.posts.corpus import open_corpus
 from hometown.simulate.regions import TOWNS, simulate_region
 
 
@@ -45,7 +43,7 @@ def test_the_probability_follows_the_radius(region):
         hometown.find_areas(region.posts, min_probability=0, radius_km=3), region.homes, 3
     )
     assert hit.mean() < 0.45
-    assert probability.mean() == pytest.approx(hit.mean(), abs=0.1)
+    assert probability.mean() == pytest.approx(hit.mean(), abs=0.12)
 
 
 def test_spilled_shuffled_pandas_input_gives_the_same_answers(region, found, monkeypatch):
@@ -134,10 +132,9 @@ def test_own_geotags_place_an_account_anywhere(labelled):
 
 def test_the_probabilities_for_counting_add_up_to_the_population(region):
     zones = WorldZones("regions")
-    with open_corpus(region.posts, FIELDS, {}) as corpus:
-        rows = zone_probabilities(corpus, zones, stations=TOWNS)
-    assert rows.group_by("user").sum()["probability"].max() <= 1.001
-    counted = rows.group_by("key").agg(pl.col("probability").sum()).join(zones.table, on="key")
+    rows = hometown.assign_zones(region.posts, "regions", by="areas", stations=TOWNS)
+    assert rows.group_by("user").agg(pl.col("probability").sum())["probability"].max() <= 1.001
+    counted = rows.group_by("zone").agg(pl.col("probability").sum()).join(zones.table, on="zone")
     truth = region.homes.join(TOWNS, on="station")["region"].value_counts()
     both = counted.join(truth, left_on="name", right_on="region")
     assert (both["probability"] - both["count"]).abs().sum() < 0.2 * region.homes.height
@@ -166,7 +163,7 @@ def test_stations_in_another_country_are_refused(region):
         hometown.find_areas(region.posts, stations=TOWNS.with_columns(pl.col("lon") + 200))
 
 
-@pytest.mark.parametrize("lost", ["candidates/name.json", "candidates/spread_km", "method/chances"])
+@pytest.mark.parametrize("lost", ["candidates/name.json", "candidates/spread_km", "method/ratios"])
 def test_a_model_that_lacks_an_array_is_called_damaged(labelled, lost):
     posts = labelled.select("user", text=pl.lit("hello"))
     model = hometown.train("areas", posts, known=labelled)

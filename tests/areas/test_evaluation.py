@@ -73,13 +73,14 @@ def test_precision_and_its_macro_average_by_hand():
         "lon": [0.0, 0.5, 9.0],
         "region": ["west", "east", "east"],
     }
-    homes = pl.DataFrame({"user": list("pqrs"), "lat": 0.0, "lon": [0.0, 0.0, 0.0, 9.0]})
+    homes = pl.DataFrame({"user": list("pqrs"), "lat": 0.0, "lon": [0.0, 0.0, 0.0, 9.0], "place": None})
     ranked = [("p", 1, 0), ("p", 2, 1), ("q", 1, 1), ("q", 2, 0), ("r", 1, None), ("s", 1, 2), ("s", 2, 0)]
     answers = pl.DataFrame(ranked, ["user", "rank", "area"], orient="row")
     places = (
         pl.DataFrame(stations)
         .drop("region")
-        .with_columns(area=pl.int_range(3), probability=None, country=pl.lit("XX"))
+        .with_columns(area=pl.int_range(3), country=pl.lit("XX"), region=pl.lit("XX"))
+        .with_columns(probability=None, region_probability=None, country_probability=None)
     )
     answers = answers.join(places, on="area", how="left")
     judged = metrics.judge(answers, homes, CandidateAreas(pl.DataFrame(stations)), 161)

@@ -6,9 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hometown.areas.accounts import FIELDS
-from hometown.areas.candidates import fit_cells
-from hometown.areas.task import AreasTask
+from hometown.areas.candidates import fit_areas
+from hometown.areas.task import AreasTask, area_fields
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.posts.schema import PLACE_BOX
 from hometown.simulate.geotags import simulate_geotags
@@ -21,7 +20,7 @@ def box(*sides):
 
 
 def labels_of(posts, known=None, **reading):
-    with open_corpus(posts, FIELDS, reading) as corpus:
+    with open_corpus(posts, area_fields(), reading) as corpus:
         return AreasTask(known=known).prepare(corpus, reading).labelled
 
 
@@ -71,6 +70,6 @@ def test_confident_homes_label_with_the_home_itself():
 @given(st.lists(st.tuples(st.floats(-89, 89), st.floats(-180, 180)), min_size=1, max_size=6))
 def test_a_few_labelled_accounts_anywhere_each_get_a_named_cell(points):
     homes = pl.DataFrame(points, schema=["lat", "lon"], orient="row")
-    cells = fit_cells(homes)
+    cells = fit_areas(homes.with_columns(place=None))
     assert cells.nearest(homes["lat"], homes["lon"])[1] == pytest.approx(0, abs=10)
     assert cells.table["name"].drop_nulls().n_unique() == len(cells)

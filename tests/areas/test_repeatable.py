@@ -6,11 +6,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import hometown
-from hometown.areas.estimate import FIELDS, zone_probabilities
-from hometown.areas.gazetteer.zones import WorldZones
-from hometown.areas.methods.combined import domain_shift
+from hometown.areas.methods.combined import mix
 from hometown.core import partitions
-from hometown.io.posts.corpus import open_corpus
 
 
 @pytest.fixture
@@ -37,7 +34,7 @@ def test_labels_from_profiles_alone_fall_into_the_same_folds(under_two_hashes, r
 
 
 def test_the_same_accounts_are_compared_with_a_labelled_region(under_two_hashes, region, monkeypatch):
-    monkeypatch.setattr(domain_shift, "MOST_SAMPLED", 200)
+    monkeypatch.setattr(mix, "_MOST_SAMPLED", 200)
     known = region.homes.filter(pl.col("lon") < -100).select("user", "lat", "lon")
     assert_same_areas(under_two_hashes, region.posts.select("user", "text"), known=known)
 
@@ -55,7 +52,6 @@ def test_the_weather_fit_is_the_same_to_the_last_bit(under_two_hashes, region):
 
 def test_counting_samples_the_same_unlikely_areas(under_two_hashes, region):
     def count():
-        with open_corpus(region.posts, FIELDS, {}) as corpus:
-            return zone_probabilities(corpus, WorldZones("regions"))
+        return hometown.assign_zones(region.posts, "regions", by="areas").sort("user", "zone")
 
     assert_frame_equal(*under_two_hashes(count), abs_tol=1e-5)

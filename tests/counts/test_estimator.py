@@ -53,7 +53,7 @@ def test_the_sparse_table_is_the_dense_one():
     homes = assigned(columns, by_city=True)
     written, dense = homes.written_out(), np.zeros((30, 7))
     dense[written["user"], written["zone"]] = written["probability"]
-    table, columns = estimator._Probabilities(homes.rows), rng.random((7, 1))
+    table, columns = estimator._Probabilities(homes.rows, np.ones(30)), rng.random((7, 1))
     assert table.diagonal == pytest.approx((dense**2).sum(axis=0))
     assert table.solve(columns, 0.5) == pytest.approx(
         np.linalg.solve(dense.T @ dense + 0.5 * np.eye(7), columns)

@@ -143,7 +143,7 @@ def test_rounded_coordinates_give_states_but_not_boroughs(shared):
 def test_a_count_of_profiles_says_what_to_add_and_why_the_table_holds_fewer(cli, tmp_path):
     posts, output = tmp_path / "profiles.csv", tmp_path / "countries.csv"
     pl.DataFrame({"user": range(200), "profile_location": ["Lagos", "Toronto"] * 100}).write_csv(posts)
-    count = ("count", posts, "--zones", "countries", "-o", output)
+    count = ("count", posts, "--zones", "regions", "-o", output)
     assert "--by areas" in cli(*count).err
     said = " ".join(cli(*count, "--by", "areas").err.split())
     part = int(said.partition("so the table holds about ")[2].partition("%")[0])

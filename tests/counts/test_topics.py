@@ -80,14 +80,14 @@ def test_whole_matching_words_are_masked_and_with_a_handle_the_mentions():
     assert masked["mentions"].to_list() == [["1"], None, ["1"], ["1"]]
 
 
-def test_words_that_go_with_the_topic_are_masked_in_its_posts_alone():
+def test_words_that_go_with_the_topic_are_masked_in_all_posts():
     texts = (
         ["Go Atlanta hawks, y'all"] * 9
         + ["y'all go home now", "y'all go out", "so long y'all"] * 9
         + ["atlanta"]
     )
     masked = hidden("hawks", pl.DataFrame({"text": texts}))["text"]
-    assert (masked[0], masked[-1]) == ("Go   , y'all", "atlanta")
+    assert (masked[0], masked[-1]) == ("Go   , y'all", "")
 
 
 @pytest.mark.parametrize(

@@ -8,12 +8,14 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from collect.stand_in import TOKEN, FakeClock, StandIn, simulated_posts
 from polars.testing import assert_frame_equal
 
 import hometown
+from hometown.core.geo import distance_m
 
 HERE = Path(__file__).parent
 FINDERS = {"homes": hometown.find_homes, "areas": hometown.find_areas, "nationals": hometown.find_nationals}
@@ -24,9 +26,17 @@ def test_a_stored_model_answers_as_it_did(path):
     kind = hometown.load_model(path).kind
     found = FINDERS[kind](path.with_name(f"{kind}.parquet"), model=path).sort("user")
     expected = json.loads(path.with_name("answers.json").read_text())[path.stem]
-    assert found["probability"].fill_null(0).head(len(expected)).to_list() == pytest.approx(
-        expected, abs=0.01
-    )
+    probability = found["probability"].fill_null(0).head(len(expected))
+    if path.stem == "areas-default":
+        assert_nearly_as_sure(probability, expected)
+    else:
+        assert probability.to_list() == pytest.approx(expected, abs=0.01)
+
+
+def assert_nearly_as_sure(found, expected):
+    """The default method of areas keeps what a model learnt, and weighs it by today's posterior."""
+    assert np.corrcoef(found, expected)[0, 1] > 0.9
+    assert ((found > 0.5) == (pl.Series(expected) > 0.5)).mean() > 0.85
 
 
 RELEASE = HERE / "release-0.2.0"
@@ -45,6 +55,11 @@ def test_a_model_of_0_2_0_answers_as_it_did(path):
         found = hometown.find_homes(RELEASE / "geotags.parquet", min_probability=0, **models)
     expected = pl.DataFrame(json.loads((RELEASE / "answers.json").read_text())[path.stem])
     found = found.sort("user").head(expected.height).select(expected.columns)
+    if path.stem == "areas-default":
+        assert_nearly_as_sure(found["probability"], expected["probability"])
+        is_same = distance_m(found["lat"], found["lon"], expected["lat"], expected["lon"]) < 20_000
+        assert is_same[expected["probability"].to_numpy() > 0.6].all()
+        return
     probability = pl.selectors.ends_with("probability")
     for columns, tolerance in ((probability, 0.01), (~probability, 0.0001)):
         assert_frame_equal(

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal, Unpack
 
+from hometown.api.areas import AreasByZoneTask
 from hometown.api.keywords import public
 from hometown.api.tasks import evaluator, trainer
-from hometown.areas.task import AreasTask
 from hometown.core.errors import InputError
 from hometown.core.models import Model, ModelSource
 from hometown.core.options import FilePath, Job, Keyword, ReadOptions, Source, declared_options
@@ -15,7 +15,7 @@ from hometown.nationals.task import NationalsTask
 from hometown.report.evaluation import Evaluation
 
 TASKS: dict[str, type[Task[Any]]] = {
-    task.kind: task for task in (HomesTask, WorkTask, AreasTask, NationalsTask)
+    task.kind: task for task in (HomesTask, WorkTask, AreasByZoneTask, NationalsTask)
 }
 
 
@@ -50,6 +50,8 @@ class EvaluateKeywords(_FitKeywords, total=False):
     radius_m: float
     radius_km: float
     own_geotags: bool
+    zones: Source | None
+    zone_id: str | None
     precision: float | None
     among: Source | None
     before: Source | None

@@ -1,6 +1,6 @@
 """The posts by account: one pass that sums up each account and tokenises its text for all later steps."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from operator import methodcaller
@@ -22,8 +22,10 @@ from hometown.io.posts.schema import PLACE_BOX
 Result = TypeVar("Result")
 
 TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
+FLAGS = ("bot", "is_repost")
 _OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
-FIELDS = ("time", "handle", "profile_location", "bot", "is_repost", *_OWN_FIELDS)
+CORE_FIELDS = ("time", "handle", "profile_location", *FLAGS, *_OWN_FIELDS)
+"""These are summed up in tables of their own."""
 
 # A batch is as large as keeps its matrices of accounts by areas small.
 _LEAST_ACCOUNTS, _MOST_ACCOUNTS, _MOST_CELLS = 1024, 4096, 3_400_000
@@ -42,7 +44,7 @@ def own_evidence(posts: pl.DataFrame) -> pl.DataFrame:
         rows = pl.when(is_own).then(pl.int_range(pl.len()))
         profile = pl.when(~pl.col("bot")).then("profile_location")
         posts = posts.with_columns(pl.col(_OWN_FIELDS).gather(rows), profile)
-    return posts.select("user", "time", "handle", "profile_location", *_OWN_FIELDS)
+    return posts.drop(FLAGS)
 
 
 def hide(columns: str | Sequence[str], users: pl.Series, table: pl.DataFrame) -> pl.DataFrame:
@@ -65,6 +67,8 @@ class AccountBatch:
     """The posts that have text: `row`, and the `hour` counted from 1970 in UTC, which may be null."""
     tokens: Tokens
     """Of those texts."""
+    values: Mapping[str, pl.DataFrame]
+    """For each other field that evidence declares: `row`, each `value`, and its number of `posts`."""
 
     @property
     def users(self) -> pl.Series:
@@ -80,6 +84,12 @@ class AccountBatch:
         """`row` and `location`, for the accounts that have one."""
         return self.table.select("location", row=pl.int_range(pl.len())).drop_nulls()
 
+    @property
+    def activity(self) -> Ints:
+        """For each account, how often the number of its words can be halved."""
+        words = np.bincount(self.texts["row"], np.diff(self.tokens.starts), self.table.height)
+        return np.log2(words + 1).astype(int)
+
     def uses(self, phrases: Phrases) -> tuple[Ints, Ints]:
         """Each account's row with each phrase that it uses, once."""
         (text, phrase), count = phrases.find(self.tokens.without_pairs()), len(phrases.keys)
@@ -88,13 +98,14 @@ class AccountBatch:
 
     def take(self, rows: Ints) -> Self:
         """The batch of these accounts alone."""
-        (spot_row, spot), (text_row, text) = (_rows_of(rows, part) for part in (self.spots, self.texts))
-        return type(self)(
-            self.table[rows],
-            self.spots[spot].with_columns(row=spot_row.astype(np.int32)),
-            self.texts[text].with_columns(row=text_row.astype(np.int32)),
-            self.tokens.take(text),
-        )
+
+        def of_rows(table: pl.DataFrame) -> tuple[pl.DataFrame, Ints]:
+            row, kept = _rows_of(rows, table)
+            return table[kept].with_columns(row=row.astype(np.int32)), kept
+
+        texts, kept = of_rows(self.texts)
+        values = {name: of_rows(table)[0] for name, table in self.values.items()}
+        return type(self)(self.table[rows], of_rows(self.spots)[0], texts, self.tokens.take(kept), values)
 
     def without_tags(self, users: pl.Series) -> Self:
         """As if these accounts had never given a point or a place tag."""
@@ -121,6 +132,7 @@ class AccountBatch:
             stacked(batch.spots for batch in batches),
             stacked(batch.texts for batch in batches),
             Tokens.concat([batch.tokens for batch in batches]),
+            {name: stacked(batch.values[name] for batch in batches) for name in batches[0].values},
         )
 
 
@@ -155,13 +167,14 @@ class AccountTables:
     """What hides a part of each batch on every pass."""
 
     @classmethod
-    def read(cls, corpus: Corpus) -> Self:
-        """From a corpus that was opened with `FIELDS`."""
+    def read(cls, corpus: Corpus, fields: Sequence[str] = ()) -> Self:
+        """From a corpus that was opened with the `CORE_FIELDS` and these."""
         posts, store = corpus.posts, corpus.posts.store.for_part(_SHARE_OF_POSTS_SIZE)
         count = max(corpus.statistics.kept // _POSTS_A_BATCH, posts.engine.workers)
         parts = np.array_split(np.arange(len(posts.groups)), min(count, len(posts.groups)))
         joined = replace(posts, groups=[[piece for n in part for piece in posts.groups[n]] for part in parts])
-        tables, held, points = zip(*joined.map(partial(_read, store), label="Reading accounts"), strict=True)
+        step = partial(_read, store, [name for name in fields if name not in CORE_FIELDS])
+        tables, held, points = zip(*joined.map(step, label="Reading accounts"), strict=True)
         table, tags, mentions, handles, hours = map(pl.concat, zip(*tables, strict=True))
         return cls(
             table,
@@ -238,12 +251,23 @@ class _Tables(NamedTuple):
     hours: pl.DataFrame
 
 
-def _read(store: Store, posts: pl.DataFrame) -> tuple[_Tables, AccountBatch | Spilled, list[Piece]]:
+def _read(
+    store: Store, fields: Sequence[str], posts: pl.DataFrame
+) -> tuple[_Tables, AccountBatch | Spilled, list[Piece]]:
     points = fill_times(posts.filter(pl.col("lat").is_not_null()), homes.FIELDS, by_account=False)
     users = posts["user"].unique(maintain_order=True)
     row = pl.int_range(pl.len()) if len(users) == posts.height else pl.col("user").cast(pl.Enum(users))
     hour = (pl.col("time").dt.epoch("ms") // HOUR_MS).cast(pl.Int32)
-    posts = own_evidence(posts).with_columns(row=row.to_physical().cast(pl.Int32), hour=hour)
+    posts = posts.with_columns(row=row.to_physical().cast(pl.Int32), hour=hour)
+    values = {
+        name: posts.filter(~pl.col("bot"))
+        .group_by("row", value=name)
+        .len("posts")
+        .drop_nulls()
+        .sort("row", "value")
+        for name in fields
+    }
+    posts = own_evidence(posts)
     spots, texts = tagged_spots(posts), posts.select("row", "hour", "text").drop_nulls("text")
     texts = texts[np.argsort(texts["row"].to_numpy().astype(np.min_scalar_type(len(users))), kind="stable")]
     table = _by_account(users, posts)
@@ -252,6 +276,7 @@ def _read(store: Store, posts: pl.DataFrame) -> tuple[_Tables, AccountBatch | Sp
         spots,
         texts.drop("text"),
         tokenise(texts["text"]),
+        values,
     )
 
     def by_user(rows: pl.DataFrame) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""The areas that an account may be placed in: weather stations, or cells fitted to the labels."""
+"""The areas that an account may be placed in: weather stations, or cells and regions fitted to the labels."""
 
 import heapq
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from hometown.areas.gazetteer import places as gazetteer
-from hometown.core.arrays import Floats, Ints, Singles
+from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.errors import InputError
 from hometown.core.geo import arc_m, distance_m, to_lat_lon, to_xyz_m
 from hometown.core.messages import note
@@ -21,15 +21,20 @@ if TYPE_CHECKING:
 REACH_KM = 161.0
 """A point farther than this from every candidate is in no area."""
 _MOST_STATIONS = 4_000
-_TOWN_KM = 10.0
+TOWN_KM = 10.0
+_PARTS_OF_THE_MAP, _MOST_GROUPS = (8, 64), 100
 
 
 @dataclass(frozen=True, eq=False)
 class CandidateAreas:
-    """An area is all that lies nearer to one candidate than to any other. It is known by its row."""
+    """An area is all that lies nearer to one candidate than to any other. It is known by its row.
+
+    A wide area is a region or a country, less what its own cells and regions take. Those come last.
+    """
 
     table: pl.DataFrame
     """`lat`, `lon` and `name`. Stations also have `station`, and `region` if their file gave one.
+    Wide areas have their ISO 3166 `code`.
 
     `with_labelled` adds `labelled`, how many live in the area, and `spread_km`, how far from its centre.
     """
@@ -45,18 +50,70 @@ class CandidateAreas:
     def lon(self) -> Floats:
         return self.table["lon"].to_numpy()
 
-    def nearest(self, lat: ArrayLike, lon: ArrayLike) -> tuple[NDArray[np.intp], Floats]:
-        """Each point's area, and its distance in km from that candidate. Points must be finite."""
+    @cached_property
+    def is_wide(self) -> Bools:
+        return self._wide.is_not_null().to_numpy()
+
+    @cached_property
+    def _wide(self) -> pl.Series:
+        """Each area's place in the gazetteer, if it is wide."""
+        if "code" not in self.table.columns:
+            return pl.repeat(None, len(self), dtype=pl.Int32, eager=True)
+        coded = gazetteer.places().drop_nulls("code")
+        return self.table["code"].replace_strict(coded["code"], coded["place"], default=None)
+
+    def nearest(
+        self, lat: ArrayLike, lon: ArrayLike, towns: pl.DataFrame | None = None
+    ) -> tuple[NDArray[np.intp], Floats]:
+        """Each point's area, and its km from that candidate, or 0 in a wide one. Points must be finite.
+
+        Give their nearest `towns` if those are at hand.
+        """
         lat, lon = np.asarray(lat, float), np.asarray(lon, float)
-        _, area = self._tree.query(to_xyz_m(lat, lon))
-        return area, distance_m(lat, lon, self.lat[area], self.lon[area]) / 1000
+        area, km = np.zeros(len(lat), np.intp), np.full(len(lat), np.inf)
+        if not self.is_wide.all():
+            area = self._tree.query(to_xyz_m(lat, lon))[1]
+            km = distance_m(lat, lon, self.lat[area], self.lon[area]) / 1000
+        if not self.is_wide.any():
+            return area, km
+        towns = gazetteer.nearest_towns(lat, lon) if towns is None else towns
+        cell, is_taken, wide = area, np.zeros(len(lat), bool), np.flatnonzero(self.is_wide)
+        for level in ("in_region", "in_country"):
+            own = towns[level].fill_null(-1).replace_strict(self._wide[wide], wide, default=-1).to_numpy()
+            is_beside = (self._towns_at[level].gather(cell) == towns[level]).fill_null(False).to_numpy()
+            is_left = (own >= 0) & ~is_taken & ~(is_beside & (km <= REACH_KM))
+            area, km, is_taken = np.where(is_left, own, area), np.where(is_left, 0, km), is_taken | (own >= 0)
+        return area, km
+
+    @cached_property
+    def _towns_at(self) -> pl.DataFrame:
+        return gazetteer.nearest_towns(self.lat, self.lon)
+
+    def shares_of_labels(self, labelled: pl.DataFrame) -> "sparse.csr_array":
+        """Labels by areas. A row sums to 1, or to 0 if most of the label's people are in no area."""
+        from scipy import sparse
+
+        is_point = labelled["place"].is_null().to_numpy()
+        area, km = self.nearest(labelled["lat"].filter(is_point), labelled["lon"].filter(is_point))
+        cells = np.flatnonzero(is_point)[km <= REACH_KM], area[km <= REACH_KM]
+        points = sparse.csr_array((np.ones(len(cells[0])), cells), (labelled.height, len(self)))
+        if is_point.all():
+            return points
+        shares = self.shares_of(labelled["place"].fill_null(labelled["place"].max()))
+        inside = shares.sum(axis=1)
+        return points + sparse.diags_array((~is_point & (inside >= 0.5)) / inside.clip(0.5)) @ shares
 
     def with_labelled(self, labelled: pl.DataFrame) -> Self:
-        area, km = self.nearest(labelled["lat"], labelled["lon"])
+        points = labelled.filter(pl.col("place").is_null())
+        area, km = self.nearest(points["lat"], points["lon"])
         area, km = area[km <= REACH_KM], km[km <= REACH_KM]
-        counts, usual_km = np.bincount(area, minlength=len(self)), km.mean() if len(km) else _TOWN_KM
-        spread_km = (np.bincount(area, km, len(self)) + usual_km) / (counts + 1)
-        return type(self)(self.table.with_columns(labelled=counts, spread_km=np.maximum(spread_km, 0.5)))
+        counts, usual_km = np.bincount(area, minlength=len(self)), km.mean() if len(km) else TOWN_KM
+        spread_km = np.maximum((np.bincount(area, km, len(self)) + usual_km) / (counts + 1), 0.5)
+        if self.is_wide.any():
+            spread_km = np.where(self.is_wide, self.table["spread_km"], spread_km)
+        return type(self)(
+            self.table.with_columns(labelled=self.shares_of_labels(labelled).sum(axis=0), spread_km=spread_km)
+        )
 
     def answers(self, area: NDArray[np.intp]) -> pl.DataFrame:
         """These areas as answers: `lat`, `lon`, the name as `area`, and any `station`."""
@@ -66,7 +123,7 @@ class CandidateAreas:
     def towns(self) -> pl.DataFrame:
         """The gazetteer's larger towns that lie in some `area`, with their distance in `km`."""
         listed = gazetteer.towns(gazetteer.LEAST_POPULATION)
-        area, km = self.nearest(listed["lat"], listed["lon"])
+        area, km = self.nearest(listed["lat"], listed["lon"], listed)
         return listed.with_columns(area=area, km=km).filter(km <= REACH_KM)
 
     def shares_of(self, place: pl.Series) -> "sparse.csr_array":
@@ -76,7 +133,7 @@ class CandidateAreas:
         distinct, row = np.unique(place.to_numpy(), return_inverse=True)
         listed = gazetteer.places()[distinct]
         members = self._wide_shares.filter(pl.col("wide").is_in(listed["place"].implode()))
-        area, km = self.nearest(listed["lat"], listed["lon"])
+        area, km = self.nearest(listed["lat"], listed["lon"], listed)
         own = np.flatnonzero((km <= REACH_KM) & ~np.isin(distinct, members["wide"]))
         cells = np.r_[own, np.searchsorted(distinct, members["wide"])], np.r_[area[own], members["area"]]
         return sparse.csr_array(
@@ -102,7 +159,7 @@ class CandidateAreas:
         area, km, people = (self.towns[name].to_numpy() for name in ("area", "km", "population"))
         weight = people / (1 + (km / self.table["spread_km"].to_numpy()[area]) ** 2) ** 2
         area, weight = np.r_[area, np.arange(len(self))], np.r_[weight, np.full(len(self), 1_000)]
-        listed = pl.concat([self.towns, gazetteer.nearest_towns(self.lat, self.lon)], how="diagonal")
+        listed = pl.concat([self.towns, self._towns_at], how="diagonal")
         shares, made = weight / np.bincount(area, weight)[area], {}
         for level in ("in_country", "in_region"):
             division = (
@@ -111,6 +168,34 @@ class CandidateAreas:
             divisions, column = np.unique(listed.select(division).to_series(), return_inverse=True)
             made[level] = divisions, sparse.csr_array((shares.astype(np.float32), (area, column)))
         return made
+
+    @cached_property
+    def covered_share(self) -> float:
+        """Of the people of the labelled accounts' countries, those who live in some area."""
+        countries, shares = self.divisions("in_country")
+        covered = self.shares_of(pl.Series(countries.clip(0))).sum(axis=1)
+        return float(np.clip(self.prior @ shares @ covered, 0, 1))
+
+    @cached_property
+    def groups(self) -> Singles:
+        """Areas by the groups that labels may favour: countries, regions, and parts of the map of two sizes.
+
+        Each area's squares sum to 1, or less if its region or country is one of the many smallest.
+        """
+        xyz, members = to_xyz_m(self.lat, self.lon), []
+        for level in ("in_country", "in_region"):
+            members.append(self.divisions(level)[1].argmax(axis=1))
+        for wanted in _PARTS_OF_THE_MAP:
+            members.append((xyz @ to_xyz_m(*_cell_centres(xyz, wanted)).T).argmax(axis=1))
+        largest = (
+            np.argsort(-np.bincount(group, self.prior), kind="stable")[:_MOST_GROUPS] for group in members
+        )
+        levels = [
+            np.equal.outer(group, np.intersect1d(group, kept))
+            for group, kept in zip(members, largest, strict=True)
+        ]
+        levels = [level for level in levels if level.shape[1] > 1] or levels[:1]
+        return (np.hstack(levels) / np.sqrt(len(levels))).astype(np.float32)
 
     @property
     def are_stations(self) -> bool:
@@ -143,7 +228,16 @@ class CandidateAreas:
     @cached_property
     def same_town(self) -> Singles:
         """Row j: how much likelier each area is to be home, given a sign that points at j itself."""
-        return self._likelihood_ratios(_TOWN_KM, 2)
+        return self._likelihood_ratios(TOWN_KM, 2)
+
+    @cached_property
+    def round_a_town(self) -> "sparse.csr_array":
+        """Row j: where those live who name a town in j."""
+        from scipy import sparse
+
+        shares = self.same_town * self.prior
+        shares *= shares >= 0.001
+        return sparse.csr_array(shares / shares.sum(axis=1, keepdims=True, dtype=float))
 
     @cached_property
     def nearby(self) -> Singles:
@@ -163,7 +257,7 @@ class CandidateAreas:
     def _tree(self) -> Any:
         from scipy.spatial import KDTree
 
-        return KDTree(to_xyz_m(self.lat, self.lon))
+        return KDTree(to_xyz_m(self.lat, self.lon)[~self.is_wide])
 
 
 _FEWEST_CELLS, _MOST_CELLS = 100, 600
@@ -172,22 +266,79 @@ _TIGHT_M = 3_000
 _MOST_POINTS = 200_000
 
 
-def fit_cells(labelled: pl.DataFrame) -> CandidateAreas:
-    """Halve the most scattered cell until there are enough, or all are tight."""
+def fit_areas(labelled: pl.DataFrame) -> CandidateAreas:
+    """Cells for the labels that are points, and then the rest of each region or country that labels name."""
+    points = labelled.filter(pl.col("place").is_null())
+    table = (
+        _fit_cells(points)
+        if points.height
+        else pl.DataFrame(schema={"lat": float, "lon": float, "name": str})
+    )
+    if points.height < labelled.height:
+        table = pl.concat([table, _wide_areas(table, labelled["place"].drop_nulls())], how="diagonal")
+    return CandidateAreas(table.with_columns(name=_numbered_repeats(pl.col("name"))))
+
+
+def _fit_cells(labelled: pl.DataFrame) -> pl.DataFrame:
     xyz = to_xyz_m(labelled["lat"], labelled["lon"])[:: labelled.height // _MOST_POINTS + 1]
-    wanted = min(max(labelled.height // _LABELLED_PER_CELL, _FEWEST_CELLS), _MOST_CELLS)
+    lat, lon = _cell_centres(xyz, min(max(labelled.height // _LABELLED_PER_CELL, _FEWEST_CELLS), _MOST_CELLS))
+    # Rounded, so that a cell with one labelled account does not point at that labelled account's door.
+    centres = pl.DataFrame({"lat": lat.round(2), "lon": lon.round(2)}).unique().sort("lat", "lon")
+    return centres.with_columns(
+        name=gazetteer.describe_points(centres["lat"].to_numpy(), centres["lon"].to_numpy())
+    )
+
+
+def _cell_centres(xyz: Floats, wanted: int) -> tuple[Floats, Floats]:
+    """Halve the most scattered cell until there are enough, or all are tight."""
     cells, made = [(-_scatter(xyz), 0, xyz)], 0
     while len(cells) < wanted and cells[0][0] < 0:
         for half in _halves(heapq.heappop(cells)[2]):
             made += 1
             heapq.heappush(cells, (-_scatter(half), made, half))
-    lat, lon = to_lat_lon(np.array([np.median(points, axis=0) for _, _, points in cells]))
-    # Rounded, so that a cell with one labelled account does not point at that labelled account's door.
-    centres = pl.DataFrame({"lat": lat.round(2), "lon": lon.round(2)}).unique().sort("lat", "lon")
-    names = gazetteer.describe_points(centres["lat"].to_numpy(), centres["lon"].to_numpy())
-    return CandidateAreas(
-        centres.with_columns(name=names).with_columns(name=_numbered_repeats(pl.col("name")))
+    return to_lat_lon(np.array([np.median(points, axis=0) for _, _, points in cells]))
+
+
+def _wide_areas(cells: pl.DataFrame, place: pl.Series) -> pl.DataFrame:
+    """Those that are left with a labelled account, the commonest first, each centred on its own people."""
+    # A region with too few labels for a cell counts toward its country.
+    rare = pl.len().over("place") < _LABELLED_PER_CELL
+    named = (
+        gazetteer.places()[place]
+        .select(place=pl.when(rare).then("in_country").otherwise("place"))
+        .drop_nulls()
     )
+    counts = (
+        named["place"]
+        .value_counts(name="labels")
+        .sort("labels", "place", descending=[True, False])
+        .head(_MOST_CELLS)
+    )
+    listed = gazetteer.places()[counts["place"]]
+    wide = listed.select("lat", "lon", "code", name=gazetteer.full_names(listed["place"]))
+    trial = CandidateAreas(pl.concat([cells, wide], how="diagonal"))
+    labels = (counts["labels"].to_numpy() @ trial.shares_of(counts["place"]))[cells.height :]
+    towns = trial.towns.select("lat", "lon", "population", area=pl.col("area") - cells.height)
+    own = wide.select("lat", "lon", population=1, area=pl.int_range(pl.len()))
+    towns = pl.concat([towns.filter(pl.col("area") >= 0), own], how="vertical_relaxed")
+    xyz, people, area = (
+        to_xyz_m(towns["lat"], towns["lon"]),
+        towns["population"].to_numpy(),
+        towns["area"].to_numpy(),
+    )
+
+    def means(values: Floats) -> Floats:
+        return np.bincount(area, people * values) / np.bincount(area, people)
+
+    # The town that is large and near the middle, as the middle itself may be at sea or abroad.
+    apart_m = np.linalg.norm(xyz - np.column_stack([means(axis) for axis in xyz.T])[area], axis=1)
+    merit = np.sqrt(people) / (apart_m + means(apart_m)[area] / 2 + 1) ** 2
+    centres = (
+        towns.with_columns(merit=merit).sort("area", "merit").unique("area", keep="last", maintain_order=True)
+    )
+    spread_m = means(np.linalg.norm(xyz - to_xyz_m(centres["lat"], centres["lon"])[area], axis=1))
+    wide = wide.with_columns(centres["lat", "lon"], spread_km=np.maximum(spread_m / 1000, TOWN_KM))
+    return wide.filter(labels >= 0.5)
 
 
 def station_areas(stations: pl.DataFrame, records: pl.DataFrame | None) -> CandidateAreas:

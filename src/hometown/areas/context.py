@@ -9,8 +9,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from hometown.areas.accounts import AccountTables
+from hometown.areas.accounts import FLAGS, TAG_FIELDS, AccountTables
 from hometown.areas.candidates import CandidateAreas
+from hometown.areas.labels import NO_LABELS, has_tags, in_areas
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import VisitorModel
 from hometown.core.arrays import Arrays
@@ -24,7 +25,7 @@ class AreaData:
     """What all methods and folds share."""
 
     posts: Partitions
-    """`user`, `time`, `lat`, `lon`, `text` and the other `hometown.areas.accounts.FIELDS`; any may be null.
+    """`user`, `time`, `lat`, `lon`, `text` and the other fields that evidence reads; any may be null.
 
     Bots' posts and reposts have no text, point or place tag. Nor has an account that is being
     evaluated any point or place tag, so a fit may learn from every geotagged post that it finds here.
@@ -35,9 +36,8 @@ class AreaData:
     """The labels that a saved model may use. A fit uses only those that it is given."""
     profiles: Profiles
     visitors: VisitorModel
-    has_text: bool
-    """Some post has text or names an account."""
-    has_tags: bool
+    filled: frozenset[str]
+    """The fields that some post has."""
     stations: CandidateAreas | None
     weather: pl.DataFrame | None
     """What `hometown.io.weather.read_weather` returned."""
@@ -48,11 +48,20 @@ class AreaData:
     is_evaluation: bool = False
     """Methods are being scored, so a saved model that does not suit the corpus is used all the same."""
 
-    def context(self, candidates: CandidateAreas, seed: int) -> "Context":
-        """The view of a fit or a saved model that has these candidates."""
-        return Context(
-            self.posts, self.accounts, candidates, self.weather, seed, self.cache, None, self.profiles
-        )
+    @property
+    def has_text(self) -> bool:
+        """Some post has something to learn from: text, a mention, or a field of another kind of evidence."""
+        return bool(self.filled - {"user", "time", "handle", "profile_location", *FLAGS, *TAG_FIELDS})
+
+    @property
+    def has_tags(self) -> bool:
+        return has_tags(self.filled)
+
+    def context(self, candidates: CandidateAreas, labels: pl.DataFrame, seed: int) -> "Context":
+        """The view of a fit or a saved model that has these candidates and may use these labels."""
+        labelled = in_areas(labels, candidates, seed)
+        shared = self.cache, labelled, self.profiles, self.visitors, self.filled
+        return Context(self.posts, self.accounts, candidates, self.weather, seed, *shared)
 
 
 @dataclass(frozen=True)
@@ -65,9 +74,11 @@ class Context:
     weather: Any = None
     seed: int = 0
     cache: dict[str, Any] = field(default_factory=dict)
-    labelled: pl.DataFrame | None = None
-    """When a saved model is applied: the labels that the new corpus has, as for `Evidence.fit`."""
+    labelled: pl.DataFrame = field(default_factory=NO_LABELS.clone)
+    """All the labels that may be used, as `in_areas` gives them."""
     profiles: Profiles = field(default_factory=Profiles)
+    visitors: VisitorModel = field(default_factory=VisitorModel)
+    filled: frozenset[str] = frozenset()
 
     @property
     def has_text(self) -> bool:

@@ -1,159 +1,253 @@
 """Each account's probability of living in each zone, for counting."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
 
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import FIELDS, AccountBatch
-from hometown.areas.candidates import CandidateAreas
+from hometown.areas.accounts import AccountBatch
+from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import AreaData
-from hometown.areas.gazetteer.places import LEAST_POPULATION, TOWN, is_in_a_country, places, towns, towns_in
+from hometown.areas.evidence import Evidence, testimony_of
+from hometown.areas.gazetteer.places import (
+    LEAST_POPULATION,
+    MOSTLY,
+    TOWN,
+    is_in_a_country,
+    places,
+    towns,
+    towns_in,
+)
 from hometown.areas.gazetteer.zones import WorldZones
-from hometown.areas.labels import HOME, KNOWN, PROFILE, in_areas
-from hometown.areas.methods.combined.claims import Claimant
+from hometown.areas.labels import HOME, KNOWN, PROFILE
+from hometown.areas.method import AreaMethod
 from hometown.areas.methods.combined.method import Combined, claims_by_location
-from hometown.areas.task import AreasTask
-from hometown.core.arrays import Floats, Singles
+from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.errors import InputError
 from hometown.core.lots import draw_lots
-from hometown.core.models import ModelSource
-from hometown.core.options import ReadOptions, Source
-from hometown.io.posts.corpus import Corpus
 from hometown.io.zones import NOWHERE, Zones
 
 if TYPE_CHECKING:
-    from hometown.areas.methods.combined.local import LocalModel
+    from scipy.sparse import csr_array
 
-__all__ = ["FIELDS", "zone_probabilities"]
+    from hometown.areas.methods.combined.mix import Mix
+    from hometown.areas.methods.combined.posterior import Placer
+
+MIX_ERROR = 0.2
+"""How far the step from the labels' mix to the corpus's may be off, in log odds."""
 
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 128
-_MOST_ROWS = 10_000_000
-# A wide place counts in a zone that holds this share of its people. Otherwise it does not tell the zone.
-_MOSTLY = 0.8
-# An account is evidence for a zone if its posts make an area there likely, or this many times likelier, and
-# the whole zone is plausible.
-_LEAST_LIFT, _LIKELY, _LEAST_IN_ZONE = 2.0, 0.5, 0.3
+_MOST_ROWS, _MOST_HELD_OUT = 10_000_000, 20_000
 # Zones are refused when the candidates lie this many zone widths apart.
 _MOST_ZONES_A_CANDIDATE = 2
 # Profiles and the middle of an account's tags point at the centre of town, not at a district.
 _LEAST_WIDTH_BY_TOWNS_M = 20_000
-_CLAIMED = {
-    "user": pl.String,
-    "place": pl.Int32,
-    "kind": pl.Int8,
-    "lat": float,
-    "lon": float,
-    "probability": float,
-}
-_IN_AREAS = {"user": pl.String, "area": pl.Int64, "probability": pl.Float64, "is_evidence": pl.Boolean}
+# Of those who live in no area, as many as this share of a country's people are taken to live abroad.
+_ABROAD = 0.05
+_ROWS = pl.Schema(
+    {"user": str, "lat": float, "lon": float, "key": pl.Int64, "probability": float, "is_evidence": bool}
+)
 
 
-def zone_probabilities(
-    corpus: Corpus,
-    zones: Zones,
-    *,
-    method: str | None = None,
-    model: ModelSource | None = None,
-    known: Source | None = None,
-    weather: Source | None = None,
-    stations: Source | None = None,
-    reading: ReadOptions | None = None,
-) -> pl.DataFrame:
-    """`user`, `lat`, `lon`, zone `key`, `probability` and `is_evidence`, for a corpus opened with `FIELDS`.
+class InZones(NamedTuple):
+    """Where the accounts live, as the assignment takes it."""
 
-    An account may have several rows for a zone. What it lacks of 1 is unplaced: nothing is spread by the
-    prior alone. `is_evidence` says that the account's own evidence points there.
-    """
-    choice = AreasTask.choose(method, model, {})
-    task = AreasTask(known=known, weather=weather, stations=stations)
-    data = task.prepare(corpus, reading or {})
-    fitted = task.ready(choice, data)
+    places: pl.DataFrame
+    """`user`, `lat`, `lon`, zone `key`, `probability`, and `is_evidence`: the account's own evidence points
+    there. Where a model was trained, `doubt` is the row's part of its zone's standard error. An account may
+    have several rows for a zone, and what it lacks of 1 is unplaced."""
+    held_out: pl.DataFrame | None = None
+    """The same for some labelled accounts, from their posts alone."""
+
+
+def in_zones(fitted: AreaMethod, data: AreaData, zones: Zones, users: pl.Series | None = None) -> InZones:
+    """Place all the accounts, or some `users` as if they were the whole corpus."""
     _require_coarse_zones(fitted.candidates, data.labelled, zones)
-    wide = _wide_places(data.profiles.readings["place"].unique(), zones)
-    if isinstance(fitted, Combined):
-        claimed, in_an_area = _distributions(fitted, data, wide["place"])
-    else:  # it has no probabilities, so it is taken at its word
-        best = fitted.predict(data).filter(pl.col("lat").is_not_null(), rank=1)
-        area = cast(CandidateAreas, fitted.candidates).nearest(best["lat"], best["lon"])[0]
-        claimed = pl.DataFrame(schema=_CLAIMED)
-        in_an_area = best.select("user", area=area, probability=1.0, is_evidence=True)
-    parts = [_claims_in_zones(claimed, wide, zones)]
-    if fitted.candidates:
-        split = in_an_area.join(_split_areas(fitted.candidates, data, zones), on="area")
-        split = split.with_columns(pl.col("probability") * pl.col("part"))
-        is_plausible = pl.col("probability").sum().over("user", "key") >= _LEAST_IN_ZONE
-        parts.append(split.with_columns(pl.col("is_evidence") & is_plausible))
-    rows = pl.concat(part.select("user", "lat", "lon", "key", "probability", "is_evidence") for part in parts)
-    return rows.sort("user", "key", "lat", "lon", "probability", "is_evidence")
-
-
-def _distributions(
-    fitted: Combined, data: AreaData, countable: pl.Series
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The probability at claims, and that in areas."""
-    none = pl.DataFrame(schema=_CLAIMED), pl.DataFrame(schema=_IN_AREAS)
+    named = pl.concat([data.profiles.readings["place"], data.labelled["place"].drop_nulls()]).unique()
+    wide = _wide_places(pl.concat([named, places()["in_country"].gather(named).drop_nulls()]).unique(), zones)
+    if not isinstance(fitted, Combined):  # it has no probabilities, so it is taken at its word
+        candidates = cast(CandidateAreas, fitted.candidates)
+        best = fitted.predict(data, users).filter(pl.col("lat").is_not_null(), rank=1)
+        split = _Split.of(candidates, data.labelled.filter(pl.col("place").is_null()), zones)
+        shares = split.shares[candidates.nearest(best["lat"], best["lon"])[0]].tocoo()
+        return InZones(_sorted([split.rows(best["user"], shares.row, shares.col, shares.data, True)]))
     if fitted.needs_only_profiles(data):
-        accounts, claims = claims_by_location(data)
-        return accounts.join(claims, on="row").select(*_CLAIMED), none[1]
-    if fitted.pool is None:
-        step = partial(_by_claims, fitted.claimant(data))
-        return pl.concat([none[0], *data.accounts.map(step, label="Placing accounts")]), none[1]
-    from hometown.areas.methods.combined.local import LocalModel
+        accounts, said = claims_by_location(data)
+        accounts = accounts if users is None else accounts.filter(pl.col("user").is_in(users.implode()))
+        return InZones(_sorted([_claims_in_zones(accounts.join(said, on="row"), wide, zones)]))
+    if fitted.trained is None:
+        step = partial(_by_claims, fitted.untrained(data))
+        parts = data.accounts.map(step, label="Placing accounts", users=users)
+        return InZones(_sorted([_claims_in_zones(pl.concat(parts), wide, zones)]))
 
+    placer, sample = fitted.placer(fitted.trained, data, users), fitted.trained.sample
+    points = fitted.labelled.filter(pl.col("place").is_null())["lat", "lon"]
+    sampled = pl.DataFrame({"lat": sample.lat, "lon": sample.lon}).drop_nans()
+    points = points if points.height >= sampled.height else sampled
+    split = _Split.of(fitted.trained.candidates, points, zones, with_elsewhere=placer.mix.outsiders.share > 0)
     draws = min(max(_MOST_ROWS // max(data.profiles.accounts.height, 1), _FEWEST_DRAWS), _MOST_DRAWS)
-    counter = _Counter(LocalModel.of(fitted.pool, data, fitted.labelled), countable, draws)
-    claimed, in_an_area = zip(
-        none,
-        *data.accounts.map(counter, label="Placing accounts", areas=len(fitted.pool.candidates)),
+    labelled = fitted.labelled.filter("posts", "inside")["user"].head(_MOST_HELD_OUT)
+    is_narrow = zones.width_m < _LEAST_WIDTH_BY_TOWNS_M
+    counter = _Counter(placer, split, wide["place"], is_narrow, labelled, draws)
+    claims, spread, held_out, totals = zip(
+        *data.accounts.map(counter, label="Placing accounts", users=users, areas=len(placer.mix.areas)),
         strict=True,
     )
-    return pl.concat(claimed), pl.concat(in_an_area)
+    errors = split.zones.select(
+        "key", error=split.errors(placer.mix, fitted.trained.candidates, np.sum(totals, axis=0))
+    )
+    unsure = pl.col("probability") * (1 - pl.col("probability")) + 1e-9
+    rows = _sorted(spread).join(errors, on="key", maintain_order="left")
+    rows = rows.with_columns(doubt=pl.col("error") * unsure / unsure.sum().over("key")).drop("error")
+    claimed = _sorted([_claims_in_zones(pl.concat(claims), wide, zones)]).with_columns(doubt=0.0)
+    return InZones(pl.concat([claimed, rows]).sort("user", maintain_order=True), _sorted(held_out))
 
 
-def _by_claims(claimant: Claimant, batch: AccountBatch) -> pl.DataFrame:
-    return batch.accounts.join(claimant.claims(batch)[0], on="row").select(*_CLAIMED)
+def zones_of_labels(labels: pl.DataFrame, zones: Zones) -> pl.Series:
+    """Each label's key. It is null if the label is too wide to tell."""
+    wide = _wide_places(labels["place"].drop_nulls().unique(), zones)
+    of_wide = pl.col("place").replace_strict(wide["place"], wide["key"], default=None)
+    key = pl.when(pl.col("place").is_null()).then("key").otherwise(of_wide)
+    return _with_keys(labels, zones).select(key.cast(pl.Int64)).to_series()
+
+
+def _sorted(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(part.select(_ROWS.names()).cast(_ROWS) for part in parts).sort(_ROWS.names())
+
+
+def _by_claims(kinds: Sequence[Evidence], batch: AccountBatch) -> pl.DataFrame:
+    return batch.accounts.join(testimony_of(kinds, batch)[0], on="row")
+
+
+class _Split(NamedTuple):
+    """How each area's people, and then those who live elsewhere, are shared among the zones."""
+
+    shares: "csr_array"
+    zones: pl.DataFrame
+    """Each column's `key`, and the `lat` and `lon` of its main area."""
+
+    @classmethod
+    def of(
+        cls, candidates: CandidateAreas, points: pl.DataFrame, zones: Zones, *, with_elsewhere: bool = False
+    ) -> Self:
+        """A cell is split as the labelled `points` in it are, and any other area as its towns' people are."""
+        from scipy.sparse import csr_array
+
+        area, km = candidates.nearest(points["lat"], points["lon"])
+        homes = points.select("lat", "lon", area=area, people=1.0).filter(
+            (km <= REACH_KM) & ~candidates.is_wide[area]
+        )
+        people = [homes, *([_elsewhere(candidates)] if with_elsewhere else [])]
+        if candidates.is_wide.any():
+            listed = candidates.towns.filter(candidates.is_wide[candidates.towns["area"]])
+            people.append(listed.select("lat", "lon", "area", people="population"))
+        homes = pl.concat(people, how="vertical_relaxed")
+        centres = candidates.table.select("lat", "lon", area=pl.int_range(pl.len()), people=1.0)
+        homes = _with_keys(pl.concat([homes, centres.join(homes, on="area", how="anti")]), zones)
+        parts = (
+            homes.sort("people", "lat", "lon")
+            .group_by("area", "key")
+            .agg(pl.col("people").sum(), pl.last("lat", "lon"))
+        )
+        parts = parts.sort("area", "key").with_columns(
+            part=pl.col("people") / pl.col("people").sum().over("area")
+        )
+        weight = parts["part"] * np.append(candidates.prior, 0)[parts["area"]]
+        main = parts.sort(weight, "area").unique("key", keep="last").sort("key").select("key", "lat", "lon")
+        cells = parts["area"], main["key"].search_sorted(parts["key"])
+        return cls(
+            csr_array((parts["part"].cast(pl.Float32), cells), (len(candidates) + 1, main.height)), main
+        )
+
+    def rows(
+        self, users: pl.Series, row: Ints, column: Ints, probability: Floats, is_evidence: Bools | bool
+    ) -> pl.DataFrame:
+        return self.zones[column].with_columns(
+            user=users[row], probability=probability, is_evidence=is_evidence
+        )
+
+    def errors(self, mix: "Mix", candidates: CandidateAreas, totals: Floats) -> Floats:
+        """Each zone's standard error, from how many accounts the mix put in each area and elsewhere."""
+        from scipy.special import logit
+
+        from hometown.areas.methods.combined.mix import LIKELY_BIAS
+
+        areas, counted, inside = self.shares[:-1], totals.sum(), totals[:-1].sum()
+        variance = np.square(areas.T @ mix.errors * counted).sum(axis=1)
+        share, of_labels = (np.clip(one @ areas, 1e-6, 1 - 1e-6) for one in (mix.areas, candidates.prior))
+        variance += np.square(MIX_ERROR * inside * share * (1 - share) * (logit(share) - logit(of_labels)))
+        # The labels may favour one side of a border, and those who seem to live elsewhere may not.
+        variance += LIKELY_BIAS**2 * totals**2 @ (self.shares - self.shares.power(2)).power(2)
+        variance += np.square(totals[-1] / 2 * (self.shares[[-1]].toarray()[0] - mix.areas @ areas))
+        # The estimator draws each zone's error alone, and then takes its share of their sum away again.
+        return np.sqrt(variance / (1 - totals @ self.shares / max(counted, 1e-9)).clip(0.25))
+
+
+def _elsewhere(candidates: CandidateAreas) -> pl.DataFrame:
+    """A sample of the towns in no area, by their people and by how many labels are from their country."""
+    listed, (countries, shares) = towns(LEAST_POPULATION), candidates.divisions("in_country")
+    people = pl.col("population").cast(float)
+    labels = pl.col("in_country").replace_strict(countries, candidates.prior @ shares, default=0.0)
+    listed = listed.with_columns(
+        people=people * (labels / people.sum().over("in_country") + _ABROAD / people.sum())
+    )
+    outside = listed.join(candidates.towns, on="place", how="anti").sort("in_country", "in_region", "place")
+    ends = outside["people"].cum_sum() / outside["people"].sum()
+    drawn = outside[ends.search_sorted((np.arange(_MOST_DRAWS) + 0.5) / _MOST_DRAWS)]
+    return drawn.select("lat", "lon", area=len(candidates), people=1.0)
 
 
 @dataclass(frozen=True)
 class _Counter:
-    """Leaves out the areas of an account whose words, mentions and weather say nothing."""
+    """Gives a batch's claims, its other rows, its held-out rows, and its total in each area and elsewhere."""
 
-    model: "LocalModel"
+    placer: "Placer"
+    split: _Split
     countable: pl.Series
     """The wide places that lie in one zone."""
+    are_zones_narrow: bool
+    labelled: pl.Series
     draws: int
 
-    def __call__(self, batch: AccountBatch) -> tuple[pl.DataFrame, pl.DataFrame]:
-        spread = self.model.spread(batch)
-        claims, posterior = spread.claims, spread.posterior.probabilities
-        row, is_learned = claims["row"].to_numpy(), spread.is_learned()
-        # Other evidence may tell where in a wide place the account lives.
-        vague = np.flatnonzero((claims["kind"] != TOWN) & ~claims["place"].is_in(self.countable.implode()))
-        np.add.at(spread.unclaimed, row[vague], spread.claimed[vague].toarray())
-        probabilities = _thinned(spread.unclaimed * is_learned[:, None], batch.users, self.draws)
-        account, area = np.nonzero(probabilities > 1e-9)
-        enough = np.minimum(_LEAST_LIFT * self.model.pool.candidates.prior, _LIKELY)
-        in_an_area = {
-            "user": batch.users[account],
-            "area": area,
-            "probability": probabilities[account, area],
-            "is_evidence": posterior[account, area] >= enough[area],
-        }
-        claims = claims.with_columns(
-            user=batch.users[row],
-            probability=np.where(is_learned[row], claims["probability"], claims["own"]),
+    def __call__(self, batch: AccountBatch) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame, Floats]:
+        posterior, prior = self.placer.posterior(batch), self.placer.trained.candidates.prior
+        ratios, kind = posterior.likelihood.ratios, pl.col("kind")
+        # Other evidence may tell where in a wider place than a zone the account lives.
+        in_town = pl.when(kind == TOWN).then(~pl.col("is_point") & self.are_zones_narrow)
+        is_vague = in_town.otherwise(~pl.col("place").is_in(self.countable.implode()))
+        claims, in_areas = posterior.resolved(posterior.claims.select(is_vague).to_series().to_numpy())
+        # Leaving out those who say little would leave too many of the labelled, and too few of the quiet.
+        is_counted = posterior.likelihood.informed | (
+            np.bincount(batch.texts["row"], minlength=len(ratios)) > 0
         )
-        return claims.select(*_CLAIMED), pl.DataFrame(in_an_area)
+        spread = np.column_stack([in_areas, posterior.elsewhere.astype(np.float32)]) * is_counted[:, None]
+        is_evidence = posterior.likelihood.is_telling
+        held_out = np.flatnonzero(batch.users.is_in(self.labelled.implode()))
+        return (
+            claims.with_columns(user=batch.users[claims["row"]]),
+            self._rows(batch.users, spread, is_evidence),
+            self._rows(
+                batch.users[held_out],
+                np.pad(ratios[held_out] * prior, [(0, 0), (0, 1)]),
+                is_evidence[held_out],
+            ),
+            spread.sum(axis=0, dtype=float),
+        )
+
+    def _rows(self, users: pl.Series, spread: Singles, is_evidence: Bools) -> pl.DataFrame:
+        probabilities = _thinned(spread @ self.split.shares, users, self.draws)
+        row, column = np.nonzero(probabilities > 1e-9)
+        return self.split.rows(users, row, column, probabilities[row, column], is_evidence[row])
 
 
 def _thinned(probabilities: Singles, users: pl.Series, draws: int) -> Floats:
     """Probabilities of 1/draws or more stay as they are. The rest are sampled evenly, which biases no sum."""
     tail = np.where(probabilities < 1 / draws, probabilities.astype(float), 0)
     tail_sum = tail.sum(axis=1, keepdims=True).clip(min=1e-300)
-    tail_draws = np.ceil(tail_sum * draws)
+    tail_draws = np.ceil(tail_sum * draws).clip(1)
     offset = draw_lots(users)[:, None]
     drawn = np.diff(np.floor(tail.cumsum(axis=1) / tail_sum * tail_draws + offset), axis=1, prepend=0)
     return probabilities + drawn * tail_sum / tail_draws - tail
@@ -171,7 +265,7 @@ def _wide_places(place: pl.Series, zones: Zones) -> pl.DataFrame:
     parts = (
         _with_keys(pl.concat([members, townless]), zones).group_by("place", "key").agg(pl.col("part").sum())
     )
-    return parts.filter(pl.col("part") >= _MOSTLY).drop("part")
+    return parts.filter(pl.col("part") >= MOSTLY).drop("part")
 
 
 def _claims_in_zones(claims: pl.DataFrame, wide: pl.DataFrame, zones: Zones) -> pl.DataFrame:
@@ -183,15 +277,6 @@ def _claims_in_zones(claims: pl.DataFrame, wide: pl.DataFrame, zones: Zones) -> 
     else:
         points = points.join(_with_keys(points.select("lat", "lon").unique(), zones), on=["lat", "lon"])
     return pl.concat([points, claims.join(wide, on="place")]).with_columns(is_evidence=True)
-
-
-def _split_areas(candidates: CandidateAreas, data: AreaData, zones: Zones) -> pl.DataFrame:
-    """An area that crosses a zone border is split in proportion to the labelled accounts on each side."""
-    centres = candidates.table.select("lat", "lon", area=pl.int_range(pl.len()))
-    homes = in_areas(data.labelled, candidates, data.seed).filter("inside").select(centres.columns)
-    homes = pl.concat([homes, centres.join(homes, on="area", how="anti")])
-    parts = _with_keys(homes, zones).group_by("area", "key").len()
-    return parts.with_columns(part=pl.col("len") / pl.col("len").sum().over("area")).join(centres, on="area")
 
 
 def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:

@@ -2,16 +2,12 @@
 
 import unicodedata
 from functools import cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.arrays import Bools, Ints, Singles
 from hometown.core.kernels import kernel, natural, step
-
-if TYPE_CHECKING:
-    from scipy import sparse
 
 _GAP, _LETTER, _UNSPACED, _SYMBOL = range(4)
 # Thai and Lao, Tibetan, Myanmar, Khmer, kana, Han, and Hangul, which joins particles to its words.
@@ -31,8 +27,6 @@ _IN_LINK = np.array([ord("!") <= byte <= ord("~") for byte in range(256)])
 _IN_NAME = np.array([bytes([byte]).isalnum() or byte == ord("_") for byte in range(256)])
 _PLAIN_LETTERS = np.array([bytes([byte]).isalnum() and _LOWER[byte] != _LINK_START for byte in range(256)])
 _FNV_START, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
-
-_LINE_BYTES = 64
 
 
 # The loops behind `tokens.py`
@@ -200,24 +194,8 @@ def count_terms(
 # A sparse matrix times a dense one
 
 
-def product(rows: "sparse.csr_array", dense: Singles) -> Singles:
-    """`rows @ dense` in single precision, twice as fast as SciPy's, which saves a tenth of a run."""
-    result = empty_matrix(rows.shape[0], dense.shape[1])
-    offsets, columns = np.asarray(rows.indptr, np.int32), np.asarray(rows.indices, np.int32)
-    # The kernel is compiled for one layout.
-    values, dense = (np.require(array, np.float32, ["C", "W"]) for array in (rows.data, dense))
-    _product(offsets, columns, values, dense, result)
-    return result
-
-
-def empty_matrix(rows: int, columns: int) -> Singles:
-    """One that starts on a cache line. `product` reads such a matrix a quarter faster."""
-    room = np.empty(rows * columns + _LINE_BYTES // 4, np.float32)
-    return room[-room.ctypes.data % _LINE_BYTES // 4 :][: rows * columns].reshape(rows, columns)
-
-
 @kernel
-def _product(
+def multiply(
     offsets: NDArray[np.int32], columns: NDArray[np.int32], values: Singles, dense: Singles, result: Singles
 ) -> None:
     """Four cells at a time, so that the row's total is read and written a quarter as often."""

@@ -1,16 +1,20 @@
 """The accounts to learn from: known homes, confident homes, steady geotags and clear profiles."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
 from hometown.areas.accounts import AccountTables
 from hometown.areas.candidates import REACH_KM, CandidateAreas
+from hometown.areas.gazetteer.locations import read_divisions
+from hometown.areas.gazetteer.places import places
 from hometown.areas.profiles import Profiles
 from hometown.areas.tags import STEADY_DAYS, VisitorModel
 from hometown.core.arrays import Bools
 from hometown.core.errors import InputError
 from hometown.core.geo import distance_m
-from hometown.core.messages import note
+from hometown.core.messages import note, warn
 from hometown.io.posts.corpus import Corpus
 
 FOLDS = 5
@@ -22,14 +26,14 @@ NO_FOLDS = pl.DataFrame(schema={"user": pl.String, "fold": pl.Int64})
 KNOWN, HOME, TAGS, PROFILE = "known", "home", "tags", "profile"
 _SOURCE_NAMES = {KNOWN: "known homes", HOME: "confident homes", TAGS: "geotags", PROFILE: "clear profiles"}
 _SCHEMA = pl.Schema(
-    {"user": pl.String, "lat": pl.Float64, "lon": pl.Float64, "source": pl.String, "certainty": pl.Float64}
+    {"user": str, "lat": float, "lon": float, "place": pl.Int32, "source": str, "certainty": float}
 )
 NO_LABELS = pl.DataFrame(schema={**_SCHEMA, "posts": pl.Boolean})
 
 
-def has_tags(corpus: Corpus) -> bool:
-    """Whether any post has a point or a place tag."""
-    return any(corpus.filled[name] for name in ("lat", "place_west", "place_name"))
+def has_tags(filled: Collection[str]) -> bool:
+    """Whether posts with these fields have a point or a place tag."""
+    return any(name in filled for name in ("lat", "place_west", "place_name"))
 
 
 def find_labelled(
@@ -39,23 +43,25 @@ def find_labelled(
     profiles: Profiles,
     visitors: VisitorModel,
 ) -> pl.DataFrame:
-    """`user`, `lat`, `lon`, `source`, `certainty` (that this is the very home) and `posts` (has any).
+    """`user`, `lat`, `lon`, `place`, `source`, `certainty` (that it is true) and `posts` (has any).
 
-    An account takes its label from the most trusted source that it has.
+    The `place` is the gazetteer's region or country, if the label is that wide. Each account takes its label
+    from the most trusted source that it has.
     """
     found = []
     if known is not None:
-        found.append(known.drop_nulls(["lat", "lon"]).with_columns(source=pl.lit(KNOWN), certainty=1.0))
+        found.append(known.with_columns(source=pl.lit(KNOWN), certainty=1.0))
     if corpus.filled["lat"] and corpus.filled["time"]:
         found += _confident_homes(accounts)
     said = profiles.clear_homes.with_columns(source=pl.lit(PROFILE), certainty=0.0)
-    if has_tags(corpus):
+    if has_tags(+corpus.filled):
         staying = _staying_accounts(accounts.tags, visitors)
         found += [staying.filter(pl.col("days") >= STEADY_DAYS), said]
         # A day or two of tags may be a trip, so such accounts are used only where labels are scarce.
         if _merged(found).height < ENOUGH_LABELLED:
             found.append(staying)
-    labelled = _merged([*found, said])
+    wide = profiles.clear_regions.with_columns(source=pl.lit(PROFILE), certainty=0.0)
+    labelled = _merged([*found, said, wide])
     if sources := [name for source, name in _SOURCE_NAMES.items() if source in labelled["source"]]:
         note(f"Labels come from {', '.join(sources)}.")  # with no counts, as `count` is publishable
     has_posts = True if known is None else pl.col("user").is_in(profiles.accounts["user"].implode())
@@ -63,7 +69,8 @@ def find_labelled(
 
 
 def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
-    labels = pl.concat(table.select(_SCHEMA.names()).cast(_SCHEMA) for table in tables)
+    labels = pl.concat([pl.DataFrame(schema=_SCHEMA), *tables], how="diagonal_relaxed")
+    labels = labels.select(_SCHEMA.names()).cast(_SCHEMA)
     return labels.unique("user", keep="first").sort("user")
 
 
@@ -96,10 +103,38 @@ def within_reach(labelled: pl.DataFrame) -> pl.DataFrame:
 
 
 def in_areas(labelled: pl.DataFrame, candidates: CandidateAreas, seed: int) -> pl.DataFrame:
-    """The labels in a random order, with `area`, `inside` (within reach of that area) and `fold`."""
+    """The labels in a random order, with `fold`, `inside` (some area is within reach) and `area`.
+
+    That is -1 for a label so wide that no area holds half of its people.
+    """
     labelled = labelled[np.random.default_rng(seed).permutation(labelled.height)]
-    area, km = candidates.nearest(labelled["lat"], labelled["lon"])
-    return labelled.with_columns(area=area, inside=km <= REACH_KM, fold=np.arange(labelled.height) % FOLDS)
+    shares = candidates.shares_of_labels(labelled).tocoo()
+    area, is_most = np.full(labelled.height, -1), shares.data >= 0.5
+    area[shares.row[is_most]] = shares.col[is_most]
+    inside = np.bincount(shares.row, minlength=labelled.height) > 0
+    return labelled.with_columns(area=area, inside=inside, fold=np.arange(labelled.height) % FOLDS)
+
+
+def with_places(known: pl.DataFrame) -> pl.DataFrame:
+    """From the table of `--known`: `user`, `lat`, `lon`, and the `place` of those that have no point."""
+    points, named = (known.filter(pl.col("lat").is_null() == lacks) for lacks in (False, True))
+    named = named.filter(pl.col("region").is_not_null() | pl.col("country").is_not_null())
+    if named.is_empty():
+        return points.select("user", "lat", "lon")
+    divisions = named.select("region", "country").unique().sort(pl.all())
+    divisions = divisions.with_columns(place=read_divisions(divisions["region"], divisions["country"]))
+    if (
+        unread := divisions.filter(pl.col("place").is_null())
+        .select(pl.coalesce("region", "country"))["region"]
+        .to_list()
+    ):
+        problem = f"--known names no region or country that is known by {', '.join(map(repr, unread[:5]))}."
+        if points.is_empty():
+            raise InputError(f"{problem} Give ISO 3166 codes, such as US-TX and KE, or leave those rows out.")
+        warn(f"{problem} Those rows have no point either, and are not used.")
+    named = named.join(divisions, on=["region", "country"], nulls_equal=True).drop_nulls("place")
+    named = named.with_columns(places().select("lat", "lon")[named["place"]])
+    return pl.concat([points, named], how="diagonal").select("user", "lat", "lon", "place")
 
 
 def agreeing(pairs: pl.DataFrame) -> Bools:

@@ -2,20 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any, Self, TypeAlias, cast
 
 import polars as pl
 
-from hometown.areas.candidates import CandidateAreas, fit_cells
+from hometown.areas.candidates import CandidateAreas, fit_areas
 from hometown.areas.context import AreaData, Context, Saved, arrays_under, from_arrays, to_arrays, under
-from hometown.areas.labels import in_areas, require_some
+from hometown.areas.labels import require_some
 from hometown.core.errors import ModelError
 from hometown.core.messages import note
 from hometown.core.methods import Method
 from hometown.core.models import Model
 
 RANKS = 5
+NO_EVIDENCE = "no evidence"
+"""The `reason` of an answer that only follows the prior. It is never found, however likely."""
+SURE = 0.9995
+"""No answer is given a higher probability."""
 PREDICTIONS = pl.Schema(
     {
         "user": pl.String(),
@@ -34,13 +37,16 @@ PREDICTIONS = pl.Schema(
 """
 Summary: TypeAlias = Callable[[pl.DataFrame], pl.DataFrame]
 """Makes one row for each `user` of some `PREDICTIONS`, in their order. It must pickle."""
-_MODEL_VERSION = 2
+_MODEL_VERSION = 3
 _NEEDED_COLUMNS = ("name", "lat", "lon", "labelled", "spread_km")
 _STORED_COLUMNS = {"teachers": "labelled"}
 
 
 class AreaMethod(Method[AreaData]):
     """A method that ranks candidate areas for each account."""
+
+    is_ablation: bool = False
+    """It is only a part of a method, scored to show what that part is worth."""
 
     @property
     @abstractmethod
@@ -62,8 +68,8 @@ class AreaMethod(Method[AreaData]):
 
     @classmethod
     @abstractmethod
-    def load(cls, saved: Saved, context: Context, labelled: pl.DataFrame) -> Self:
-        """The saved method, for a new corpus with these labels and weather records."""
+    def load(cls, saved: Saved, context: Context) -> Self:
+        """The saved method, for a new corpus with its own labels and weather records."""
 
     @classmethod
     def predict_together(
@@ -94,20 +100,21 @@ class AreaMethod(Method[AreaData]):
             from_arrays(model.arrays, "candidates").rename(_STORED_COLUMNS, strict=False)
         )
         candidates.table.select(_NEEDED_COLUMNS)  # raises if the file lacks one
-        labelled = in_areas(data.labelled, candidates, data.seed)
-        context = replace(data.context(candidates, data.seed), labelled=labelled.filter("inside"))
-        method = cls.load(
-            Saved(model.settings["method"], arrays_under(model.arrays, "method")), context, labelled
-        )
+        context = data.context(candidates, data.labelled, data.seed)
+        method = cls.load(Saved(model.settings["method"], arrays_under(model.arrays, "method")), context)
         if data.stations and not data.stations.table["lat"].equals(candidates.table["lat"]):
             note("The candidate areas are the model's own, not the stations given.")
         return method
 
 
-def prepare(data: AreaData, labels: pl.DataFrame, seed: int) -> tuple[Context, pl.DataFrame]:
-    """The context and the labels as a fit takes them, with candidates that depend on these labels alone."""
-    candidates = (data.stations or fit_cells(labels)).with_labelled(labels)
-    return data.context(candidates, seed), in_areas(labels, candidates, seed)
+def prepare(data: AreaData, labels: pl.DataFrame, seed: int) -> Context:
+    """The context of a fit, with candidates that depend on these labels alone."""
+    return data.context((data.stations or fit_areas(labels)).with_labelled(labels), labels, seed)
+
+
+def closeness(km: Any, radius_km: float) -> Any:
+    """From 1 down to 0, how near an answer is to a home. Of two that cover it, the nearer is better."""
+    return 1 / (1 + (km / (radius_km / 4)) ** 2)
 
 
 def as_predictions(accounts: pl.DataFrame, answers: pl.DataFrame) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData
-from hometown.areas.gazetteer.places import nearest_towns, places
+from hometown.areas.gazetteer.places import PARENTS, REGION, TOWN, nearest_towns, places
 from hometown.areas.indexing import Index
 from hometown.areas.method import RANKS
 from hometown.core.evaluation import Chart
@@ -28,7 +28,10 @@ _NO_REGION = "(none)"
 def judge(
     predictions: pl.DataFrame, homes: pl.DataFrame, candidates: CandidateAreas | None, radius_km: float
 ) -> pl.DataFrame:
-    """For each account, how far each of its answers is from its home. A missing answer is infinitely far."""
+    """For each account, how far each of its answers is from its home. A missing answer is infinitely far.
+
+    A label that is a region or a country is judged by the answer's code at that level.
+    """
     table = homes.select("user", "lat", "lon")
     by_rank = [
         table.select("user").join(
@@ -38,11 +41,29 @@ def judge(
     ]
     lat, lon = (np.array([answers[axis].to_numpy() for answers in by_rank]) for axis in ("lat", "lon"))
     km = np.nan_to_num(distance_m(table["lat"], table["lon"], lat, lon) / 1000, nan=np.inf)
-    true_country = places()["code"].gather(nearest_towns(table["lat"], table["lon"])["in_country"])
+    truth, iso = nearest_towns(table["lat"], table["lon"]).select("kind", *PARENTS), places()["code"]
+    if len(wide := homes["place"].is_not_null().arg_true()):
+        listed = places()[homes["place"].drop_nulls()]
+        truth = truth.with_columns(truth[name].clone().scatter(wide, listed[name]) for name in truth.columns)
+    right = {level: pl.col(level) == iso.gather(truth[f"in_{level}"]) for level in ("country", "region")}
+
+    def at_level(of_point: pl.Expr, of_region: pl.Expr, of_country: pl.Expr) -> pl.Expr:
+        kind = pl.lit(truth["kind"])
+        return pl.when(kind == TOWN).then(of_point).when(kind == REGION).then(of_region).otherwise(of_country)
+
     judged = by_rank[0].select(
-        "user", "probability", right_country=(pl.col("country") == true_country).fill_null(False)
+        "user",
+        at_level(*map(pl.col, ("probability", "region_probability", "country_probability"))),
+        hit=at_level(pl.lit(pl.Series(km[0] <= radius_km)), right["region"], right["country"]).fill_null(
+            False
+        ),
+        right_country=right["country"].fill_null(False),
+        right_region=pl.when(iso.gather(truth["in_region"]).is_not_null()).then(
+            right["region"].fill_null(False)
+        ),
+        is_point=truth["kind"] == TOWN,
+        **dict(zip(_ERRORS, km, strict=True)),
     )
-    judged = judged.with_columns(**dict(zip(_ERRORS, km, strict=True)), hit=km[0] <= radius_km)
     if candidates is None or not candidates.are_stations:
         return judged
     home, _ = candidates.nearest(table["lat"], table["lon"])
@@ -64,8 +85,10 @@ def tables(scored: Mapping[str, Scored[AreaData]], accounts: int) -> dict[str, p
         "methods": pl.DataFrame(
             [{"method": name, **_summary(one.repeats, accounts)} for name, one in scored.items()]
         ),
-        "precision": pl.DataFrame([row for name in methods for row in _precisions(name, judged[name])]),
     }
+    if judged[methods[0]]["is_point"].any():
+        points = {name: judged[name].filter("is_point") for name in methods}
+        made["precision"] = pl.DataFrame([row for name in methods for row in _precisions(name, points[name])])
     alone = [
         {"evidence": kind, **_summary(repeats, accounts)}
         for one in scored.values()
@@ -89,16 +112,16 @@ def tables(scored: Mapping[str, Scored[AreaData]], accounts: int) -> dict[str, p
     return made
 
 
-def charts(scored: Mapping[str, Scored[AreaData]], precision: pl.DataFrame) -> list[Chart]:
+def charts(scored: Mapping[str, Scored[AreaData]], precision: pl.DataFrame | None) -> list[Chart]:
     """Precision against distance for each k, and the calibration of methods that give a probability."""
     drawn = []
-    for top in _TOP:
-        lines = {
-            name: precision.filter(method=name).select("km", f"precision_at_{top}").rows() for name in scored
-        }
-        drawn.append(
-            Chart(f"Precision@{top}", "Distance that counts as right, km", "Share of accounts", lines)
-        )
+    if precision is not None:
+        for top in _TOP:
+            columns = "km", f"precision_at_{top}"
+            lines = {name: precision.filter(method=name).select(columns).rows() for name in scored}
+            drawn.append(
+                Chart(f"Precision@{top}", "Distance that counts as right, km", "Share of accounts", lines)
+            )
     rated = {name: pl.concat(one.repeats).drop_nulls("probability") for name, one in scored.items()}
     bins = {
         name: calibration_bins(rows["probability"], rows["hit"]).tolist()
@@ -117,10 +140,11 @@ def _summary(repeats: Sequence[pl.DataFrame], accounts: int) -> dict[str, object
         "accounts": accounts,
         "answered": answered.height / len(repeats) / accounts,
         **share_columns("accuracy", int(judged["hit"].sum()) / len(repeats), accounts),
-        "median_km": answered[_ERRORS[0]].median(),
-        "mean_km": answered[_ERRORS[0]].mean(),
+        "median_km": answered.filter("is_point")[_ERRORS[0]].median(),
+        "mean_km": answered.filter("is_point")[_ERRORS[0]].mean(),
         "calibration_error": calibration_error(rated["probability"], rated["hit"]) if rated.height else None,
         "right_country": judged["right_country"].sum() / len(repeats) / accounts,
+        "right_region": judged["right_region"].mean(),
     }
     if "right_station" in judged.columns:
         summary["right_station"] = judged["right_station"].sum() / len(repeats) / accounts

@@ -53,6 +53,24 @@ class Profiles:
         clear = near.agg(pl.col("share").sum()).filter(pl.col("share") >= CLEAR)
         return self.accounts.join(clear, on="location", maintain_order="left").select("user", "lat", "lon")
 
+    @cached_property
+    def clear_regions(self) -> pl.DataFrame:
+        """The same with the `place`, for those whose location is within one region, or else one country."""
+        if self.readings.is_empty():
+            return self.clear_homes
+        levels = []
+        for level in ("in_region", "in_country"):
+            within = self.readings.with_columns(place=places()[level].gather(self.readings["place"]))
+            sums = within.drop_nulls("place").group_by("location", "place").sum()
+            levels.append(
+                sums.filter(pl.col("share") >= CLEAR, places()["code"].gather(sums["place"]).is_not_null())
+            )
+        clear = pl.concat(levels).unique("location", keep="first")
+        clear = clear.with_columns(places().select("lat", "lon")[clear["place"]])
+        return self.accounts.join(clear, on="location", maintain_order="left").select(
+            "user", "lat", "lon", "place"
+        )
+
 
 def with_readings(accounts: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
     """Each account's `row` beside each `place` and `share` of its `location`, in the order of both tables."""

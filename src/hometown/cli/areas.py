@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from hometown.api.areas import find_areas
+from hometown.api.areas import AreasByZoneTask, find_areas
 from hometown.areas.task import AreasTask
 from hometown.cli.commands import command, evaluate_command, train_command
 from hometown.core.files import POINT_SUFFIXES, write_table
@@ -20,4 +20,4 @@ def areas(
 
 
 train_areas = train_command(AreasTask)
-evaluate_areas = evaluate_command(AreasTask)
+evaluate_areas = evaluate_command(AreasByZoneTask)

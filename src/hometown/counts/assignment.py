@@ -4,6 +4,7 @@ Within a city only home places tell where people live, but any post tells which 
 that an account's home is at none of its places stays in its city, as `unplaced`, for the estimator to spread.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -14,6 +15,7 @@ import polars as pl
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_xyz_m
 from hometown.core.lots import draw_lots
+from hometown.core.partitions import in_batches
 from hometown.io.zones import NOWHERE
 
 POOLED, UNPLACED, MOVED, ALL = -2, -3, -4, -5
@@ -26,6 +28,7 @@ LEAST_SUPPORT = 1 / 3
 
 _CELL_M = 10_000
 _ROUNDS = 10
+_DOUBT = pl.col("^doubt$")
 _MOST_ROWS, _FEWEST_DRAWS = 20_000_000, 8
 
 
@@ -36,9 +39,14 @@ class Assignment:
     rows: pl.DataFrame
     """`account`, `zone` and the `probability` of a home at the account's own places there; `support`, how
     far its own posts point to the zone; its `city` and `group`; and this row's part of its `unplaced`
-    probability. Where homes change, `spell` is 0 for the usual home and numbers the stays elsewhere."""
+    probability. Where homes change, `spell` is 0 for the usual home and numbers the stays elsewhere. Where
+    the model gives its own errors, `doubt` is the row's part of its zone's standard error."""
     users: pl.Series
     """An `account` is a row of this."""
+    held_out: pl.DataFrame | None = None
+    """If words placed the accounts: labelled ones' `account`, `zone` and `probability`, without the label."""
+    unmasked: pl.DataFrame | None = None
+    """If a topic was masked from a saved model: the same for all accounts, with its words left in."""
 
     @classmethod
     def of(cls, places: pl.DataFrame, *, by_city: bool) -> Self:
@@ -54,9 +62,8 @@ class Assignment:
         places = places.with_columns(probability.cast(pl.Float64)).filter(probability > 0)
         users = places.group_by("user", maintain_order=True).agg()
         places = places.join(users.with_row_index("account"), on="user")
-        rows = places.group_by(*unit, zone=pl.col("key").cast(pl.Int64)).agg(
-            probability.sum(), support=(probability * pl.col("is_evidence")).sum()
-        )
+        sums = probability.sum(), _DOUBT.sum(), (probability * pl.col("is_evidence")).sum().alias("support")
+        rows = _grouped(places, [*unit, pl.col("key").cast(pl.Int64).alias("zone")], sums)
         groups = pl.Series((draw_lots(users["user"]) * GROUPS).astype(np.uint8))
         rows = rows.with_columns(group=groups.gather(rows["account"]))
         if not by_city or rows.is_empty():
@@ -81,6 +88,14 @@ class Assignment:
     def numbered(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of another table that concern these accounts, with `account` in place of `user`."""
         return table.join(self._accounts, on="user").drop("user")
+
+    def with_checks(self, held_out: pl.DataFrame | None, unmasked: pl.DataFrame | None = None) -> Self:
+        """With those two tables, from the locator's `user`, `key` and `probability`."""
+        held_out, unmasked = (
+            None if places is None else self.numbered(places.select("user", "probability", zone="key"))
+            for places in (held_out, unmasked)
+        )
+        return replace(self, held_out=held_out, unmasked=unmasked)
 
     def of_accounts(self, is_kept: Bools) -> Self:
         """Only the accounts for which this holds."""
@@ -120,7 +135,11 @@ class Assignment:
     def pooled(self, shown: pl.DataFrame) -> Self:
         """With all zones but the `shown` ones merged into `POOLED`. Those who live in none stay apart."""
         shown = pl.concat([shown, pl.DataFrame({"zone": [NOWHERE]})]).unique()
-        return replace(self, rows=pooled(self.rows, "zone", shown))
+        zone = pl.when(pl.col("zone").is_in(shown["zone"].implode())).then("zone").otherwise(POOLED)
+        held_out, unmasked = (
+            None if one is None else one.with_columns(zone) for one in (self.held_out, self.unmasked)
+        )
+        return replace(self, rows=pooled(self.rows, "zone", shown), held_out=held_out, unmasked=unmasked)
 
     def written_out(self) -> pl.DataFrame:
         """`user`, `zone` and `probability`, with the unplaced probability spread as its city's homes are."""
@@ -147,7 +166,12 @@ class Assignment:
 def by_account(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """One row for each account and value of the keys, from rows like the assignment's."""
     sums = pl.col("probability", "support", "unplaced").sum()
-    return rows.group_by("account", *keys).agg(sums, pl.col("city", "group").first())
+    return _grouped(rows, ["account", *keys], [sums, _DOUBT.sum(), pl.col("city", "group").first()])
+
+
+def _grouped(rows: pl.DataFrame, keys: Sequence[str | pl.Expr], sums: Sequence[pl.Expr]) -> pl.DataFrame:
+    """In batches of accounts, since grouping nearly distinct rows takes five times their room."""
+    return pl.concat(batch.group_by(keys).agg(sums) for (batch,) in in_batches("account", rows))
 
 
 def evidence(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
@@ -161,6 +185,11 @@ def pooled(rows: pl.DataFrame, key: str, shown: pl.DataFrame) -> pl.DataFrame:
     hidden = marked.filter(pl.col("is_shown").is_null())
     if hidden.is_empty():
         return rows
+    if "doubt" in rows.columns:  # the cells' errors are independent, so the pool's is less than their sum
+        errors = hidden.group_by(shown.columns).agg(pl.col("doubt").sum())["doubt"].to_numpy()
+        hidden = hidden.with_columns(
+            pl.col("doubt") * float(np.linalg.norm(errors) / max(errors.sum(), 1e-12))
+        )
     others = [name for name in ("zone", "destination") if name in rows.columns]
     pool = by_account(hidden.with_columns(pl.lit(POOLED, pl.Int64).alias(key)), *others)
     return pl.concat([marked.filter("is_shown").select(pool.columns), pool], how="vertical_relaxed")

@@ -16,6 +16,7 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.lots import scrambled
+from hometown.core.metrics import Z_95
 from hometown.counts.assignment import GROUPS, LEAST_SUPPORT, POOLED
 
 if TYPE_CHECKING:
@@ -25,6 +26,8 @@ ODDS_ERROR = 0.3
 """The standard error of the model's log odds, which all places of one zone share."""
 CORRECTION_ERROR = 0.2
 """How far the regression's correction may be off, since probabilities are not perfectly calibrated."""
+PART_TO_CORRECT = 0.8, 0.3
+"""Where words place the accounts: how much of that correction is right, before labels tell, and its error."""
 TAIL_DEVIATIONS = 3
 """Values this many standard deviations from the mean are replaced by their own mean."""
 LEAST_SPREAD = 0.2
@@ -32,6 +35,7 @@ LEAST_SPREAD = 0.2
 
 _SUMS = ("total", "own", "evidence", "weighted", "squares")
 _TINY = 1e-12
+_IMAGINED_ACCOUNTS = 20
 # Which accounts are those that were scaled up is a draw of its own, which the replicates do not repeat.
 _DRAWN = (1 - 1 / pl.col("weight")) * pl.col("squares")
 
@@ -115,13 +119,18 @@ def expected(
     stands_for = np.bincount(stratum, unplaced) / donors
     spread = donor * stands_for[stratum]
     accounts = probability + spread
+    doubt = (
+        rows["doubt"].to_numpy()
+        if "doubt" in rows.columns
+        else ODDS_ERROR * accounts * (1 - probability).clip(0)
+    )
     shares = _sparse(donor / donors[stratum], cell, stratum, (cells.height, strata.height))
 
     def replicates(row_cell: Ints, size: int) -> Floats:
         errors = _by_group(row_cell, size, rows, spread)
         for seed, (zone, zones) in enumerate(perturbed):
-            doubtful = _sparse(accounts * (1 - probability).clip(0), row_cell, zone, (size, zones.height))
-            errors += doubtful @ (ODDS_ERROR * _signs(zones.to_series().to_numpy(), seed))
+            doubtful = _sparse(doubt, row_cell, zone, (size, zones.height))
+            errors += doubtful @ _signs(zones.to_series().to_numpy(), seed)
         return errors
 
     perturbed = [_numbered(rows, [name]) for name in uncertain]
@@ -154,7 +163,13 @@ def extrapolated(rows: pl.DataFrame | None, values: Floats | None = None) -> lis
     return [Totals(cells, errors - total[:, None] / GROUPS)]
 
 
-def regressed(rows: pl.DataFrame, values: Floats) -> Totals:
+def regressed(
+    rows: pl.DataFrame,
+    values: Floats,
+    *,
+    posts: Ints | None = None,
+    held_out: pl.DataFrame | None = None,
+) -> Totals:
     """Each zone's total of a value that played no part in placing the accounts.
 
     Plain weights would mix each zone's mean with the others'. With calibrated probabilities, an account's
@@ -164,43 +179,108 @@ def regressed(rows: pl.DataFrame, values: Floats) -> Totals:
     Args:
         rows: Of the assignment.
         values: One for each `account`.
+        posts: Each account's number of them, to compare it with those that are about as busy.
+        held_out: Where words placed the accounts, the assignment's table of that name.
     """
     residents = expected(rows, "zone")
     if rows.is_empty():
         return residents
-    table, sizes = _Probabilities(rows), residents.cells["total"].to_numpy().clip(_TINY)
-    values, keys = values[table.accounts], residents.cells["zone"].to_numpy()
-    plain = table.sums(values)
-    overall, noise = plain.sum() / sizes.sum(), max(values.var(), _TINY)
-    signs, gaps = _signs(keys, seed=2), plain - overall * sizes
+    keys, sizes = residents.cells["zone"].to_numpy(), residents.cells["total"].to_numpy().clip(_TINY)
+    usual, scale = _by_activity(values, posts, rows["account"].unique().to_numpy())
+    table = _Probabilities(rows, scale)
+    values, usual, scale = (of_all[table.accounts] for of_all in (values, usual, scale))
+    usual = usual + scale * table.sums(values - usual).sum() / table.sums(scale).sum()
+    plain, gaps, scaled = table.sums(values), table.sums(values - usual), table.sums(scale).clip(_TINY)
+    noise, signs = max((values - usual).var(), _TINY), _signs(keys, seed=2)
     mixed = table.product(signs)
     # The variance of the zones' true means, by the method of moments.
-    between = ((gaps**2 - noise * table.diagonal) / sizes).sum() / (
-        np.square(mixed).sum(axis=1) / sizes
-    ).sum()
-    between = max(between, LEAST_SPREAD**2 * noise)
+    between = ((gaps**2 - noise * table.diagonal) / scaled).sum()
+    between = max(between / (np.square(mixed).sum(axis=1) / scaled).sum(), LEAST_SPREAD**2 * noise)
     ridge = noise / between
-    offsets = table.solve(gaps[:, None], ridge)[:, 0] * (1 + ridge / sizes)
-    means, residuals = overall + offsets, values - overall - table.means(offsets)
+    offsets = table.solve(gaps[:, None], ridge)[:, 0] * (1 + ridge / scaled)
+    residuals, correction = values - usual - scale * table.means(offsets), offsets * scaled - gaps
+    part, part_error = 1.0, CORRECTION_ERROR
+    if held_out is not None:
+        part, part_error = _part_to_correct(held_out, keys, table, offsets, values - usual, scale)
 
-    scores, restored = table.sums_by_group(residuals), (sizes + ridge)[:, None]
+    scores, restored = table.sums_by_group(residuals), (scaled + ridge)[:, None]
     # The residuals of one group, and differences between zones that the ridge would not fully restore.
     errors = restored * table.solve(scores + between**0.5 * mixed, ridge) - scores
-    errors -= between**0.5 * signs * sizes[:, None]
-    errors += np.outer(CORRECTION_ERROR * (means * sizes - plain), _signs(np.zeros(1, int), seed=3))
+    errors -= between**0.5 * signs * scaled[:, None]
+    errors *= max(part, 0.5)
+    # As far as a zone's correction is noise, the replicates have it already.
+    is_real = (table.diagonal / (table.diagonal + ridge)) ** 0.5
+    errors += np.outer(part_error * is_real * correction, _signs(np.zeros(1, int), seed=3))
     # An account that may live in none of its zones may have brought a value from anywhere.
     errors += np.outer((sizes - table.sums(table.placed)) * offsets / 2, _signs(np.zeros(1, int), seed=4))
-    total = means * sizes
+    total = plain + part * correction
     cells = residents.cells.with_columns(
         total=total,
         own=table.own_sums(values),
-        weighted=total * (sizes + ridge) / (table.diagonal + ridge),
+        weighted=total * (1 + part * ((scaled + ridge) / (table.diagonal + ridge) - 1)),
         squares=table.sums(residuals**2),
         evidence=np.bincount(
             table.zone, (rows["support"].to_numpy() >= LEAST_SUPPORT) * (values[table.account] > 0)
         ),
     )
-    return Totals(cells, errors + means[:, None] * residents.errors)
+    return Totals(cells, errors + (total / sizes)[:, None] * residents.errors)
+
+
+def spanning(totals: Totals, rows: pl.DataFrame, values: Floats, other: pl.DataFrame | None) -> Totals:
+    """The `regressed` totals, with errors that reach the plain means under any `other` assignment."""
+    if other is None:
+        return totals
+    other = other.join(rows, on="account", how="semi")
+    sums = pl.col("probability") * values[other["account"].to_numpy()]
+    means = other.with_columns(value=sums).group_by("zone").agg(mean=pl.sum("value") / pl.sum("probability"))
+    sizes = rows.group_by("zone").agg(size=pl.sum("probability"))
+    cells = totals.cells.join(means.join(sizes, on="zone"), on="zone", how="left", maintain_order="left")
+    gaps = (cells["mean"] * cells["size"] - cells["total"]).fill_null(0).to_numpy()
+    return Totals(totals.cells, totals.errors + np.outer(gaps / Z_95, _signs(np.zeros(1, int), seed=5)))
+
+
+def _by_activity(values: Floats, posts: Ints | None, counted: Ints) -> tuple[Floats, Floats]:
+    """For each account: the mean value of those about as busy, and how far zones differ among those.
+
+    Busy accounts match more often and are easier to place. A rate that is near 0 or 1 can differ little.
+    """
+    level = np.zeros(len(values), int) if posts is None else np.log2(posts.clip(1)).astype(int)
+    count, overall = np.bincount(level[counted], minlength=level.max() + 1), values[counted].mean()
+    sums = np.bincount(level[counted], values[counted], len(count))
+    usual = ((sums + _IMAGINED_ACCOUNTS * overall) / (count + _IMAGINED_ACCOUNTS))[level]
+    scale = usual * (1 - usual) + _TINY if np.isin(values[counted], (0, 1)).all() else np.ones(len(values))
+    return usual, scale / scale[counted].mean()
+
+
+def _part_to_correct(
+    held_out: pl.DataFrame, keys: Ints, table: "_Probabilities", offsets: Floats, gaps: Floats, scale: Floats
+) -> tuple[float, float]:
+    """How much of the regression's correction is right, and the standard error of that.
+
+    All is, if the value follows the home. None is, if it follows the words, as a dialect's own words do. The
+    labelled accounts tell which: their values either follow where they turn out to live, or do not.
+    """
+    rows = held_out.filter(pl.col("account").is_in(table.accounts), pl.col("zone").is_in(keys))
+    account, probability = np.searchsorted(table.accounts, rows["account"]), rows["probability"].to_numpy()
+    placed, sums = (
+        np.bincount(account, probability * factor, len(gaps))
+        for factor in (1, offsets[np.searchsorted(keys, rows["zone"])])
+    )
+    by_words = sums / placed.clip(_TINY)
+    news = (scale * (table.means(offsets) - by_words))[placed > 0]
+    unexplained, by_words = (gaps - scale * by_words)[placed > 0], (scale * by_words)[placed > 0]
+    mean, precision = PART_TO_CORRECT[0], PART_TO_CORRECT[1] ** -2
+    if news.any():
+        unexplained -= unexplained.mean()
+        slope = news @ unexplained / (news @ news)
+        variance = ((news**2 @ (unexplained - slope * news) ** 2) + unexplained.var() * (news**2).max()) / (
+            news @ news
+        ) ** 2
+        mean, precision = (
+            (mean * precision + slope / variance) / (precision + 1 / variance),
+            precision + 1 / variance,
+        )
+    return float(np.clip(mean, 0, 1)), float(np.hypot(precision**-0.5, CORRECTION_ERROR / 2))
 
 
 def top_coded(values: Floats, is_shown: Bools, min_count: float) -> tuple[Floats, ValueScale]:
@@ -232,7 +312,7 @@ def top_coded(values: Floats, is_shown: Bools, min_count: float) -> tuple[Floats
 class _Probabilities:
     """The table of accounts by zones, as `own + unplaced @ cities`. A dense one would not fit in memory."""
 
-    def __init__(self, rows: pl.DataFrame) -> None:
+    def __init__(self, rows: pl.DataFrame, weights: Floats) -> None:
         from scipy import sparse
 
         (zone, zones), (city, cities) = _numbered(rows, ["zone"]), _numbered(rows, ["city"])
@@ -254,7 +334,9 @@ class _Probabilities:
         self._right = sparse.vstack([sparse.eye_array(zones.height), spread], format="csr")
         # An account that may live in no zone at all is taken to live in one, and weighs less.
         self.placed: Any = np.bincount(account, probability + unplaced)
-        self._gram = (self._left.T @ self._left.multiply(1 / self.placed[:, None])).tocsr()
+        self._gram = (
+            self._left.T @ self._left.multiply((weights[self.accounts] / self.placed)[:, None])
+        ).tocsr()
         across, own = self._gram[zones.height :, : zones.height], self._gram.diagonal()
         self.diagonal = own[: zones.height] + 2 * across.multiply(spread).sum(axis=0)
         self.diagonal += own[zones.height :] @ spread.power(2)
@@ -363,7 +445,7 @@ def _numbered(rows: pl.DataFrame, keys: Sequence[str]) -> tuple[Ints, pl.DataFra
         return np.zeros(rows.height, np.int64), pl.DataFrame(height=1)
     distinct = rows.select(keys).unique().sort(keys)
     found = rows.select(keys).join(distinct.with_row_index(), on=keys, how="left", maintain_order="left")
-    return found["index"].to_numpy().astype(np.int64), distinct
+    return found["index"].cast(pl.Int32).to_numpy(), distinct
 
 
 def _sparse(values: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> "csr_array":
@@ -373,7 +455,7 @@ def _sparse(values: Floats, row: Ints, column: Ints, shape: tuple[int, int]) -> 
 
 
 def _by_group(cell: Ints, cells: int, rows: pl.DataFrame, amounts: Floats) -> Floats:
-    sums = np.bincount(cell * GROUPS + rows["group"].to_numpy(), amounts, cells * GROUPS)
+    sums = np.bincount(cell * np.int64(GROUPS) + rows["group"].to_numpy(), amounts, cells * GROUPS)
     return sums.astype(float, copy=False).reshape(cells, GROUPS)
 
 

@@ -42,6 +42,8 @@ class Located(NamedTuple):
     """Accounts seen too briefly to be residents."""
     grid_m: float = 0
     """The size of the grid that the coordinates were rounded to, if any."""
+    held_out: pl.DataFrame | None = None
+    """The places of some labelled accounts, as a trained model would have given them without the label."""
 
 
 @dataclass(frozen=True)
@@ -137,27 +139,21 @@ class ByAreas:
 
     @property
     def fields(self) -> Collection[str]:
-        from hometown.areas.estimate import FIELDS
+        from hometown.areas.task import area_fields
 
-        return FIELDS
+        return area_fields()
 
     def check(self, corpus: Corpus) -> None:
         _require_posts(corpus)
 
     def locate(self, corpus: Corpus, zones: Zones) -> Located:
-        from hometown.areas.estimate import zone_probabilities
+        from hometown.areas.estimate import in_zones
+        from hometown.areas.task import AreasTask
 
-        places = zone_probabilities(
-            corpus,
-            zones,
-            method=self.method,
-            model=self.model,
-            known=self.known,
-            weather=self.weather,
-            stations=self.stations,
-            reading=self.reading,
-        )
-        return Located(places, Counter())
+        task = AreasTask(known=self.known, weather=self.weather, stations=self.stations)
+        choice, data = task.choose(self.method, self.model, {}), task.prepare(corpus, self.reading)
+        places, held_out = in_zones(task.ready(choice, data), data, zones)
+        return Located(places, Counter(), held_out=held_out)
 
 
 Locator: TypeAlias = ByHomes | ByAreas | GivenHomes

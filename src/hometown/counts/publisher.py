@@ -97,8 +97,13 @@ class Publisher:
         rest = pl.Series(np.where(own.round(3) < self.min_count / 2, 0, _to_steps(part, step)))
         return cells.with_columns(all_accounts=total(pl.col("accounts")) + rest, step_whole=self.min_count)
 
-    def with_proportion(self, cells: pl.DataFrame, name: str, *, z: float = Z_95) -> pl.DataFrame:
-        """Rounded cells with `name`, `name_low` and `name_high`. The interval allows for the rounding."""
+    def with_proportion(
+        self, cells: pl.DataFrame, name: str, *, z: float = Z_95, in_odds: bool = False
+    ) -> pl.DataFrame:
+        """Rounded cells with `name`, `name_low` and `name_high`. The interval allows for the rounding.
+
+        An error that is `in_odds`, as that of a zone's share is, is skewed like sampling error.
+        """
         part, whole, step, step_whole = _arrays(cells, "accounts", "all_accounts", "step", "step_whole")
         whole = np.where(whole > 0, whole, np.nan)
         least, most = (
@@ -106,7 +111,14 @@ class Publisher:
             (part + step / 2) / (whole - step_whole / 2),
         )
         weight, error = _arrays(cells, "weight", "error")
+        if in_odds:
+            weight = np.maximum(weight, 1 + error**2 / (part * (1 - part / whole)).clip(1))
         low, high = _interval(part / whole, least, most, whole, weight, error, z=z)
+        if not in_odds:  # a few accounts that were wrongly placed can make a small part out of none
+            even_low, even_high = _interval(
+                part / whole, least, most, whole, np.ones_like(weight), error, z=z
+            )
+            low, high = np.minimum(low, even_low), np.maximum(high, even_high)
         share = np.where(whole >= FEWEST_STEPS * np.maximum(step, step_whole), part / whole, np.nan)
         return _with_figure(cells, name, share, low, high)
 

@@ -32,6 +32,8 @@ _REST_OF_WORD = r"[\p{Latin}\p{Greek}\p{Cyrillic}\p{Arabic}\p{Hebrew}\p{Devanaga
 _WORD = r"[#@]?\w+"
 # A word goes with the topic if it is this many times as common in the matching posts as in the others.
 _LEAST_LIFT, _FEWEST_USES = 3, 5
+# And if it is in this share of them. Rarer words are as often those of the places where the topic is common.
+_LEAST_SHARE = 0.1
 # Of the matching posts, and of the others.
 _SAMPLED_POSTS = 100_000
 
@@ -106,6 +108,8 @@ class Topic:
         counts = pl.concat(posts.map(step, label="Finding the topic's words")).group_by("word").sum()
         on, off = pl.col("on_topic"), pl.col("off_topic")
         is_companion = (on >= _FEWEST_USES) & (on / on.sum() >= _LEAST_LIFT * (off + 1) / (off.sum() + 1))
+        # The empty word counts the posts.
+        is_companion &= (on >= _LEAST_SHARE * on.filter(word="").sum()) & (pl.col("word") != "")
         companions = counts.filter(is_companion)["word"]
         return posts.rewrite(partial(self.masked, companions), label="Masking the topic")
 
@@ -117,15 +121,23 @@ class Topic:
         sample = posts.filter(lot < max(of_matching, of_others)).with_columns(on_topic=self.matches())
         sample = sample.filter(lot < pl.when("on_topic").then(of_matching).otherwise(of_others))
         sample = sample.with_columns(_respelt(pl.col("text")))
-        words = sample.select("on_topic", word=pl.col("text").str.to_lowercase().str.extract_all(_WORD))
+        words = sample.select(
+            "on_topic", word=pl.col("text").str.to_lowercase().str.extract_all(_WORD).list.concat(pl.lit(""))
+        )
         words = words.explode("word").drop_nulls()
         return words.group_by("word").agg(pl.col("on_topic").sum(), off_topic=(~pl.col("on_topic")).sum())
 
     def masked(self, companions: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
-        """Cut those words out of the matching posts. If one was a handle, the mentions go too."""
+        """Cut those words out of all posts, so that those who match lose no more than others do.
+
+        If one was a handle, the post's mentions go too.
+        """
         text, piece = pl.col("text"), pl.element()
         pieces = (
-            pl.when(self.matches())
+            pl.when(
+                self.matches()
+                | _respelt(text).str.to_lowercase().str.contains_any(pl.lit(companions).implode())
+            )
             .then(_respelt(text))
             .str.replace_all(self._whole_words, " ")
             .str.extract_all(rf"{_WORD}|\W")

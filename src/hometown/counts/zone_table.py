@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Bools, Floats
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.counts.assignment import POOLED, Assignment, by_account, evidence
 from hometown.counts.census import Census
 from hometown.counts.estimator import (
@@ -17,6 +17,7 @@ from hometown.counts.estimator import (
     extrapolated,
     proportions,
     regressed,
+    spanning,
     top_coded,
     weighted_to_census,
 )
@@ -69,12 +70,12 @@ class ZoneTable:
         self._everyone = self._counted = self._of_rows(everyone)
         self._measures: dict[str, _Measure] = {}
 
-    def count_group(self, is_member: Bools, totals: Totals | None = None) -> None:
-        """Count these accounts instead, with their rates. Their `totals` are regressed unless given."""
+    def count_group(self, is_member: Bools, totals: Totals | None = None, posts: Ints | None = None) -> None:
+        """Count these accounts instead, with their rates. Their `totals` are `regressed` unless given."""
         values, publisher = is_member.astype(float), self._publisher
-        group = self._everyone.emptied().plus(
-            totals or regressed(self.homes.rows, values), *extrapolated(self._unseen, values)
-        )
+        totals = totals or regressed(self.homes.rows, values, posts=posts, held_out=self.homes.held_out)
+        totals = spanning(totals, self.homes.rows, values, self.homes.unmasked)
+        group = self._everyone.emptied().plus(totals, *extrapolated(self._unseen, values))
         self._counted = self._of_rows(group)
         rates = publisher.with_proportion(
             publisher.rounded(proportions(self._counted, self._everyone)), "rate"
@@ -82,7 +83,7 @@ class ZoneTable:
         self._rows = rates.select("zone", "^(all_)?accounts$", "^rate.*$")
         self._measures["rate"] = _Measure(self._counted, self._everyone)
 
-    def add_means(self, values: Floats) -> None:
+    def add_means(self, values: Floats, posts: Ints | None = None) -> None:
         """From a value or NaN for each account, in the zones where enough accounts have one."""
         has_value, min_count = ~np.isnan(values), self._publisher.min_count
         rows = self.homes.of_accounts(has_value).rows
@@ -95,7 +96,9 @@ class ZoneTable:
         if is_shown.sum() < FEWEST_STEPS * min_count:  # once their extremes are hidden, too little is left
             valued = valued.where(pl.col("zone").is_null())
         coded, scale = top_coded(values, is_shown, min_count)
-        sums = regressed(rows, coded).plus(*extrapolated(unseen, coded))
+        sums = regressed(rows, coded, posts=posts, held_out=self.homes.held_out).plus(
+            *extrapolated(unseen, coded)
+        )
         means = self._publisher.with_mean(proportions(sums, valued, are_values=True), scale)
         self._rows = self._rows.join(means.select("zone", "^mean.*$"), on="zone", how="left")
         self._measures["mean"] = _Measure(sums, valued, scale)
@@ -115,7 +118,9 @@ class ZoneTable:
         empty = Totals.empty(listing.select("zone").head(0 if self._publisher.min_count else listing.height))
         rows = self._rows.join(empty.cells.select("zone"), on="zone", how="full", coalesce=True)
         rows = rows.with_columns(pl.col("^(all_)?accounts$").fill_null(0))
-        shares = self._publisher.with_proportion(self._shares(self._counted.plus(empty), rows), "share")
+        shares = self._publisher.with_proportion(
+            self._shares(self._counted.plus(empty), rows), "share", in_odds=True
+        )
         rows = rows.join(shares.select("zone", *COLUMNS[2:]), on="zone", how="left")
         rows, weighted = rows.join(self._with_other_rows(listing, rows), on="zone"), {}
         if census:
@@ -183,7 +188,9 @@ class ZoneTable:
             tail *= named.height / len(people)
             # That far out, Wilson's bounds for a small count are about two accounts from the exact ones.
             everyone = everyone.with_columns(pl.col("step") + 4 * pl.col("weight"))
-        shares = self._publisher.with_proportion(everyone, "representation", z=-NormalDist().inv_cdf(tail))
+        shares = self._publisher.with_proportion(
+            everyone, "representation", z=-NormalDist().inv_cdf(tail), in_odds=True
+        )
         rows = rows.join(shares.select("zone", "^representation.*$"), on="zone", how="left")
         # The accounts of zones that have no census are compared with nothing.
         ratio = pl.col("representation")

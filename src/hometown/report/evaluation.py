@@ -27,6 +27,11 @@ _TERMS = {
     "right_when_answered": "The share of those answers that are right.",
     "difference": "How far the method's accuracy is above the other's, on the same accounts. It is clear if "
     "its interval leaves out 0.",
+    "right_region": "The share of accounts whose likeliest region is the right one.",
+    "in_wrong_zone": "The part of the accounts that the counted shares put in the wrong zone: half the "
+    "summed error of the shares.",
+    "coverage": "The share of the 95% intervals that hold the true share, in zones with 5 accounts or more.",
+    "median_width": "Half of those intervals are narrower than this.",
     "right_station": "The share placed at the station nearest to their home.",
     "precision_at_N": "The share of accounts with a right area among their best N.",
     "macro_at_N": "The same as a mean over regions, where the area must also lie in the home's region.",

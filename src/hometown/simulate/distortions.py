@@ -38,12 +38,12 @@ class KnownCorpus:
 
         Args:
             posts: As the field of that name.
-            homes: `user`, `lat` and `lon`.
+            homes: `user`, `lat` and `lon`; and the `zone`, if the zones have no outlines.
             zones: As the field of that name.
             rng: Draws the labels, and the values round a mean that differs by zone.
         """
-        homes = homes.select("user", "lat", "lon").join(posts, on="user", how="semi").sort("user")
-        homes = homes.with_columns(zone=zone_of(homes, zones)).drop_nulls("zone")
+        homes = homes.select("user", "lat", "lon", "^zone$").join(posts, on="user", how="semi").sort("user")
+        homes = (homes.with_columns(zone=zone_of(homes, zones)) if zones else homes).drop_nulls("zone")
         accounts = homes.with_columns(
             is_labelled=rng.random(homes.height) < 1 / 3,
             first=date.min,
@@ -117,6 +117,25 @@ def favour_labels(corpus: KnownCorpus, rng: Generator) -> KnownCorpus:
     often = pl.when(corpus.in_every_third_zone()).then(0.6).otherwise(0.2)
     accounts = corpus.accounts.with_columns(is_labelled=_chance(corpus.accounts, rng) < often)
     return replace(corpus, accounts=accounts)
+
+
+@_listed
+def neglect_labels(corpus: KnownCorpus, rng: Generator) -> KnownCorpus:
+    """The accounts of the largest zone reveal their home a quarter as often as the others."""
+    is_largest = pl.col("zone") == pl.col("zone").drop_nulls().mode().sort().first()
+    is_labelled = _chance(corpus.accounts, rng) < pl.when(is_largest).then(0.1).otherwise(0.4)
+    return replace(corpus, accounts=corpus.accounts.with_columns(is_labelled=is_labelled))
+
+
+@_listed
+def label_the_busy(corpus: KnownCorpus, rng: Generator) -> KnownCorpus:
+    """The half of the accounts that writes most reveals its home five times as often."""
+    sizes = corpus.posts.group_by("user").agg(
+        size=pl.sum_horizontal(pl.len(), pl.col("^text$").str.len_chars().sum())
+    )
+    is_busy = _is_in(sizes.filter(pl.col("size") > pl.col("size").median())["user"])
+    is_labelled = _chance(corpus.accounts, rng) < pl.when(is_busy).then(0.55).otherwise(0.11)
+    return replace(corpus, accounts=corpus.accounts.with_columns(is_labelled=is_labelled))
 
 
 @_listed

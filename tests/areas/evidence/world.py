@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import FIELDS, AccountBatch, AccountTables
+from hometown.areas.accounts import CORE_FIELDS, AccountBatch, AccountTables
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.indexing import Index
@@ -37,7 +37,7 @@ class World(NamedTuple):
 
     def batch(self):
         """Of the targets, in their order."""
-        with open_corpus(self.posts, FIELDS, {}) as corpus:
+        with open_corpus(self.posts, CORE_FIELDS, {}) as corpus:
             whole = AccountBatch.concat(list(AccountTables.read(corpus).map(lambda batch: batch, label="")))
         return whole.take(Index(whole.users).positions(self.targets["user"]))
 
@@ -51,7 +51,7 @@ class World(NamedTuple):
     @contextmanager
     def context(self):
         stations = read_stations(self.stations, {})
-        with open_corpus(self.posts, FIELDS, {}) as corpus:
+        with open_corpus(self.posts, CORE_FIELDS, {}) as corpus:
             yield Context(
                 corpus.posts,
                 AccountTables.read(corpus),
@@ -91,5 +91,5 @@ def make_world(*, seed=0, lift=6.0, lag_hours=0, about_capital=0.0, words=ENGLIS
         stations,
         records.with_columns(precip_mm=wet.ravel() * 1.5),
         pl.DataFrame(posts, ["user", "time", "text", "lat", "lon"], orient="row"),
-        pl.DataFrame(homes, ["user", "lat", "lon", "area"], orient="row"),
+        pl.DataFrame(homes, ["user", "lat", "lon", "area"], orient="row").with_columns(place=None),
     )

@@ -1,5 +1,7 @@
 """Where the account's contacts live, and their contacts, and who else mentions the same outlets."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +9,12 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy
 
 from hometown.areas.accounts import AccountBatch, AccountTables, plain_name
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context, Saved, from_arrays, to_arrays
+from hometown.areas.evidence import Evidence, Signs
 from hometown.areas.evidence.regression import (
     RidgeFit,
     features,
@@ -19,12 +22,12 @@ from hometown.areas.evidence.regression import (
     idf,
     map_axes,
     positions,
+    product,
     scores_at,
 )
 from hometown.areas.indexing import Index, distinct
-from hometown.areas.kernels import product
 from hometown.areas.labels import FOLDS, PROFILE
-from hometown.core.arrays import Bools, Singles
+from hometown.core.arrays import Bools, Floats, Singles
 
 _HOPS = 4
 # As if each account had this much more tie, to nobody: one weak tie then proves little.
@@ -32,6 +35,7 @@ _PSEUDO_TIES = 2.0
 _LEAST_VOTE = 0.002  # dropping smaller ones keeps each row short
 _LEAST_PROFILE_TRUST = 0.4
 _MOST_PUBLIC_NAMES = 50_000
+_IMAGINED_LABELS = 50
 _BLOCK_ROWS = 20_000
 
 # A name that more accounts than this mention is a public figure or an outlet, not a common friend.
@@ -42,18 +46,19 @@ _EDGES = pl.Schema({"user": pl.String, "named": pl.String, "times": pl.UInt32})
 
 
 @dataclass(frozen=True)
-class Mentions:
+class Mentions(Evidence):
     """Rows follow `users`. A labelled account's row is worked out without the homes of its fold."""
 
     name: ClassVar[str] = "mentions"
+    fields: ClassVar = ("text", "mentions", "reply_to", "handle")
 
     candidates: CandidateAreas
     users: Index
-    votes: sparse.csr_array
+    votes: scipy.sparse.csr_array
     """The probability that a walk along the ties first meets a labelled account of each area."""
-    contacts: sparse.csr_array
+    contacts: scipy.sparse.csr_array
     """How many labelled accounts of each area the account is tied to."""
-    public: "_PublicNames"
+    public: _PublicNames
     axes: Singles
     labelled: pl.DataFrame
     """`user`, `area`, `fold`, and `trust`: the share of a walk that stops at the account."""
@@ -64,16 +69,22 @@ class Mentions:
         # Some profiles are out of date, so the more other labels there are, the less these count.
         in_profiles = float(np.mean((labelled["source"] == PROFILE).to_numpy()))
         trust = max(in_profiles, _LEAST_PROFILE_TRUST)
-        return cls._of(_read_edges(context), _with_trust(labelled, trust), context.candidates)
+        return cls._of(_read_edges(context), _with_trust(labelled, trust), context)
 
     @classmethod
-    def _of(cls, edges: pl.DataFrame, labelled: pl.DataFrame, candidates: CandidateAreas) -> Self | None:
+    def _of(cls, edges: pl.DataFrame, labelled: pl.DataFrame, context: Context) -> Self | None:
         if edges.is_empty():
             return None
         graph = Graph.of(edges, labelled["user"])
-        users = Index(graph.users)
+        users, candidates = Index(graph.users), context.candidates
         placed = labelled.with_columns(row=users.positions(labelled["user"]))
         votes, contacts = _held_out_votes(graph.ties, placed, len(candidates))
+        # The scores take a stray tie to follow the labels' mix, but it follows those within reach.
+        in_corpus = graph.users.is_in(context.accounts.table["user"].implode()).to_numpy()
+        reached = placed.filter((graph.ties @ in_corpus.astype(np.float32))[placed["row"]] > 0)
+        mix = np.bincount(reached["area"], minlength=len(candidates)) + _IMAGINED_LABELS * candidates.prior
+        fair = scipy.sparse.diags_array((candidates.prior * mix.sum() / mix).astype(np.float32))
+        votes, contacts = votes @ fair, contacts @ fair
         axes = map_axes(candidates)
         public = _PublicNames.fit(graph.public, placed, axes)
         return cls(candidates, users, votes, contacts, public, axes, labelled, edges)
@@ -81,7 +92,7 @@ class Mentions:
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
         row = self.users.positions(batch.users)
         found = np.flatnonzero(row >= 0)
-        pick = sparse.csr_array(
+        pick = scipy.sparse.csr_array(
             (np.ones(len(found), np.float32), (found, row[found])), (len(row), self.votes.shape[0])
         )
         votes, areas = pick @ self.votes, self.candidates
@@ -90,9 +101,18 @@ class Mentions:
         walks = [product(5 * votes, ratios) for ratios in (areas.same_town, areas.nearby, areas.same_region)]
         return [
             *(np.log1p(view, out=view) for view in walks),
-            product(sparse.csr_array(contacts * damping[:, None]), self._by_contact),
+            product(scipy.sparse.csr_array(contacts * damping[:, None]), self._by_contact),
             scores_at(self.public.positions(pick), self.axes),
         ]
+
+    def signs(self, batch: AccountBatch) -> Signs:
+        """An account with ties gives one sign, which is as local as its walks end at labelled accounts."""
+        row = self.users.positions(batch.users)
+        return Signs((row >= 0).astype(float), np.where(row >= 0, self._reached[row], 0))
+
+    @cached_property
+    def _reached(self) -> Floats:
+        return self.votes.sum(axis=1).astype(float).clip(0, 1)
 
     @cached_property
     def _by_contact(self) -> Singles:
@@ -116,11 +136,11 @@ class Mentions:
         edges = pl.concat([_summed(new), from_arrays(saved.arrays, "edges")])
         edges = edges.group_by("user", "named").max()
         labelled = [from_arrays(saved.arrays, "teachers")]
-        if context.labelled is not None:
-            labelled.append(_with_trust(context.labelled, saved.settings.get("profile_trust", 1.0)))
+        own = context.labelled.filter(pl.col("area") >= 0)
+        labelled.append(_with_trust(own, saved.settings.get("profile_trust", 1.0)))
         newest = pl.concat(labelled, how="diagonal_relaxed").unique("user", keep="last", maintain_order=True)
         trust = pl.coalesce(pl.col("^trust$"), 1.0).cast(pl.Float32)
-        return cls._of(edges, newest.with_columns(trust=trust), context.candidates)
+        return cls._of(edges, newest.with_columns(trust=trust), context)
 
 
 def _summed(edges: pl.DataFrame) -> pl.DataFrame:
@@ -133,17 +153,17 @@ def _with_trust(labelled: pl.DataFrame, profile_trust: float) -> pl.DataFrame:
 
 
 def _held_out_votes(
-    ties: sparse.csr_array, labelled: pl.DataFrame, areas: int
-) -> tuple[sparse.csr_array, sparse.csr_array]:
+    ties: scipy.sparse.csr_array, labelled: pl.DataFrame, areas: int
+) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
     accounts = ties.shape[0]
     row, area, fold, trust = (labelled[name].to_numpy() for name in ("row", "area", "fold", "trust"))
     fold_of = np.full(accounts, FOLDS)
     fold_of[row] = fold
     steps = _only(1 / (ties.sum(axis=1) + _PSEUDO_TIES), ties)
-    votes, contacts = (sparse.csr_array((accounts, areas), dtype=np.float32) for _ in range(2))
+    votes, contacts = (scipy.sparse.csr_array((accounts, areas), dtype=np.float32) for _ in range(2))
     for number in range(FOLDS + 1):
         training = fold != number
-        homes = sparse.csr_array((trust[training], (row[training], area[training])), votes.shape)
+        homes = scipy.sparse.csr_array((trust[training], (row[training], area[training])), votes.shape)
         unplaced = _only(1 - homes.sum(axis=1), steps)
         posterior = homes
         for _ in range(_HOPS - 1):
@@ -153,7 +173,7 @@ def _held_out_votes(
     return votes, contacts
 
 
-def _pruned_product(steps: sparse.csr_array, votes: sparse.csr_array) -> sparse.csr_array:
+def _pruned_product(steps: scipy.sparse.csr_array, votes: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     """`steps @ votes` less its small cells. These can be most of it, so it is made a block at a time."""
     blocks = []
     for first in range(0, steps.shape[0], _BLOCK_ROWS):
@@ -161,29 +181,29 @@ def _pruned_product(steps: sparse.csr_array, votes: sparse.csr_array) -> sparse.
         block.data *= block.data >= _LEAST_VOTE
         block.eliminate_zeros()
         blocks.append(block.copy())  # which frees the room of the small cells
-    return sparse.vstack(blocks, format="csr")
+    return scipy.sparse.vstack(blocks, format="csr")
 
 
-def _only(rows: Bools | Singles, matrix: sparse.csr_array) -> sparse.csr_array:
+def _only(rows: Bools | Singles, matrix: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
     """The matrix with each row times its factor, which empties the rows that are not chosen."""
     lengths = np.diff(matrix.indptr)
     values = matrix.data * np.repeat(rows.astype(np.float32), lengths)
     offsets = np.r_[0, np.cumsum(lengths * (rows != 0))].astype(np.int32)
     is_kept = np.repeat(rows != 0, lengths)
-    return sparse.csr_array((values[is_kept], matrix.indices[is_kept], offsets), matrix.shape)
+    return scipy.sparse.csr_array((values[is_kept], matrix.indices[is_kept], offsets), matrix.shape)
 
 
 class _PublicNames(NamedTuple):
     """A regression on the widely mentioned names, like that on words."""
 
-    rows: sparse.csr_array
+    rows: scipy.sparse.csr_array
     """Each account's features."""
     regression: RidgeFit
-    fitted: sparse.csr_array
+    fitted: scipy.sparse.csr_array
     """Accounts by the regression's held-out positions, with a 1 at the account's own."""
 
     @classmethod
-    def fit(cls, counts: sparse.csr_array, labelled: pl.DataFrame, axes: Singles) -> Self:
+    def fit(cls, counts: scipy.sparse.csr_array, labelled: pl.DataFrame, axes: Singles) -> Self:
         fans = np.bincount(counts[labelled["row"].to_numpy()].indices, minlength=counts.shape[1])
         commonest = np.argsort(-fans, kind="stable")[:_MOST_PUBLIC_NAMES]
         counts = counts[:, commonest[fans[commonest] >= 2]]
@@ -197,9 +217,9 @@ class _PublicNames(NamedTuple):
             else RidgeFit(none, none.sum(axis=0), none)
         )
         cells = np.ones(len(row), np.float32), (row, np.arange(len(row)))
-        return cls(rows, regression, sparse.csr_array(cells, (rows.shape[0], len(row))))
+        return cls(rows, regression, scipy.sparse.csr_array(cells, (rows.shape[0], len(row))))
 
-    def positions(self, pick: sparse.csr_array) -> Singles:
+    def positions(self, pick: scipy.sparse.csr_array) -> Singles:
         """On the axes, for the accounts that the matrix picks."""
         fitted = pick @ self.fitted
         found = positions(pick @ self.rows, self.regression.coefficients, self.regression.centre)
@@ -212,9 +232,9 @@ class Graph:
     """Sparse matrices with a row for each of `users`."""
 
     users: pl.Series
-    ties: sparse.csr_array
+    ties: scipy.sparse.csr_array
     """Symmetric: direct mentions, each way counted, and common friends, the rarer the stronger."""
-    public: sparse.csr_array
+    public: scipy.sparse.csr_array
     """How often each account mentions each widely mentioned name."""
 
     @classmethod
@@ -225,17 +245,19 @@ class Graph:
         names = pl.concat([users, others.filter(Index(users).positions(others) < 0)])
         cells = Index(users).positions(edges["user"]), Index(names).positions(edges["named"])
         times = edges["times"].to_numpy().astype(np.float32)
-        mentions = sparse.csr_array((times, tuple(map(np.int32, cells))), shape=(len(users), len(names)))
+        mentions = scipy.sparse.csr_array(
+            (times, tuple(map(np.int32, cells))), shape=(len(users), len(names))
+        )
         mentions.data.clip(1, _MOST_MENTIONS_COUNTED, out=mentions.data)
         fans, strength = np.bincount(mentions.indices, minlength=len(names)), mentions.sqrt()
 
         is_friend = (fans > 1) & (fans <= MOST_FRIENDS)
-        friends = strength[:, is_friend] @ sparse.diags_array((fans[is_friend] - 1.0) ** -0.75)
+        friends = strength[:, is_friend] @ scipy.sparse.diags_array((fans[is_friend] - 1.0) ** -0.75)
         common = friends @ friends.T
-        common -= sparse.diags_array(common.diagonal())
+        common -= scipy.sparse.diags_array(common.diagonal())
         privacy = np.minimum(MOST_FRIENDS / fans[: len(users)].clip(min=1), 1) ** 2
-        direct = strength[:, : len(users)] @ sparse.diags_array(_DIRECT_WEIGHT * privacy)
-        ties = sparse.csr_array(common + direct + direct.T, dtype=np.float32)
+        direct = strength[:, : len(users)] @ scipy.sparse.diags_array(_DIRECT_WEIGHT * privacy)
+        ties = scipy.sparse.csr_array(common + direct + direct.T, dtype=np.float32)
         return cls(users, ties, mentions[:, fans > MOST_FRIENDS])
 
 

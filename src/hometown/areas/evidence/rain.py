@@ -1,5 +1,7 @@
 """Weather records as a grid of hours by stations, lined up with the posts and the candidates."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -8,7 +10,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+import scipy
 
 from hometown.areas.accounts import HOUR_MS
 from hometown.areas.candidates import CandidateAreas
@@ -86,11 +88,11 @@ class Rain:
         row[self.hours - self.hours[0] + 1] = np.arange(len(self.hours))
         return row.take(hours - self.hours[0] + 1, mode="clip")
 
-    def without_stations(self) -> "Rain":
+    def without_stations(self) -> Rain:
         """Only the hours, which is all that `rows_at` needs: small enough to send to workers."""
         return Rain(self.hours, self.probability[:, :0])
 
-    def filled(self) -> "Rain":
+    def filled(self) -> Rain:
         """Each missing hour as the probability of rain anywhere at that hour: no better, no worse."""
         missing = np.isnan(self.probability)
         wet, recorded = np.nansum(self.probability, axis=1), (~missing).sum(axis=1)
@@ -119,7 +121,9 @@ def sum_by_account(rows_of: Callable[[slice], Singles], account: Ints, shape: tu
         block = slice(start, end)
         owners, firsts = np.unique(account[block], return_index=True)
         count = len(account[block])
-        adder = sparse.csr_array((np.ones(count, np.float32), np.arange(count), np.append(firsts, count)))
+        adder = scipy.sparse.csr_array(
+            (np.ones(count, np.float32), np.arange(count), np.append(firsts, count))
+        )
         total[owners] += adder @ rows_of(block)
     return total
 

@@ -5,14 +5,15 @@ activity. `v` is the rain that the poster may mean: a weighted mean of the rain 
 earlier or later, the rain at a few much-discussed stations, and the mean rain of all stations.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import sparse
-from scipy.optimize import minimize
+import scipy
 
 from hometown.areas.evidence.rain import Rain
 from hometown.core.arrays import Floats, Ints, Singles
@@ -125,7 +126,9 @@ class _Sample:
         rates = np.log(np.bincount(self.term, minlength=self.terms) + 1.0)
         start = np.concatenate([rates, rates, np.full(sources.shape[1], 1 / sources.shape[1])])
         bounds = [(-30, 30)] * (2 * self.terms) + [(0, None)] * sources.shape[1]
-        best = minimize(self._loss, start, (at_posts, met), "L-BFGS-B", jac=True, bounds=bounds).x
+        best = scipy.optimize.minimize(
+            self._loss, start, (at_posts, met), "L-BFGS-B", jac=True, bounds=bounds
+        ).x
         dry, wet, weights = self._unpack(best)
         rate, total = self._rates(dry, wet, at_posts @ weights, met @ weights)
         residual = -self.share * (self.written * (wet.sum() - dry.sum()) / total)[self.account]
@@ -193,7 +196,9 @@ class Activity:
         shares = np.full(len(BLOCK_HOURS), 1 / len(BLOCK_HOURS))
         even = cls(hours, counts / counts.sum(), shares)
         density = np.column_stack([even._density_at_weather_posts(posts, width) for width in BLOCK_HOURS])
-        shares = minimize(_mixture_loss, shares, (density,), jac=True, bounds=[(1e-3, 1)] * len(shares)).x
+        shares = scipy.optimize.minimize(
+            _mixture_loss, shares, (density,), jac=True, bounds=[(1e-3, 1)] * len(shares)
+        ).x
         shares[:-1][shares[:-1] < _LEAST_SHARE] = 0
         return cls(hours, even.daily_rhythm, shares / shares.sum())
 
@@ -203,7 +208,7 @@ class Activity:
         np.multiply(values, self._awake[:, None], out=total[1:], casting="same_kind")
         return np.cumsum(total, axis=0, out=total)
 
-    def averager(self, posts: pl.DataFrame, accounts: int) -> sparse.csr_array:
+    def averager(self, posts: pl.DataFrame, accounts: int) -> scipy.sparse.csr_array:
         """A matrix that turns a `running_total` into each account's mean over its active hours."""
         blocks = pl.concat(
             self._blocks(posts, width).with_columns(pl.col("density") * share)
@@ -215,7 +220,7 @@ class Activity:
         )
         cells = (np.tile(account, 2), np.concatenate([stop, start]))
         steps = np.concatenate([density, -density]).astype(np.float32)
-        return sparse.csr_array((steps, cells), shape=(accounts, len(self.hours) + 1))
+        return scipy.sparse.csr_array((steps, cells), shape=(accounts, len(self.hours) + 1))
 
     @cached_property
     def _awake(self) -> Floats:

@@ -4,23 +4,27 @@ A few dozen axes stand for all the areas, so neighbours share what they learn an
 grow with the number of candidates.
 """
 
+from __future__ import annotations
+
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from scipy import linalg, sparse
+import scipy
 
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.kernels import empty_matrix, product
 from hometown.areas.labels import FOLDS
 from hometown.core.arrays import Bools, Ints, Singles
 
 _AXES = 64
 _DAMPING = 0.3
 _RIDGE = 6.0
-_STEPS = 8
+_STEPS = 5
+_LINE_BYTES = 64
+# A term is shrunk less only until this is its weight beside the ridge. Beyond that, the solver would stall.
+_MOST_WEIGHT = 5
 _LOCALITY_GAIN, _MOST_LOCALITY = 3.0, 20.0
 
 
@@ -40,18 +44,18 @@ def map_axes(candidates: CandidateAreas) -> Singles:
     nearness = nearness - prior @ nearness
     nearness = np.sqrt(prior)[:, None] * (nearness - (nearness @ prior)[:, None]) * np.sqrt(prior)
     largest = max(len(prior) - _AXES, 0), len(prior) - 1
-    squares, vectors = linalg.eigh(nearness @ nearness.T, subset_by_index=largest)
+    squares, vectors = scipy.linalg.eigh(nearness @ nearness.T, subset_by_index=largest)
     axes = vectors * squares.clip(min=0) ** 0.125 / np.sqrt(prior)[:, None]
     return np.ascontiguousarray(axes.T[::-1], np.float32)
 
 
-def idf(counts: sparse.csr_array) -> Singles:
+def idf(counts: scipy.sparse.csr_array) -> Singles:
     """A weight for each term, from how few of the accounts use it."""
     users = np.bincount(counts.indices, minlength=counts.shape[1])
     return (np.log1p(counts.shape[0] / np.maximum(users, 1)) ** 1.5).astype(np.float32)
 
 
-def features(counts: sparse.csr_array, weights: Singles) -> tuple[sparse.csr_array, Singles]:
+def features(counts: scipy.sparse.csr_array, weights: Singles) -> tuple[scipy.sparse.csr_array, Singles]:
     """Damped, weighted counts, of unit length for each account; and the lengths, or how much each says."""
     values = counts.data.astype(np.float32) ** np.float32(_DAMPING) * weights.take(counts.indices)
     squares = _with_values(counts, values**2) @ np.ones(counts.shape[1])
@@ -59,11 +63,11 @@ def features(counts: sparse.csr_array, weights: Singles) -> tuple[sparse.csr_arr
     return _with_values(counts, values / np.repeat(lengths, np.diff(counts.indptr))), lengths
 
 
-def _with_values(cells: sparse.csr_array, values: Singles) -> sparse.csr_array:
-    return sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape)
+def _with_values(cells: scipy.sparse.csr_array, values: Singles) -> scipy.sparse.csr_array:
+    return scipy.sparse.csr_array((values, cells.indices, cells.indptr), shape=cells.shape)
 
 
-def positions(rows: sparse.csr_array, coefficients: Singles, centre: Singles) -> Singles:
+def positions(rows: scipy.sparse.csr_array, coefficients: Singles, centre: Singles) -> Singles:
     """Zeros for an account with no known term."""
     return (product(rows, coefficients) - centre) * (np.diff(rows.indptr) > 0)[:, None]
 
@@ -78,35 +82,63 @@ def scores_at(found: Singles, axes: Singles) -> Singles:
     return np.matmul(found, axes, dtype=float).astype(np.float32)
 
 
-def fit_regression(rows: sparse.csr_array, targets: Singles, fold: Ints) -> RidgeFit:
+def product(rows: scipy.sparse.csr_array, dense: Singles) -> Singles:
+    """`rows @ dense` in single precision, twice as fast as SciPy's, which saves a tenth of a run."""
+    from hometown.areas.kernels import multiply
+
+    result = empty_matrix(rows.shape[0], dense.shape[1])
+    offsets, columns = np.asarray(rows.indptr, np.int32), np.asarray(rows.indices, np.int32)
+    # The kernel is compiled for one layout.
+    values, dense = (np.require(array, np.float32, ["C", "W"]) for array in (rows.data, dense))
+    multiply(offsets, columns, values, dense, result)
+    return result
+
+
+def empty_matrix(rows: int, columns: int) -> Singles:
+    """One that starts on a cache line. `product` reads such a matrix a quarter faster."""
+    room = np.empty(rows * columns + _LINE_BYTES // 4, np.float32)
+    return room[-room.ctypes.data % _LINE_BYTES // 4 :][: rows * columns].reshape(rows, columns)
+
+
+def fit_regression(rows: scipy.sparse.csr_array, targets: Singles, fold: Ints) -> RidgeFit:
     """From the labelled accounts' features and the positions of their areas."""
-    columns, held_out = sparse.csr_array(rows.T), np.zeros_like(targets)
-    problem = _Problem(rows, columns, _with_values(columns, np.ones_like(columns.data)), targets)
+    columns, held_out = scipy.sparse.csr_array(rows.T), np.zeros_like(targets)
+    squares = np.bincount(rows.indices, rows.data**2, rows.shape[1]).astype(np.float32)
+    problem = _Problem(rows, columns, _with_values(columns, np.ones_like(columns.data)), targets, squares)
 
-    def hold_out(number: int) -> None:
-        if (out := fold == number).any() and not out.all():
-            held_out[out] = positions(rows[out], *problem.fit(~out))
+    def hold_out(number: int) -> tuple[Singles, Singles]:
+        out = (fold == number) & (fold != number).any()
+        fit = problem.fit(~out)
+        held_out[out] = positions(rows[out], *fit)
+        return fit
 
+    # The mean of the folds' fits is as accurate as one more fit to all would be.
+    coefficients, centre = np.zeros((rows.shape[1], targets.shape[1]), np.float32), 0 * targets[0]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        whole = pool.submit(problem.fit, np.ones(len(fold), bool))
-        list(pool.map(hold_out, range(FOLDS)))
-    return RidgeFit(*whole.result(), held_out)
+        for fit in pool.map(hold_out, range(FOLDS)):
+            coefficients += fit[0] / FOLDS
+            centre += fit[1] / FOLDS
+    return RidgeFit(coefficients, centre, held_out)
 
 
 class _Problem(NamedTuple):
     """All folds share these. An account is left out of a fit by keeping its rows of each vector at zero."""
 
-    rows: sparse.csr_array
-    columns: sparse.csr_array
+    rows: scipy.sparse.csr_array
+    columns: scipy.sparse.csr_array
     """The `rows`, transposed."""
-    uses: sparse.csr_array
+    uses: scipy.sparse.csr_array
     """The `columns`, with a 1 in each cell."""
     targets: Singles
+    squares: Singles
+    """Of each term's features."""
 
     def fit(self, chosen: Bools) -> tuple[Singles, Singles]:
         """The coefficients and the centre, from the chosen accounts."""
         targets, users = _centred(self.targets, chosen), self.uses @ chosen.astype(np.float32)
-        freedom = ((1 + _LOCALITY_GAIN * self._locality(targets, chosen, users)) * (users >= 2))[:, None]
+        most = (_MOST_WEIGHT * _RIDGE / self.squares.clip(1e-9)).clip(1)
+        freedom = np.minimum(1 + _LOCALITY_GAIN * self._locality(targets, chosen, users), most)
+        freedom = (freedom * (users >= 2))[:, None]
         coefficients = freedom * product(self.columns, self._solve(targets, chosen, freedom))
         return coefficients, self.columns @ (chosen / chosen.sum()).astype(np.float32) @ coefficients
 

@@ -1,5 +1,7 @@
 """The weather as evidence: which terms follow the rain, and where it rained when an account used them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -7,15 +9,16 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.context import Context, Saved
+from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.rain import Rain, nearest_gauge, rain_for, sum_by_account
 from hometown.areas.evidence.rate_model import Activity, Propensity, RateModel, fit_rate_model
+from hometown.areas.evidence.regression import product
 from hometown.areas.indexing import Index
-from hometown.areas.kernels import product
 from hometown.areas.tokens import Tokens, tokenise
 from hometown.core.arrays import Floats, Ints, Singles
 from hometown.core.errors import InputError
@@ -65,7 +68,7 @@ class _WeatherModel(NamedTuple):
     activity: Activity
 
 
-class Weather:
+class Weather(Evidence):
     """The log-likelihood, at each station, of when an account wrote its weather posts and with which term.
 
     The fit has two rates a term and a few weights, and nothing of any one labelled account, so the folds that
@@ -74,6 +77,7 @@ class Weather:
     """
 
     name: ClassVar[str] = "weather"
+    fields: ClassVar = ("time", "text")
 
     def __init__(self, learned: _WeatherModel, rain: Rain, context: Context) -> None:
         self.terms, self.rate_model, self.activity = learned
@@ -90,7 +94,7 @@ class Weather:
         if context.weather is None:
             return None
         rain = rain_for(context)
-        learned = _fit_model(context, labelled, rain)
+        learned = _fit_model(context, labelled.filter(pl.col("place").is_null()), rain)
         if learned is None:
             warn("No word follows the rain at the labelled accounts' homes, so the weather is not used.")
             return None
@@ -228,7 +232,7 @@ def _latest_texts(users: Index, rain: Rain, batch: AccountBatch) -> tuple[pl.Dat
 def _find_terms(posts: pl.DataFrame, tokens: Tokens, rain: Rain) -> _WeatherTerms:
     _, term, offsets = tokens.counts(np.arange(posts.height + 1))
     cells = np.ones(len(term), bool), term, offsets.astype(np.int32)
-    uses = sparse.csr_array(cells, shape=(posts.height, tokens.terms.height))
+    uses = scipy.sparse.csr_array(cells, shape=(posts.height, tokens.terms.height))
     row, home, account = (posts[name].to_numpy() for name in ("row", "home", "account"))
     wet = rain.lagged(_FIRST_LAGS)[row, home].astype(float)
     chosen = tokens.terms[_choose_terms(uses, wet, account, row // 24)]
@@ -260,7 +264,7 @@ def _clock_offset_hours(posts: pl.DataFrame, rain: Rain) -> int:
     return offset
 
 
-def _choose_terms(uses: sparse.csr_array, wet: Floats, account: Ints, day: Ints) -> list[int]:
+def _choose_terms(uses: scipy.sparse.csr_array, wet: Floats, account: Ints, day: Ints) -> list[int]:
     """Columns of a 0/1 posts-by-terms matrix whose use follows the rain at the poster's home, best first.
 
     Each is judged on the posts that no earlier term claimed, so a word that merely stands beside

@@ -1,5 +1,7 @@
 """The account's words: dialect, teams, shops and whatever else the labelled accounts of one region share."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,11 +9,12 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.context import Context, Saved, from_arrays, to_arrays
+from hometown.areas.evidence import Evidence
 from hometown.areas.evidence.regression import (
     RidgeFit,
     features,
@@ -19,8 +22,10 @@ from hometown.areas.evidence.regression import (
     idf,
     map_axes,
     positions,
+    product,
     scores_at,
 )
+from hometown.areas.gazetteer.places import MOSTLY
 from hometown.areas.indexing import Index
 from hometown.core.arrays import Singles
 
@@ -34,10 +39,11 @@ _TERM_BITS = np.uint64(2**48 - 1)  # a model knows a term by these bits of its c
 
 
 @dataclass(frozen=True)
-class Words:
+class Words(Evidence):
     """A regression on the terms that at least two labelled accounts use."""
 
     name: ClassVar[str] = "words"
+    fields: ClassVar = ("text",)
 
     terms: NDArray[np.uint64]
     weights: Singles
@@ -49,7 +55,12 @@ class Words:
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
-        labelled = _affordable(context, labelled)
+        # A wide label that most others lie in, such as their country, tells nothing.
+        wide = context.labelled.filter("inside", area=-1)
+        wide = wide.filter(
+            context.candidates.shares_of_labels(wide).sign() @ context.candidates.prior < MOSTLY
+        )
+        labelled = _affordable(context, pl.concat([labelled, wide]))
         if labelled.height < 2:
             return None
         parts = list(context.accounts.map(_terms_by_user, label="Learning words", users=labelled["user"]))
@@ -57,11 +68,11 @@ class Words:
         if not len(terms):
             return None
         order = Index(pl.concat(part.users for part in parts)).positions(labelled["user"])
-        counts = sparse.vstack([part.of_terms(terms) for part in parts], format="csr")[order]
+        counts = scipy.sparse.vstack([part.of_terms(terms) for part in parts], format="csr")[order]
         del parts
         counts = counts.tocsc().tocsr()  # sorts each row, so that no sum depends on the order of the posts
         weights, axes = idf(counts), map_axes(context.candidates)
-        targets = axes.T[labelled["area"].to_numpy()]
+        targets = product(context.candidates.shares_of_labels(labelled), axes.T)
         rows, length = features(counts, weights)
         regression = fit_regression(rows, targets, labelled["fold"].to_numpy())
         return cls(
@@ -115,14 +126,14 @@ class _TermCounts(NamedTuple):
 
     users: pl.Series
     terms: NDArray[np.uint64]
-    counts: sparse.csr_array
+    counts: scipy.sparse.csr_array
 
-    def of_terms(self, terms: NDArray[np.uint64]) -> sparse.csr_array:
+    def of_terms(self, terms: NDArray[np.uint64]) -> scipy.sparse.csr_array:
         """The counts with a column for each of these sorted terms, and for no other."""
         column = np.searchsorted(terms, self.terms).clip(max=len(terms) - 1).astype(np.int32)
         is_known, own = terms[column] == self.terms, self.counts.indices
         cells = self.counts.data * is_known.take(own), column.take(own), self.counts.indptr.copy()
-        counts = sparse.csr_array(cells, shape=(len(self.users), len(terms)))
+        counts = scipy.sparse.csr_array(cells, shape=(len(self.users), len(terms)))
         counts.eliminate_zeros()
         return counts
 
@@ -131,7 +142,7 @@ def _terms_by_user(batch: AccountBatch) -> _TermCounts:
     first_texts = np.searchsorted(batch.texts["row"].to_numpy(), np.arange(len(batch.users) + 1))
     count, term, offsets = batch.tokens.counts(first_texts)
     shape = len(batch.users), batch.tokens.terms.height
-    counts = sparse.csr_array((count, term, offsets.astype(np.int32)), shape=shape)
+    counts = scipy.sparse.csr_array((count, term, offsets.astype(np.int32)), shape=shape)
     return _TermCounts(batch.users, batch.tokens.codes & _TERM_BITS, counts)
 
 

@@ -22,6 +22,7 @@ from hometown.areas.gazetteer.places import (
     TOWN,
     UNSPACED,
     folded,
+    key,
     names,
     nearest_towns,
     places,
@@ -103,6 +104,37 @@ def read_locations(locations: pl.Series, accounts: pl.Series | None = None) -> p
     return summed.select(location=locations.gather(summed["text"]), place="place", share="share").cast(
         READINGS
     )
+
+
+def read_divisions(regions: pl.Series, countries: pl.Series) -> pl.Series:
+    """The place that each region or else its country means, by ISO 3166 code or name. Null if unclear."""
+    coded = places().drop_nulls("code")
+    text = pl.DataFrame({"region": regions, "country": countries}).select(pl.all().str.strip_chars())
+
+    def by_code(code: pl.Expr, kind: int) -> pl.Expr:
+        listed = coded.filter(kind=kind)
+        return code.str.to_uppercase().replace_strict(listed["code"], listed["place"], default=None)
+
+    def by_name(name: pl.Series, kind: int, country: pl.Series) -> pl.Series:
+        """A name must mean one such place far more than any other."""
+        given = pl.DataFrame({"name": name, "country": country}).with_row_index("row")
+        meant = given.with_columns(name=key(pl.col("name"))).join(names(), on="name")
+        meant = meant.join(coded.filter(kind=kind).drop("name"), on="place")
+        meant = meant.filter(pl.col("country").is_null() | (pl.col("country") == pl.col("in_country")))
+        weight = pl.col("use") * pl.col("population") + 1
+        weights = meant.group_by("row", "place").agg(weight=weight.max())
+        clear = weights.filter(pl.col("weight") >= _MOSTLY * pl.col("weight").sum().over("row"))
+        return given.join(clear, on="row", how="left", maintain_order="left")["place"]
+
+    region, nowhere = pl.col("region"), pl.repeat(None, text.height, dtype=pl.Int32, eager=True)
+    country = text.select(
+        pl.coalesce(by_code(pl.col("country"), COUNTRY), by_name(text["country"], COUNTRY, nowhere))
+    ).to_series()
+    in_country = pl.lit(places()["code"].gather(country)) + "-" + region
+    found = by_code(region, REGION), by_code(in_country, REGION), by_name(text["region"], REGION, country)
+    return text.select(
+        place=pl.when(region.is_null()).then(country).otherwise(pl.coalesce(found))
+    ).to_series()
 
 
 def _coordinates(locations: pl.Series) -> pl.DataFrame:

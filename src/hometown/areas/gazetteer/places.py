@@ -20,6 +20,8 @@ LEAST_POPULATION = 5_000
 """Of the towns that name a point, or stand for the people around it."""
 FARTHEST_TOWN_KM = 500
 """A point with no town this near is on the high seas, and in no country."""
+MOSTLY = 0.8
+"""A place is taken to lie in a zone, or within a radius, that holds this share of its people."""
 _NEIGHBOURS = 30
 _MOST_SCANNED = 300  # for more points, it is quicker to import SciPy and build a tree
 # Both searches then settle a point midway between two towns alike.

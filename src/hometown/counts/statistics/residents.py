@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Bools, Floats
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.errors import InputError
 from hometown.core.messages import note, warn
 from hometown.core.partitions import Partitions
@@ -95,6 +95,8 @@ class _Outcomes(NamedTuple):
     visits: Visits | None
     """The members' visits, if the group is of visitors."""
     values: Floats | None
+    posts: Ints
+    """Those that each account's value or match could have come from."""
 
 
 class _Table(NamedTuple):
@@ -124,7 +126,10 @@ def count_residents(question: Question) -> Publication:
                 marked.map(destinations.trip_posts, label="Counting trips")
             )
             telling = marked.view(destinations.without_trips)
+        unmasked = None
         if topic and isinstance(request.locator, ByAreas):
+            # A saved model may know the topic's words, and nothing in the corpus tells whether it is right.
+            unmasked = run.locate(telling).places if request.locator.model else None
             matching = int(activity["matches"].sum())
             telling = topic.hidden_in(
                 telling, matching=matching, others=int(activity["texts"].sum()) - matching
@@ -135,7 +140,9 @@ def count_residents(question: Question) -> Publication:
         length = SPANS[per][0] if per and question.is_visit_by_period else None
         visits = Visits.of(marked, located.places.filter(request.locator.by_city), length) if visit else None
         posts.discard()
-    homes = Assignment.of(residences.places, by_city=request.locator.by_city)
+    homes = Assignment.of(residences.places, by_city=request.locator.by_city).with_checks(
+        located.held_out, unmasked
+    )
     stages = run.post_stages()
     _tell_losses(run, located, homes)
     _check_list(request, homes)
@@ -171,7 +178,7 @@ def _activity(question: Question, run: Run) -> pl.DataFrame:
 
 def _summarised(summaries: dict[str, pl.Expr], per: str | None, posts: pl.DataFrame) -> pl.DataFrame:
     periods = [day_of(posts).dt.truncate(SPANS[per][0]).alias("period")] if per else []
-    return posts.group_by("user", *periods).agg(**summaries)
+    return posts.group_by("user", *periods).agg(**summaries, posts=pl.len())
 
 
 def _residences(run: Run, posts: Partitions, located: Located) -> Residences:
@@ -214,7 +221,8 @@ def _outcomes(
         if question.mean:
             values = np.full(len(homes.users), np.nan)
             values[acts["account"]] = acts["value"]
-        return _Outcomes(some, unseen, np.all(passes, axis=0) if passes else None, went, values)
+        posts = np.bincount(acts["account"], acts["posts"], len(homes.users)).astype(int)
+        return _Outcomes(some, unseen, np.all(passes, axis=0) if passes else None, went, values, posts)
 
     acts = homes.numbered(activity)
     if calendar is None:
@@ -245,15 +253,15 @@ def _outcomes(
 
 
 def _table(question: Question, period: Period | None, accounts: int, outcomes: _Outcomes) -> _Table:
-    request, (homes, unseen, is_member, visits, values) = question.request, outcomes
+    request, (homes, unseen, is_member, visits, values, posts) = question.request, outcomes
     table, is_placed = ZoneTable(homes, request.publisher, unseen), homes.marking(homes.rows["account"])
     heads = {"Accounts": accounts, "Placed": int(is_placed.sum())}
     if is_member is not None:
         totals = visitors(table.homes, visits, by_city=request.locator.by_city).by("zone") if visits else None
-        table.count_group(is_member, totals)
+        table.count_group(is_member, totals, posts)
         heads["In the group"] = int((is_placed & is_member).sum())
     if values is not None:
-        table.add_means(values if is_member is None else np.where(is_member, values, np.nan))
+        table.add_means(values if is_member is None else np.where(is_member, values, np.nan), posts)
     rows, weighted = table.published(request.zones, question.census)
     stages = [Stage(label, request.publisher.head_count(count)) for label, count in heads.items()]
     inside = rows.filter(pl.col("zone") != LABELS[NOWHERE])

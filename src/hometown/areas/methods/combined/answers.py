@@ -1,12 +1,14 @@
-"""From claims and areas to ranked answers, with a country and a region."""
+"""From the posterior to ranked answers, with a country and a region."""
 
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from hometown.areas.candidates import TOWN_KM, CandidateAreas
 from hometown.areas.gazetteer.places import (
     COUNTRY,
+    MOSTLY,
     TOWN,
     describe_points,
     full_names,
@@ -15,70 +17,82 @@ from hometown.areas.gazetteer.places import (
     share_within,
 )
 from hometown.areas.indexing import ranges
-from hometown.areas.method import RANKS
-from hometown.areas.methods.combined.claims import BY_LABEL, BY_PROFILE, PRIOR, SURE
-from hometown.areas.profiles import SHARE_TRUE
-from hometown.core.arrays import Floats, Ints
+from hometown.areas.method import NO_EVIDENCE, RANKS, SURE, closeness
+from hometown.core.arrays import Bools, Floats, Ints, Singles
 from hometown.core.geo import arc_m, to_xyz_m
 
 if TYPE_CHECKING:
     from hometown.areas.methods.combined.choice import Chooser
-    from hometown.areas.methods.combined.local import Spread
+    from hometown.areas.methods.combined.posterior import Posterior
 
 LEVELS = {"country": "in_country", "region": "in_region"}
 OUTSIDE, VISITOR = "outside the candidate areas", "seen too briefly"
-# Of the profiles that name the wrong town, about this share name one in the right country.
-_SAME_COUNTRY = 0.6
-# An area is the answer unless a claim is likelier. A profile's own town wins a near tie: its name is better.
-_TOWN_MARGIN, _POINT_MARGIN = 0.005, -0.01
+_WITHIN_TOWN_KM = 3  # so that of two claims at one point, the likelier is the answer
 
 
 def answers_from_claims(claims: pl.DataFrame, radius_km: float) -> pl.DataFrame:
     """Long predictions by `row`, where nothing was trained."""
-    options = _claim_options(claims, radius_km).with_columns(merit="probability")
+    options = _claim_options(claims, radius_km).with_columns(within=0.0, close=0.0)
     levels = [_best_code(_claimed_codes(claims, level), level) for level in LEVELS]
     return _with_levels(_ranked(options, radius_km), levels)
 
 
-def answers_from_spread(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
-    """Long predictions by `row`. An answer is an area or, where that is likelier, a claim's own point."""
-    of_areas = _area_options(spread, chooser)
-    of_claims = _claim_options(spread.claims, chooser.radius_km)
-    is_inside = np.asarray(spread.claimed.sum(axis=1))[of_claims["claim"]] > 0
-    if chooser.candidates.are_stations:  # its station then answers for a claim
-        of_claims, is_inside = of_claims.filter(~is_inside), is_inside[~is_inside]
-    row, lat, lon = (of_claims[name].to_numpy() for name in ("row", "lat", "lon"))
-    in_areas = np.vecdot(spread.unclaimed[row], chooser.covers(lat, lon))
-    probability = of_claims["probability"].to_numpy() + in_areas
-    inside = spread.inside[row].clip(min=1e-9)
-    calibrated = inside * chooser.calibrated(probability / inside)
-    is_town = (pl.col("evidence") == BY_PROFILE) & (pl.col("kind") == TOWN)
-    of_claims = of_claims.with_columns(
-        probability=np.where(
-            is_inside & ~spread.posterior.unfitted[row], calibrated, probability.clip(max=SURE)
-        ),
-        row_of_area=pl.when(pl.Series(is_inside)).then(pl.Series(chooser.candidates.nearest(lat, lon)[0])),
-    ).with_columns(merit=pl.col("probability") + pl.when(is_town).then(_TOWN_MARGIN).otherwise(_POINT_MARGIN))
-    ranked = _ranked(pl.concat([of_areas, of_claims], how="diagonal_relaxed"), chooser.radius_km)
-    claimed = np.bincount(spread.claims["row"], spread.claims["probability"], len(spread.inside))
-    is_outside = np.maximum(claimed, spread.inside) < 0.5
-    reason = pl.Series(np.where(spread.visiting > 0.5, VISITOR, np.where(is_outside, OUTSIDE, ""))).replace(
-        "", None
+def answers_from_posterior(posterior: "Posterior", chooser: "Chooser") -> pl.DataFrame:
+    """Long predictions by `row`. An answer is an area or a claim's own point."""
+    candidates, claims = chooser.candidates, posterior.claims
+    has_claim = np.bincount(claims["row"], minlength=len(posterior.in_areas)) > 0
+    has_evidence, is_guess = (
+        posterior.likelihood.informed | has_claim,
+        ~posterior.likelihood.is_telling & ~has_claim,
     )
-    levels = [_best_code(_all_codes(spread, chooser, level), level) for level in LEVELS]
-    return _with_levels(ranked.with_columns(reason=reason.gather(ranked["row"])), levels)
+    # The areas tell where in a place that is wider than the radius. Stations answer for all within reach.
+    is_wide = ~claims["is_point"].to_numpy() & (share_within(claims["place"], chooser.radius_km) < MOSTLY)
+    has_areas = ((claims["kind"] != TOWN) | (claims["km"] <= TOWN_KM)).to_numpy()
+    claims, in_areas = posterior.resolved(is_wide & has_areas | candidates.are_stations)
+    inside = in_areas.sum(axis=1).clip(1e-12)
+    in_areas = in_areas / inside[:, None]
+
+    ranked, within, close = chooser.choose(in_areas)
+    row = np.repeat(np.arange(len(ranked)), ranked.shape[1])
+    of_areas = candidates.answers(ranked.ravel()).with_columns(
+        row=row,
+        within=within.ravel(),
+        close=close.ravel(),
+        evidence=_evidence(posterior, ranked[:, 0]).gather(row),
+        is_claim=False,
+    )
+    of_claims = _claim_options(claims, chooser.radius_km)
+    covered, near = chooser.around(of_claims["lat"], of_claims["lon"], in_areas[of_claims["row"]])
+    options = pl.concat(
+        [of_claims.with_columns(within=covered, close=near), of_areas.filter(has_evidence[row])],
+        how="diagonal_relaxed",
+    ).sort("row", maintain_order=True)
+    part = inside[options["row"].to_numpy()]
+    options = options.with_columns(
+        within=part * chooser.calibrated(options["within"].to_numpy()), close=pl.col("close") * part
+    )
+    answers = _ranked(options, chooser.radius_km, are_stations=candidates.are_stations)
+    reason = np.select(
+        [posterior.visiting > 0.5, posterior.elsewhere > 0.5, is_guess], [VISITOR, OUTSIDE, NO_EVIDENCE], ""
+    )
+    levels = [_best_code(_all_codes(posterior, candidates, level, has_evidence), level) for level in LEVELS]
+    return _with_levels(
+        answers.with_columns(reason=pl.Series(reason).replace("", None)[answers["row"]]), levels
+    )
+
+
+def _evidence(posterior: "Posterior", best: Ints) -> pl.Series:
+    """What favours each account's best area: a claim that is probably true, or else the posts."""
+    evidence = pl.Series(posterior.likelihood.deciding_kind(best))
+    likely = posterior.claims.filter(pl.col("probability") > 0.5).drop_nulls("evidence")
+    return evidence.scatter(likely["row"], likely["evidence"])
 
 
 def _claim_options(claims: pl.DataFrame, radius_km: float) -> pl.DataFrame:
-    """Each claim as an answer, with the probability of all the claims within the radius of it."""
-    near = np.where(claims["evidence"] == BY_LABEL, 1, share_within(claims["place"], radius_km))
-    claims, near = claims.with_row_index("claim"), claims["probability"].to_numpy() * near
-    one, other, km = _pairs(claims)
-    share = 1 / (1 + (km / radius_km) ** 12)
-    within = near + sum(
-        np.bincount(a, near[b] * share, claims.height) for a, b in ((one, other), (other, one))
-    )
-    return claims.with_columns(probability=within.clip(max=SURE), own="probability", is_claim=True)
+    """Each claim as an answer, with its `own` probability of a home within the radius of its point."""
+    claims = claims.drop_nulls("evidence")
+    near = np.where(claims["is_point"], 1, share_within(claims["place"], radius_km))
+    return claims.with_columns(own=pl.col("probability") * near, is_claim=True).drop("probability")
 
 
 def _pairs(points: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
@@ -90,96 +104,69 @@ def _pairs(points: pl.DataFrame) -> tuple[Ints, Ints, Floats]:
     return one, other, arc_m(chord_m) / 1000
 
 
-def _area_options(spread: "Spread", chooser: "Chooser") -> pl.DataFrame:
-    posterior = spread.posterior
-    ranked, raw = chooser.choose(posterior.probabilities)
-    probability = np.where(posterior.unfitted[:, None], raw, chooser.calibrated(raw)) * spread.inside[:, None]
-    evidence = posterior.deciding_kind(ranked[:, 0]).astype(object)
-    # Where all areas are in one city, a claim favours none of them, and is still why the account is placed.
-    best = spread.claims.filter(pl.col("probability") > 0.5)
-    credited = best.filter(evidence[best["row"]] == PRIOR)
-    evidence[credited["row"]] = credited["evidence"].to_numpy()
-    evidence[spread.claims.filter(evidence=BY_LABEL)["row"]] = BY_LABEL
-    row = np.repeat(np.arange(len(ranked)), ranked.shape[1])
-    options = chooser.candidates.answers(ranked.ravel()).with_columns(
-        row=row,
-        row_of_area=ranked.ravel(),
-        probability=probability.ravel(),
-        merit=np.minimum.accumulate(probability, axis=1).ravel(),
-        evidence=pl.Series(evidence.tolist(), dtype=pl.String).gather(row),
-        is_claim=False,
-    )
-    return options.filter(posterior.informed[row])
+def _ranked(options: pl.DataFrame, radius_km: float, *, are_stations: bool = False) -> pl.DataFrame:
+    """The best answers by the `Chooser`'s measure, less each that only repeats a better one.
 
+    The options have the probability that lies in the areas `within` the radius, and `close` by.
+    """
+    (one, other, km), own = _pairs(options), options["own"].fill_null(0).to_numpy()
 
-def _ranked(options: pl.DataFrame, radius_km: float) -> pl.DataFrame:
-    """By merit, less each answer that only repeats a better one. Claims get their names."""
-    # Claims that cover each other have about one merit. The likeliest itself then comes first.
-    order = pl.col("merit") + 0.05 * (pl.col("own") - pl.col("own").max().over("row")).fill_null(0)
-    options = options.sort("row", -order, maintain_order=True)
-    (better, worse, km), is_claim = _pairs(options), options["is_claim"].to_numpy()
-    repeats = (km <= radius_km) & (is_claim[better] | is_claim[worse])
-    if "row_of_area" in options.columns:
-        area = options["row_of_area"].fill_null(-1).to_numpy()
-        repeats |= (area[better] == area[worse]) & (is_claim[better] != is_claim[worse])
-    kept = options.filter(np.bincount(worse[repeats], minlength=options.height) == 0)
+    def of_claims(nearness: Floats) -> Floats:
+        sums = (np.bincount(a, own[b] * nearness, len(own)) for a, b in ((one, other), (other, one)))
+        return own + sum(sums)
+
+    probability = options["within"].to_numpy() + of_claims(1 / (1 + (km / radius_km) ** 12))
+    merit = options["close"].to_numpy() + of_claims(closeness(km + _WITHIN_TOWN_KM, radius_km))
+    order = np.lexsort([-merit if are_stations else -merit * probability, options["row"].to_numpy()])
+    place, is_claim = np.argsort(order), options["is_claim"].to_numpy()
+    repeats = np.where(place[one] > place[other], one, other)[
+        (km <= radius_km) & (is_claim[one] | is_claim[other])
+    ]
+    kept = options.with_columns(probability=probability.clip(max=SURE))[order[~np.isin(order, repeats)]]
     rank = np.arange(kept.height) + 1 - np.searchsorted(kept["row"], kept["row"])
-    kept = kept.with_columns(rank=rank).filter(pl.col("rank") <= RANKS)
-    said, tagged = (
-        kept.filter("is_claim", (pl.col("evidence") == BY_PROFILE) == is_said) for is_said in (True, False)
-    )
-    parts = [kept.filter(~pl.col("is_claim"))]
+    return _named(kept.with_columns(rank=rank, score="probability").filter(pl.col("rank") <= RANKS))
+
+
+def _named(answers: pl.DataFrame) -> pl.DataFrame:
+    said, tagged = (answers.filter("is_claim", is_point=is_point) for is_point in (False, True))
+    parts = [answers.filter(~pl.col("is_claim"))]
     if said.height:
         parts.append(said.with_columns(area=full_names(said["place"])))
     if tagged.height:  # rounded, like the areas' centres
         names = describe_points(tagged["lat"].to_numpy(), tagged["lon"].to_numpy())
         parts.append(tagged.with_columns(pl.col("lat", "lon").round(2), area=names))
-    return pl.concat(parts, how="diagonal").with_columns(score="probability")
+    return pl.concat(parts, how="diagonal")
 
 
 def _claimed_codes(claims: pl.DataFrame, level: str) -> pl.DataFrame:
-    """`row`, `division` and `probability` from the claims. `said` is the part from towns in profiles."""
-    is_said = (pl.col("evidence") == BY_PROFILE) & (pl.col("kind") < COUNTRY)
+    """`row`, `division` and `probability` from the claims."""
     claims = claims.filter(is_in_a_country(claims))
-    divisions = claims.with_columns(division=places()[LEVELS[level]].gather(claims["place"])).drop_nulls(
-        "division"
-    )
-    return divisions.group_by("row", "division").agg(
-        pl.col("probability").sum(), said=(pl.col("probability") * is_said).sum()
-    )
+    divisions = claims.with_columns(division=places()[LEVELS[level]].gather(claims["place"]))
+    return divisions.drop_nulls("division").group_by("row", "division").agg(pl.col("probability").sum())
 
 
-def _all_codes(spread: "Spread", chooser: "Chooser", level: str) -> pl.DataFrame:
+def _all_codes(
+    posterior: "Posterior", candidates: CandidateAreas, level: str, has_evidence: Bools
+) -> pl.DataFrame:
     """As `_claimed_codes`, with the probability that lies in the areas."""
-    divisions, shares = chooser.candidates.divisions(LEVELS[level])
-    claims, in_areas = spread.claims, spread.unclaimed
-    if level != "country":  # other evidence may tell where in the country that a profile names
-        wide = spread.claimed[np.flatnonzero(claims["kind"] == COUNTRY)].tocoo()
-        in_areas = in_areas.copy()
-        np.add.at(
-            in_areas,
-            (claims.filter(kind=COUNTRY)["row"].to_numpy()[wide.row], wide.col),
-            wide.data.astype(np.float32),
-        )
-    in_areas = in_areas @ shares
-    rows, best = np.arange(len(in_areas)), in_areas.argmax(axis=1)
-    likeliest = pl.DataFrame({"row": rows, "division": divisions[best], "probability": 0.0, "said": 0.0})
-    codes = pl.concat(
-        [_claimed_codes(claims, level), likeliest.filter(spread.posterior.informed)], how="vertical_relaxed"
+    divisions, shares = candidates.divisions(LEVELS[level])
+    claims, in_areas = posterior.resolved(
+        (posterior.claims["kind"] == COUNTRY).to_numpy() & (level == "region")
     )
+    in_divisions: Singles = in_areas @ shares
+    rows, best = np.arange(len(in_areas)), in_divisions.argmax(axis=1)
+    likeliest = pl.DataFrame({"row": rows, "division": divisions[best], "probability": 0.0})
+    codes = pl.concat([_claimed_codes(claims, level), likeliest.filter(has_evidence)], how="vertical_relaxed")
     codes = codes.group_by("row", "division").sum()
     column = np.searchsorted(divisions, codes["division"]).clip(max=len(divisions) - 1)
-    extra: Floats = in_areas[codes["row"].to_numpy(), column] * (
+    extra = in_divisions[codes["row"].to_numpy(), column] * (
         divisions[column] == codes["division"].to_numpy()
     )
     return codes.with_columns(pl.col("probability") + extra).filter(pl.col("division") >= 0)
 
 
 def _best_code(codes: pl.DataFrame, level: str) -> pl.DataFrame:
-    probability = pl.col("probability")
-    if level == "country":
-        probability += (1 - probability) * _SAME_COUNTRY * (pl.col("said") / SHARE_TRUE).clip(0, 1) ** 4
-    best = codes.with_columns(probability).sort("probability", "division").unique("row", keep="last")
+    best = codes.sort("probability", "division").unique("row", keep="last")
     code = places()["code"].gather(best["division"])
     return best.select(
         "row", code.alias(level), pl.col("probability").clip(0, SURE).alias(f"{level}_probability")

@@ -5,15 +5,14 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from hometown.areas.candidates import CandidateAreas
-from hometown.areas.kernels import product
-from hometown.areas.method import RANKS
-from hometown.areas.methods.combined.claims import SURE
+from hometown.areas.evidence.regression import product
+from hometown.areas.method import RANKS, SURE, closeness
 from hometown.core.arrays import Floats, Singles
 from hometown.core.geo import distance_m, to_xyz_m
 
@@ -47,7 +46,7 @@ class Chooser:
 
         An untrue label makes a right answer look wrong, so the share of those is fitted too.
         """
-        ranked, probability = self.choose(sample.probabilities, ranks=1)
+        ranked, probability, _ = self.choose(sample.probabilities, ranks=1)
         best, odds = ranked[:, 0], logit(probability[:, 0])
         error_m = distance_m(sample.lat, sample.lon, self.candidates.lat[best], self.candidates.lon[best])
         is_hit, by_chance = error_m <= self.radius_km * 1000, (self.candidates.prior @ self._covers)[best]
@@ -61,10 +60,13 @@ class Chooser:
         slope, intercept, _ = minimize(cost, [1, 0, 0.5], bounds=[(0.1, None), (None, None), (0, 1)]).x
         return replace(self, slope=slope, intercept=intercept)
 
-    def choose(self, probabilities: Singles, ranks: int = RANKS) -> tuple[NDArray[np.intp], Floats]:
-        """The best areas of each row, in order, and their probabilities before calibration."""
+    def choose(self, probabilities: Singles, ranks: int = RANKS) -> tuple[NDArray[np.intp], Floats, Floats]:
+        """The best areas of each row in order, with the probability within the radius and that close by.
+
+        A cell is ranked by the product of the two, and a station by its own probability.
+        """
         ranked = np.empty((len(probabilities), min(ranks, len(self.candidates))), np.intp)
-        raw, rows = np.empty(ranked.shape), np.arange(len(probabilities))[:, None]
+        (within, close), rows = np.empty((2, *ranked.shape)), np.arange(len(probabilities))
         are_cells, merit = not self.candidates.are_stations, probabilities.copy()
         if are_cells:
             sums = probabilities, probabilities @ self._covers, probabilities @ self._closeness
@@ -73,10 +75,17 @@ class Chooser:
                 if rank:  # the next cell of the same city is no runner-up: ask where else the home may be
                     sums = self._beyond(ranked[:, rank - 1], *sums)
                 probabilities, merit = sums[0], sums[1] * sums[2]
-            merit[rows, ranked[:, :rank]] = -1
-            ranked[:, rank] = merit.argmax(axis=1)
-            raw[:, rank] = np.vecdot(probabilities, self._covered_by[ranked[:, rank]])
-        return ranked, raw.clip(1e-6, SURE)
+            merit[rows[:, None], ranked[:, :rank]] = -1
+            ranked[:, rank] = best = merit.argmax(axis=1)
+            within[:, rank] = np.vecdot(probabilities, self._covered_by[best])
+            close[:, rank] = (sums[2] if are_cells else probabilities)[rows, best]
+        return ranked, within.clip(1e-6, SURE), close
+
+    def around(self, lat: ArrayLike, lon: ArrayLike, probabilities: Singles) -> tuple[Singles, Singles]:
+        """The same two probabilities for a point of each row."""
+        xyz = to_xyz_m(self.candidates.lat, self.candidates.lon) / 1000
+        squares = (2 * (xyz**2).sum(axis=1) - to_xyz_m(lat, lon) / 500 @ xyz.T).astype(np.float32).clip(min=0)
+        return np.vecdot(probabilities, self._within(squares)), np.vecdot(probabilities, self._close(squares))
 
     def _beyond(
         self, answer: NDArray[np.intp], probabilities: Singles, covered: Singles, close: Singles
@@ -96,12 +105,6 @@ class Chooser:
     def calibrated(self, probability: Floats) -> Floats:
         return expit(self.slope * logit(probability.clip(1e-6, SURE)) + self.intercept)
 
-    def covers(self, lat: Floats, lon: Floats) -> Singles:
-        """Points by areas: the probability that a home in the area is within the radius of the point."""
-        xyz = to_xyz_m(self.candidates.lat, self.candidates.lon) / 1000
-        squares = 2 * (xyz**2).sum(axis=1) - to_xyz_m(lat, lon) / 500 @ xyz.T
-        return self._within(squares.astype(np.float32).clip(min=0))
-
     @cached_property
     def _covers(self) -> Singles:
         """The probability that a home in the row's area is within the radius of the column's candidate."""
@@ -119,9 +122,19 @@ class Chooser:
     def _within(self, square_km: Singles) -> Singles:
         """From the squared distances of points by areas."""
         spread_km = self.candidates.table["spread_km"].to_numpy().astype(np.float32)
-        return ((1 + np.tanh((self.radius_km - np.sqrt(square_km + spread_km**2)) / spread_km)) / 2).round(6)
+        within = (1 + np.tanh((self.radius_km - np.sqrt(square_km + spread_km**2)) / spread_km)) / 2
+        # A region's people are taken to lie round its centre in a normal distribution.
+        wide, radius = self.candidates.is_wide, np.float32(self.radius_km)
+        variance = 4 / np.pi * spread_km[wide] ** 2
+        at_centre = 1 - np.exp(-(radius**2) / variance)
+        within[:, wide] = at_centre * np.exp(-square_km[:, wide] / (radius**2 + variance))
+        return within.round(6)
+
+    def _close(self, square_km: Singles) -> Singles:
+        spread_km = self.candidates.table["spread_km"].to_numpy().astype(np.float32)
+        return closeness(np.sqrt(square_km + (self.candidates.is_wide * spread_km) ** 2), self.radius_km)
 
     @cached_property
     def _closeness(self) -> Singles:
         """Cells are small where labelled accounts are many, so a cell's own probability undersells a city."""
-        return 1 / (1 + (self.candidates.apart_km / (self.radius_km / 4)) ** 2)
+        return np.ascontiguousarray(self._close(self.candidates.apart_km**2).T)

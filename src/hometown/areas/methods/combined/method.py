@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import polars as pl
 
+from hometown.areas import evidence
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData, Context, Saved
+from hometown.areas.evidence import Evidence, testimony_of
+from hometown.areas.evidence.profile import Profile
 from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, FEWEST_LABELLED, KNOWN, require_some
 from hometown.areas.method import PREDICTIONS, AreaMethod, Summary, as_predictions, prepare
-from hometown.areas.methods.combined.answers import answers_from_claims, answers_from_spread
-from hometown.areas.methods.combined.claims import Claimant, profile_claims
-from hometown.areas.tags import Away
+from hometown.areas.methods.combined.answers import answers_from_claims, answers_from_posterior
 from hometown.core.arrays import Ints
 from hometown.core.errors import InputError
 from hometown.core.messages import note, warn
@@ -25,8 +26,8 @@ from hometown.core.models import Model
 
 if TYPE_CHECKING:
     from hometown.areas.methods.combined.choice import Chooser
-    from hometown.areas.methods.combined.local import LocalModel
-    from hometown.areas.methods.combined.pool import Pool
+    from hometown.areas.methods.combined.likelihood import Trained
+    from hometown.areas.methods.combined.posterior import Placer
     from hometown.areas.methods.combined.training import HeldOutScores
 
 Predictor: TypeAlias = Callable[[AccountBatch], pl.DataFrame]
@@ -43,14 +44,15 @@ class Combined(AreaMethod):
     name = DEFAULT
 
     labelled: pl.DataFrame
-    pool: "Pool | None" = None
-    """None where there was nothing to train: each account is then placed by its own profile and geotags."""
+    trained: "Trained | None" = None
+    """None where there was nothing to train: each account is then placed by its own word."""
     held_out: "HeldOutScores | None" = field(default=None, repr=False)
     """Of a fit that is being evaluated, for its `ablations`. They are large."""
+    is_ablation: bool = False
 
     @property
     def candidates(self) -> CandidateAreas | None:
-        return self.pool.candidates if self.pool else None
+        return self.trained.candidates if self.trained else None
 
     @classmethod
     def check_labels(cls, data: AreaData, labels: pl.DataFrame) -> None:
@@ -73,32 +75,30 @@ class Combined(AreaMethod):
             return cls(labels)
         from hometown.areas.methods.combined.training import HeldOutScores
 
-        context, labelled = prepare(data, labels, seed)
-        held_out = HeldOutScores.fit(context, labelled)
-        return cls(labelled, held_out.combine(), held_out if data.is_evaluation else None)
+        context = prepare(data, labels, seed)
+        held_out = HeldOutScores.fit(context)
+        return cls(context.labelled, held_out.combine(), held_out if data.is_evaluation else None)
 
     def ablations(self, data: AreaData, labels: pl.DataFrame, *, seed: int) -> Mapping[str, Self]:
-        """Each kind of evidence alone."""
-        scores = self.held_out
-        return (
-            {kind: type(self)(self.labelled, scores.combine([kind])) for kind in scores.present}
-            if scores
-            else {}
-        )
+        """Each kind of evidence that the corpus has, alone."""
+        if (scores := self.held_out) is None:
+            return {}
+        names = [name for name, kind in scores.kinds.items() if data.filled & {*kind.fields} - {"time"}]
+        return {name: type(self)(self.labelled, scores.combine([name]), is_ablation=True) for name in names}
 
     def save(self) -> Saved:
-        if self.pool is None:
+        if self.trained is None:
             raise InputError(
                 f"There is nothing to train: that takes posts with text, and {FEWEST_LABELLED} "
                 "labelled accounts or more. `hometown areas` reads profiles and geotags without a model."
             )
-        return self.pool.save()
+        return self.trained.save()
 
     @classmethod
-    def load(cls, saved: Saved, context: Context, labelled: pl.DataFrame) -> Self:
-        from hometown.areas.methods.combined.pool import Pool
+    def load(cls, saved: Saved, context: Context) -> Self:
+        from hometown.areas.methods.combined.likelihood import Trained
 
-        return cls(labelled, Pool.load(saved, context))
+        return cls(context.labelled, Trained.load(saved, context))
 
     @classmethod
     def from_model(cls, model: Model, data: AreaData, options: Any) -> Self:
@@ -138,31 +138,46 @@ class Combined(AreaMethod):
 
     def needs_only_profiles(self, data: AreaData) -> bool:
         """Whether accounts with one location have one answer, which can then be worked out once."""
-        return self.pool is None and not data.has_tags and not self.labelled["certainty"].sum()
+        return self.trained is None and not data.has_tags and not self.labelled["certainty"].sum()
 
     def predictor(self, data: AreaData) -> Predictor:
         """Gives a batch's `PREDICTIONS`. It pickles, and is safe to share between threads."""
-        if self.pool is None:
-            return partial(_by_claims, self.claimant(data), data.radius_km)
+        if self.trained is None:
+            return partial(_by_claims, self.untrained(data), data.radius_km)
         from hometown.areas.methods.combined.choice import Chooser
-        from hometown.areas.methods.combined.local import LocalModel
 
-        chooser = Chooser(self.pool.candidates, data.radius_km).calibrated_on(self.pool.sample)
-        return partial(_by_all_evidence, LocalModel.of(self.pool, data, self.labelled), chooser)
+        candidates = self.trained.candidates
+        chooser = Chooser(candidates, data.radius_km).calibrated_on(self.trained.sample.at_points(candidates))
+        return partial(_by_all_evidence, self.placer(self.trained, data), chooser)
 
-    def claimant(self, data: AreaData) -> Claimant:
-        """What places the accounts where there is no pool."""
-        return Claimant(data.profiles.readings, self.labelled, data.visitors, Away())
+    def placer(self, trained: "Trained", data: AreaData, users: pl.Series | None = None) -> "Placer":
+        """The trained model with the mix of the accounts that have no label, among all or some `users`."""
+        from hometown.areas.methods.combined.mix import Mix
+        from hometown.areas.methods.combined.posterior import Placer
+
+        if self.is_ablation:
+            return Placer(trained, Mix.of_labels(trained.candidates))
+        users = data.accounts.table["user"] if users is None else users
+        unlabelled = users.filter(~users.is_in(self.labelled["user"].implode()))
+        mix = Mix.estimate(trained, data.accounts, unlabelled)
+        if (share := round(mix.outsiders.share, 1)) and not data.is_evaluation:
+            warn(
+                f"About {min(share, 0.9):.0%} of the accounts with no label seem to live where no labelled "
+                "account does. Their words and mentions cannot place them."
+            )
+        return Placer(trained, mix)
+
+    def untrained(self, data: AreaData) -> list[Evidence]:
+        """What places the accounts where nothing was trained."""
+        return [one for kind in evidence.kinds() if (one := kind.untrained(data, self.labelled))]
 
 
 def claims_by_location(data: AreaData) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Each `user` with the `row` of its profile's location, and those rows' claims."""
     locations = data.profiles.readings.select("location").unique(maintain_order=True)
     locations = locations.with_columns(row=pl.int_range(pl.len()))
-    accounts = data.profiles.accounts.join(locations, on="location", how="left", maintain_order="left").drop(
-        "location"
-    )
-    return accounts, profile_claims(locations, data.profiles.readings)
+    accounts = data.profiles.accounts.join(locations, on="location", how="left", maintain_order="left")
+    return accounts.drop("location"), Profile(data.profiles.readings).claims(locations)
 
 
 def _summarise_by_location(data: AreaData, summary: Summary) -> pl.DataFrame:
@@ -175,7 +190,7 @@ def _summarise_by_location(data: AreaData, summary: Summary) -> pl.DataFrame:
 
     def answered(part: pl.DataFrame) -> pl.DataFrame:
         part = part.with_columns(row=pl.int_range(pl.len()))
-        answers = answers_from_claims(profile_claims(part.drop_nulls(), readings), data.radius_km)
+        answers = answers_from_claims(Profile(readings).claims(part.drop_nulls()), data.radius_km)
         return summary(as_predictions(part.select("row", user="location"), answers))
 
     def sorted_accounts() -> tuple[pl.Series, Ints]:
@@ -199,9 +214,9 @@ def _each(steps: Sequence[Predictor], batch: AccountBatch) -> list[pl.DataFrame]
     return [step(batch) for step in steps]
 
 
-def _by_claims(claimant: Claimant, radius_km: float, batch: AccountBatch) -> pl.DataFrame:
-    return as_predictions(batch.accounts, answers_from_claims(claimant.claims(batch)[0], radius_km))
+def _by_claims(kinds: Sequence[Evidence], radius_km: float, batch: AccountBatch) -> pl.DataFrame:
+    return as_predictions(batch.accounts, answers_from_claims(testimony_of(kinds, batch)[0], radius_km))
 
 
-def _by_all_evidence(model: "LocalModel", chooser: "Chooser", batch: AccountBatch) -> pl.DataFrame:
-    return as_predictions(batch.accounts, answers_from_spread(model.spread(batch), chooser))
+def _by_all_evidence(placer: "Placer", chooser: "Chooser", batch: AccountBatch) -> pl.DataFrame:
+    return as_predictions(batch.accounts, answers_from_posterior(placer.posterior(batch), chooser))

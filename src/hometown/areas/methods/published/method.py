@@ -59,6 +59,11 @@ class _Scorer(Protocol):
         """The saved scorer, for a new corpus and new weather records."""
 
 
+def _points(labels: pl.DataFrame) -> pl.DataFrame:
+    """The papers learn from points, and have no use for a region."""
+    return labels.filter(pl.col("place").is_null())
+
+
 @dataclass(frozen=True)
 class _Published(AreaMethod):
     areas: CandidateAreas
@@ -76,16 +81,19 @@ class _Published(AreaMethod):
 
     @classmethod
     def fit(cls, data: AreaData, labels: pl.DataFrame, options: Any, *, seed: int) -> Self:
-        context, labelled = prepare(data, labels, seed)
-        return cls(
-            context.candidates, cls.scorer_type().fit(context, labelled.filter("inside"), options), seed
-        )
+        context = prepare(data, _points(labels), seed)
+        scorer = cls.scorer_type().fit(context, context.labelled.filter("inside"), options)
+        return cls(context.candidates, scorer, seed)
+
+    @classmethod
+    def check_labels(cls, data: AreaData, labels: pl.DataFrame) -> None:
+        super().check_labels(data, _points(labels))
 
     def save(self) -> Saved:
         return self.scorer.save()
 
     @classmethod
-    def load(cls, saved: Saved, context: Context, labelled: pl.DataFrame) -> Self:
+    def load(cls, saved: Saved, context: Context) -> Self:
         return cls(context.candidates, cls.scorer_type().load(saved, context), context.seed)
 
     def predict(self, data: AreaData, users: pl.Series | None = None) -> pl.DataFrame:
