@@ -110,3 +110,12 @@ def test_a_language_places_an_account_that_only_reposts():
     for options in ({"known": known}, {"model": hometown.train("areas", posts, known=known)}):
         found = hometown.find_areas(posts, **options).filter(pl.col("user").str.ends_with("40"))
         assert found["country"].to_list() == ["JP", "BR", "TH"]
+
+
+def test_an_account_that_names_only_its_country_follows_the_corpus_and_not_the_census():
+    known = labels(peoria={"lat": 40.69, "lon": -89.59}, bronx={"lat": 40.85, "lon": -73.87})
+    model = hometown.train("areas", corpus(["peoria", "bronx"]), known=known)
+    posts = pl.DataFrame(
+        {"user": range(101), "text": ["hello"] + ["peoria"] * 100, "profile_location": ["USA"] + [None] * 100}
+    )
+    assert hometown.find_areas(posts, model=model, min_probability=0)["region"][0] == "US-IL"

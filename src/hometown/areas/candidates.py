@@ -126,6 +126,13 @@ class CandidateAreas:
         area, km = self.nearest(listed["lat"], listed["lon"], listed)
         return listed.with_columns(area=area, km=km).filter(km <= REACH_KM)
 
+    @cached_property
+    def people(self) -> Floats:
+        """Those of each area's towns. One with no town is taken to have a small one."""
+        return np.bincount(self.towns["area"], self.towns["population"], len(self)).clip(
+            gazetteer.LEAST_POPULATION
+        )
+
     def shares_of(self, place: pl.Series) -> "sparse.csr_array":
         """The gazetteer's places by areas: the share of each one's people who live in each area."""
         from scipy import sparse

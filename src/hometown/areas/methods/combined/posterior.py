@@ -58,7 +58,7 @@ class Placer:
         row, own = claims["row"].to_numpy(), claims["probability"].to_numpy()
         outside = self.mix.outsiders.ratios(likelihood.signs, likelihood.ratios)
 
-        shares, km = _area_shares(claims, self.trained.candidates)
+        shares, km = _area_shares(claims, self.trained.candidates, self.mix.areas)
         claimed = shares.tocoo()
         at_claims = own * (1 - claimed.sum(axis=1)).clip(0) * outside[row]
         claimed.data = claimed.data * own[claimed.row] * likelihood.ratios[row[claimed.row], claimed.col]
@@ -75,10 +75,13 @@ class Placer:
         return Posterior(claims, in_areas, elsewhere / total, visiting / total, claimed.tocsr(), likelihood)
 
 
-def _area_shares(claims: pl.DataFrame, areas: CandidateAreas) -> tuple[sparse.csr_array, Floats]:
+def _area_shares(
+    claims: pl.DataFrame, areas: CandidateAreas, mix: Singles
+) -> tuple[sparse.csr_array, Floats]:
     """Claims by areas, and their km from the nearest.
 
-    A point is in one area, a town in those round it, and a wide place in those of its people.
+    A point is in one area, a town in those round it, and a wide place in those of its people, as far as
+    the corpus draws on each.
     """
     area, km = areas.nearest(claims["lat"], claims["lon"], places().select(PARENTS)[claims["place"]])
     is_point, is_town = claims["is_point"].to_numpy(), (claims["kind"] == TOWN).to_numpy()
@@ -91,5 +94,9 @@ def _area_shares(claims: pl.DataFrame, areas: CandidateAreas) -> tuple[sparse.cs
     if not is_point.all():
         shares += nearest(is_town & ~is_point) @ areas.round_a_town
     if not is_town.all():
-        shares += sparse.diags_array(~is_town * 1.0) @ areas.shares_of(claims["place"])
+        by_people = areas.shares_of(claims["place"])
+        by_mix = by_people @ sparse.diags_array(mix / areas.people)
+        shares += (
+            sparse.diags_array(~is_town * by_people.sum(axis=1) / by_mix.sum(axis=1).clip(1e-300)) @ by_mix
+        )
     return shares, km
