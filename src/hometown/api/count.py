@@ -89,7 +89,7 @@ def count(
         all_authors: Also count the collected accounts that lack a timeline.
         per: Count each period's accounts. One changes zone only if its posts show a move.
         min_count: Round counts to a multiple of this, and withhold smaller ones. 0 is exact, and private.
-        known: By areas: homes to train on, as a table of user, lat, lon.
+        known: By areas: labels to train on, as a table of user with lat and lon, region or country.
         weather: By areas: weather records.
         stations: By areas: their stations.
 
@@ -197,7 +197,7 @@ def assign_zones(
         by: Use homes from geotags, or areas from all evidence.
         method: Any method of finding homes or areas.
         model: A trained model.
-        known: By areas: homes to train on, as a table of user, lat, lon.
+        known: By areas: labels to train on, as a table of user with lat and lon, region or country.
         weather: By areas: weather records.
         stations: By areas: their stations.
 

@@ -89,7 +89,7 @@ def flows(
         only: Count these accounts: a list of ids, a table with a user column, or a table of nationals.
         all_authors: Also count the collected accounts that lack a timeline.
         min_count: Round counts to a multiple of this, and withhold smaller ones. 0 is exact, and private.
-        known: By areas: homes to train on, as a table of user, lat, lon.
+        known: By areas: labels to train on, as a table of user with lat and lon, region or country.
         weather: By areas: weather records.
         stations: By areas: their stations.
 

@@ -21,11 +21,10 @@ def test_the_product_is_scipys(problem, width):
     assert product(rows, dense) == pytest.approx(rows @ dense, abs=1e-5)
 
 
-def test_without_locality_it_is_the_mean_of_the_folds_ridge_regressions(problem, monkeypatch):
+def test_without_locality_it_is_ridge_regression(problem, monkeypatch):
     monkeypatch.setattr(regression, "_LOCALITY_GAIN", 0)
-    rows, targets, fold = problem
-    fits = [Ridge(alpha=6).fit(rows.toarray()[fold != out], targets[fold != out]) for out in range(5)]
-    expected = np.mean([fit.coef_.T for fit in fits], axis=0)
+    rows, targets, _ = problem
+    expected = Ridge(alpha=6).fit(rows.toarray(), targets).coef_.T
     assert regression.fit_regression(*problem).coefficients == pytest.approx(expected, abs=1e-4)
 
 

@@ -106,19 +106,14 @@ def fit_regression(rows: scipy.sparse.csr_array, targets: Singles, fold: Ints) -
     squares = np.bincount(rows.indices, rows.data**2, rows.shape[1]).astype(np.float32)
     problem = _Problem(rows, columns, _with_values(columns, np.ones_like(columns.data)), targets, squares)
 
-    def hold_out(number: int) -> tuple[Singles, Singles]:
-        out = (fold == number) & (fold != number).any()
-        fit = problem.fit(~out)
-        held_out[out] = positions(rows[out], *fit)
-        return fit
+    def hold_out(number: int) -> None:
+        if (out := fold == number).any() and not out.all():
+            held_out[out] = positions(rows[out], *problem.fit(~out))
 
-    # The mean of the folds' fits is as accurate as one more fit to all would be.
-    coefficients, centre = np.zeros((rows.shape[1], targets.shape[1]), np.float32), 0 * targets[0]
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        for fit in pool.map(hold_out, range(FOLDS)):
-            coefficients += fit[0] / FOLDS
-            centre += fit[1] / FOLDS
-    return RidgeFit(coefficients, centre, held_out)
+        whole = pool.submit(problem.fit, np.ones(len(fold), bool))
+        list(pool.map(hold_out, range(FOLDS)))
+    return RidgeFit(*whole.result(), held_out)
 
 
 class _Problem(NamedTuple):
