@@ -130,3 +130,21 @@ def test_the_default_radius_of_an_evaluation_suits_the_labels():
     for scale, radius_km in ((1, 161), (0.05, 20)):
         known = homes.select("user", (pl.col("lat") - 40) * scale + 47, (pl.col("lon") + 95) * scale + 8)
         assert hometown.evaluate("areas", posts, known=known, folds=2).settings["radius_km"] == radius_km
+
+
+def test_with_a_saved_model_the_interval_reaches_what_the_masked_word_would_tell():
+    """Boston's accounts have no word of their own but the topic."""
+    rng = np.random.default_rng(8)
+
+    def corpus():
+        homes, posts, city = population(rng)
+        plain, matches = speak(rng, 1, city, 0)["text"], (city == 2) & (rng.random(len(city)) < 0.5)
+        text = pl.when(pl.Series(city == 2)).then(plain).otherwise("text") + pl.Series(
+            np.where(matches, " sox", "")
+        )
+        return homes, posts.with_columns(text=text)
+
+    homes, posts = corpus()
+    model = hometown.train("areas", posts, known=homes["user", "lat", "lon"], keep_feeds=True)
+    table = counted(corpus()[1].with_columns(pl.col("user") + "new"), model=model, matching="sox")
+    assert table.filter(pl.col("zone") != "US-MA")["rate_low"].max() < 0.005

@@ -126,3 +126,15 @@ def test_the_national_rates_interval_covers_with_uncertain_homes_and_uneven_weig
         covered.append(rate["rate_low"] <= np.average(truth, weights=people) <= rate["rate_high"])
         assert rate["rate_high"] - rate["rate_low"] < 0.25
     assert np.mean(covered) >= 0.92
+
+
+def test_the_gap_between_busy_accounts_is_not_taken_for_that_between_quiet_ones():
+    """A fifth are busy, sure of their zone, and match ten times as often as the rest, who tell nothing."""
+    rng = np.random.default_rng(0)
+    zone, is_busy = rng.integers(2, size=20_000), rng.random(20_000) < 0.2
+    matches = rng.random(20_000) < np.where(zone, 0.8, 0.2) * np.where(is_busy, 1, 0.1)
+    probability = np.where(is_busy[:, None], np.eye(2)[zone], 0.5)
+    user, key = np.indices(probability.shape).reshape(2, -1)
+    rows = assigned({"user": user, "key": key, "probability": probability.ravel()}).rows
+    totals = regressed(rows, matches * 1.0, posts=np.where(is_busy, 30, 1)).cells["total"]
+    assert (totals / 10_000).to_list() == pytest.approx([0.056, 0.224], abs=0.03)
