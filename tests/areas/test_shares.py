@@ -60,9 +60,13 @@ def test_shares_hold_where_two_cities_are_labelled_four_times_as_often(source):
     assert covers(table, "share", truth) and (table["share_high"] - table["share_low"]).max() < 0.2
 
 
-def test_where_the_words_tell_nothing_the_intervals_allow_for_the_labels_bias():
+@pytest.mark.parametrize("are_words_unknown", [False, True])
+def test_where_the_words_tell_nothing_the_intervals_allow_for_the_labels_bias(are_words_unknown):
     homes, posts, city = population(rng := np.random.default_rng(1), local=0)
     known = homes.filter(rng.random(homes.height) < np.where(city < 2, 0.3, 0.1))
+    if are_words_unknown:
+        is_kept = pl.col("user").is_in(known["user"].implode())
+        posts = posts.with_columns(pl.when(is_kept).then("text").otherwise(pl.lit("hello")))
     table = counted(posts, known=known["user", "lat", "lon"])
     assert table["share"][0] > 0.28 and covers(table, "share", 0.2)
 

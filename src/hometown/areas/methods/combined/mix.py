@@ -48,7 +48,10 @@ class Mix:
 
     @classmethod
     def of_labels(cls, candidates: CandidateAreas) -> Self:
-        return cls(candidates.prior, Outsiders(), np.zeros((len(candidates), 0)))
+        """Where nothing can check the labels' mix."""
+        return cls(
+            candidates.prior, Outsiders(), _moved(candidates.prior[None], LIKELY_BIAS * candidates.groups)
+        )
 
     @classmethod
     def estimate(cls, trained: Trained, accounts: AccountTables, unlabelled: pl.Series) -> Self:
@@ -74,7 +77,13 @@ class Mix:
             odds = outsiders.share / (1 - outsiders.share) * outsiders.ratios(signs, ratios)
             problem = problem._replace(elsewhere=odds.astype(np.float32))
             shift = problem.solve()
-        return cls(shift.mix, outsiders, problem.errors(shift))
+        return cls(shift.mix, outsiders, problem.errors(shift, sum(part.silent for part in parts)))
+
+
+def _moved(posterior: Singles, odds: Floats | Singles) -> Floats:
+    """How far each column of changes to the areas' log odds would move the accounts' mean probabilities."""
+    means = posterior @ odds.astype(np.float32) / posterior.sum(axis=1, keepdims=True)
+    return (posterior.sum(axis=0)[:, None] * odds - posterior.T @ means).astype(float) / len(posterior)
 
 
 class _Unlabelled(NamedTuple):
@@ -84,13 +93,16 @@ class _Unlabelled(NamedTuple):
     ratios: Singles
     signs: dict[str, Floats]
     activity: Ints
+    silent: int
+    """How many others wrote something."""
 
     @classmethod
     def of(cls, trained: Trained, batch: AccountBatch) -> Self:
         likelihood = trained.likelihood(batch)
         rows = np.flatnonzero(likelihood.informed)
         signs = {name: np.array(one)[:, rows] for name, one in likelihood.signs.items()}
-        return cls(batch.users[rows], likelihood.ratios[rows], signs, batch.activity[rows])
+        silent = int((~likelihood.informed & (batch.activity > 0)).sum())
+        return cls(batch.users[rows], likelihood.ratios[rows], signs, batch.activity[rows], silent)
 
 
 class _Reference(NamedTuple):
@@ -167,7 +179,7 @@ class _Problem(NamedTuple):
                 break
         return shift
 
-    def errors(self, shift: _Shift) -> Floats:
+    def errors(self, shift: _Shift, silent: int) -> Floats:
         """Where the posts cannot tell groups apart, the labels may be biased however fair they look."""
         local, precision = self._near(shift), np.diag(1 / self._variance(max(shift.bias, LIKELY_BIAS)))
         inverse = np.linalg.inv(local.information + precision)
@@ -175,8 +187,8 @@ class _Problem(NamedTuple):
         held_back = inverse @ local.pull - shift.odds
         odds = self.candidates.groups @ np.column_stack([axes * np.sqrt(variances.clip(0)), held_back])
         posterior = self.ratios * shift.mix / (self.ratios @ shift.mix + self.elsewhere)[:, None]
-        means = posterior @ odds.astype(np.float32) / posterior.sum(axis=1, keepdims=True)
-        return (posterior.sum(axis=0)[:, None] * odds - posterior.T @ means) / len(posterior)
+        part = silent / (silent + len(posterior))
+        return (1 - part) * _moved(posterior, odds) + part * _moved(shift.mix[None], odds)
 
     def _variance(self, bias: float) -> Floats:
         """Of each group's odds. Even fair labels are few."""
