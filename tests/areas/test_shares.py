@@ -152,3 +152,23 @@ def test_with_a_saved_model_the_interval_reaches_what_the_masked_word_would_tell
     model = hometown.train("areas", posts, known=homes["user", "lat", "lon"], keep_feeds=True)
     table = counted(corpus()[1].with_columns(pl.col("user") + "new"), model=model, matching="sox")
     assert table.filter(pl.col("zone") != "US-MA")["rate_low"].max() < 0.005
+
+
+def test_with_a_saved_model_a_dialect_word_is_not_exaggerated():
+    """Half of the accounts speak the dialect of a city drawn at random."""
+    rng = np.random.default_rng(9)
+
+    def corpus():
+        homes, _, city = population(rng, 5_000)
+        dialect = np.where(rng.random(5_000) < 0.5, city, rng.integers(5, size=5_000))
+        matches = rng.random(5_000) < np.where(dialect == 0, 0.7, 0.02)
+        posts = speak(rng, 1, dialect, 0.15).with_columns(
+            pl.col("text") + pl.Series(np.where(matches, " nöd", ""))
+        )
+        return homes, posts, np.bincount(city, matches) / np.bincount(city)
+
+    homes, posts, _ = corpus()
+    model = hometown.train("areas", posts, known=homes["user", "lat", "lon"], keep_feeds=True)
+    _, posts, truth = corpus()
+    table = counted(posts.with_columns(pl.col("user") + "new"), model=model, matching="nöd")
+    assert table["rate"].to_numpy() == pytest.approx(truth, abs=0.07)

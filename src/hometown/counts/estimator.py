@@ -28,6 +28,8 @@ CORRECTION_ERROR = 0.2
 """How far the regression's correction may be off, since probabilities are not perfectly calibrated."""
 PART_TO_CORRECT = 0.8, 0.3
 """Where words place the accounts: how much of that correction is right, before labels tell, and its error."""
+TELLING_SHIFT = 3
+"""A topic's words are trusted fully if they and the other words shift its accounts within this factor."""
 TAIL_DEVIATIONS = 3
 """Values this many standard deviations from the mean are replaced by their own mean."""
 LEAST_SPREAD = 0.2
@@ -226,17 +228,42 @@ def regressed(
     return Totals(cells, errors + (total / sizes)[:, None] * residents.errors)
 
 
-def spanning(totals: Totals, rows: pl.DataFrame, values: Floats, other: pl.DataFrame | None) -> Totals:
-    """The `regressed` totals, with errors that reach the plain means under any `other` assignment."""
-    if other is None:
+def with_unmasked(
+    totals: Totals, rows: pl.DataFrame, values: Floats, unmasked: pl.DataFrame | None
+) -> Totals:
+    """The `regressed` totals of a topic, beside what a saved model makes of it with its words left in.
+
+    That second reading is right if the model knows the words, and they still mean what they did. The totals
+    move to it as far as the words shift their users, and the rest of those users' posts point the same way.
+    """
+    if unmasked is None:
         return totals
-    other = other.join(rows, on="account", how="semi")
-    sums = pl.col("probability") * values[other["account"].to_numpy()]
-    means = other.with_columns(value=sums).group_by("zone").agg(mean=pl.sum("value") / pl.sum("probability"))
-    sizes = rows.group_by("zone").agg(size=pl.sum("probability"))
-    cells = totals.cells.join(means.join(sizes, on="zone"), on="zone", how="left", maintain_order="left")
-    gaps = (cells["mean"] * cells["size"] - cells["total"]).fill_null(0).to_numpy()
-    return Totals(totals.cells, totals.errors + np.outer(gaps / Z_95, _signs(np.zeros(1, int), seed=5)))
+
+    def by_zone(table: pl.DataFrame) -> list[Floats]:
+        table = table.with_columns(value=pl.col("probability") * values[table["account"].to_numpy()])
+        sums = table.group_by("zone").agg(pl.sum("probability", "value"))
+        sums = totals.cells.join(sums, on="zone", how="left", maintain_order="left").fill_null(0)
+        return [sums[name].to_numpy() for name in ("probability", "value")]
+
+    (sizes, plain), (other_sizes, other) = (
+        by_zone(rows),
+        by_zone(unmasked.join(rows, on="account", how="semi")),
+    )
+    second, weight = (
+        np.where(other_sizes > 0, other * sizes / other_sizes.clip(_TINY), plain),
+        1 / sizes.clip(1),
+    )
+    by_words, by_rest = second - plain, plain - sizes * plain.sum() / sizes.sum()
+    words, rest, both = (
+        weight @ product + _TINY for product in (by_words**2, by_rest**2, by_words * by_rest)
+    )
+    is_known = min(TELLING_SHIFT * (words / rest) ** 0.5, 1)
+    trust = is_known * np.clip(TELLING_SHIFT * both / words, 0, 1)
+    # Where the rest does not bear the words out, it may only be blind, so the interval reaches both readings.
+    doubt = max(trust * (1 - trust), (is_known - trust) / Z_95**2) ** 0.5
+    gaps = second - totals.cells["total"].to_numpy()
+    cells = totals.cells.with_columns(pl.col("total", "weighted") + trust * gaps)
+    return Totals(cells, totals.errors + np.outer(doubt * gaps, _signs(np.zeros(1, int), seed=5)))
 
 
 def _by_activity(values: Floats, posts: Ints | None, counted: Ints) -> tuple[Floats, Floats]:

@@ -109,6 +109,14 @@ def _locating_sentences(locator: Locator, is_scaled: bool) -> list[str]:
         what, default = "home place", "the bundled model" if method.learns else f"the rule “{method.name}”"
     model = f"a separately trained model (method “{locator.model.method}”)" if locator.model else default
     sentences = [f"We estimated each account's {what} with {tool}, using {model}."]
+    if isinstance(locator, ByAreas) and (locator.model.method if locator.model else locator.method) in (
+        None,
+        "default",
+    ):
+        sentences.append(
+            "Where their posts allowed it, the mix of places among the accounts with no label was estimated "
+            "from those posts, and not taken from the labels."
+        )
     if isinstance(locator, ByHomes) and locator.choice.method.learns:
         sentences.append(
             "Each place's odds were adjusted for how often other places near it were homes"
