@@ -136,7 +136,7 @@ def test_the_default_radius_of_an_evaluation_suits_the_labels():
         assert hometown.evaluate("areas", posts, known=known, folds=2).settings["radius_km"] == radius_km
 
 
-def test_with_a_saved_model_the_interval_reaches_what_the_masked_word_would_tell():
+def test_with_a_saved_model_a_topic_that_it_knows_stays_where_it_belongs():
     """Boston's accounts have no word of their own but the topic."""
     rng = np.random.default_rng(8)
 

@@ -210,9 +210,15 @@ class CandidateAreas:
 
     @cached_property
     def residents(self) -> Singles:
-        """Each area's labelled accounts, and a little more, so that an area with none stays possible."""
+        """Each area's labelled accounts, and a little more, so that an area with none stays possible.
+
+        Stations get more, as far as their counts differ only by chance (a gamma prior, fitted by moments).
+        """
         counts = self.table["labelled"].to_numpy()
-        return (counts + min(0.5, (counts.sum() + 1) / len(self))).astype(np.float32)
+        mean, more = counts.mean(), min(0.5, (counts.sum() + 1) / len(self))
+        if self.are_stations and mean:
+            more = max(more, mean**2 / max(counts.var() - mean, mean * np.sqrt(2 / len(self))))
+        return (counts + more).astype(np.float32)
 
     @cached_property
     def prior(self) -> Singles:

@@ -7,7 +7,7 @@ that an account's home is at none of its places stays in its city, as `unplaced`
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,15 @@ _DOUBT = pl.col("^doubt$")
 _MOST_ROWS, _FEWEST_DRAWS = 20_000_000, 8
 
 
+class HeldOut(NamedTuple):
+    """What tells how far an outcome goes with the words that placed the accounts."""
+
+    rows: pl.DataFrame
+    """`account`, `zone` and `probability` for any labelled accounts, as if they had no label."""
+    saw_outcome: bool
+    """The outcome's own words were among those."""
+
+
 @dataclass(frozen=True)
 class Assignment:
     """A row for each account and each zone that holds a place of its own."""
@@ -43,10 +52,8 @@ class Assignment:
     the model gives its own errors, `doubt` is the row's part of its zone's standard error."""
     users: pl.Series
     """An `account` is a row of this."""
-    held_out: pl.DataFrame | None = None
-    """If words placed the accounts: labelled ones' `account`, `zone` and `probability`, without the label."""
-    unmasked: pl.DataFrame | None = None
-    """If a topic was masked from a saved model: the same for all accounts, with its words left in."""
+    held_out: HeldOut | None = None
+    """Where words placed the accounts."""
 
     @classmethod
     def of(cls, places: pl.DataFrame, *, by_city: bool) -> Self:
@@ -89,13 +96,14 @@ class Assignment:
         """The rows of another table that concern these accounts, with `account` in place of `user`."""
         return table.join(self._accounts, on="user").drop("user")
 
-    def with_checks(self, held_out: pl.DataFrame | None, unmasked: pl.DataFrame | None = None) -> Self:
-        """With those two tables, from the locator's `user`, `key` and `probability`."""
-        held_out, unmasked = (
-            None if places is None else self.numbered(places.select("user", "probability", zone="key"))
-            for places in (held_out, unmasked)
+    def with_held_out(self, places: pl.DataFrame | None, *, saw_outcome: bool = False) -> Self:
+        """With the `user`, `key` and `probability` that the locator gave under that name."""
+        if places is None:
+            return self
+        return replace(
+            self,
+            held_out=HeldOut(self.numbered(places.select("user", "probability", zone="key")), saw_outcome),
         )
-        return replace(self, held_out=held_out, unmasked=unmasked)
 
     def of_accounts(self, is_kept: Bools) -> Self:
         """Only the accounts for which this holds."""
@@ -136,10 +144,8 @@ class Assignment:
         """With all zones but the `shown` ones merged into `POOLED`. Those who live in none stay apart."""
         shown = pl.concat([shown, pl.DataFrame({"zone": [NOWHERE]})]).unique()
         zone = pl.when(pl.col("zone").is_in(shown["zone"].implode())).then("zone").otherwise(POOLED)
-        held_out, unmasked = (
-            None if one is None else one.with_columns(zone) for one in (self.held_out, self.unmasked)
-        )
-        return replace(self, rows=pooled(self.rows, "zone", shown), held_out=held_out, unmasked=unmasked)
+        held_out = self.held_out and self.held_out._replace(rows=self.held_out.rows.with_columns(zone))
+        return replace(self, rows=pooled(self.rows, "zone", shown), held_out=held_out)
 
     def written_out(self) -> pl.DataFrame:
         """`user`, `zone` and `probability`, with the unplaced probability spread as its city's homes are."""

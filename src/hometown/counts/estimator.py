@@ -16,8 +16,7 @@ import polars as pl
 
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.lots import scrambled
-from hometown.core.metrics import Z_95
-from hometown.counts.assignment import GROUPS, LEAST_SUPPORT, POOLED
+from hometown.counts.assignment import GROUPS, LEAST_SUPPORT, POOLED, HeldOut
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -26,10 +25,8 @@ ODDS_ERROR = 0.3
 """The standard error of the model's log odds, which all places of one zone share."""
 CORRECTION_ERROR = 0.2
 """How far the regression's correction may be off, since probabilities are not perfectly calibrated."""
-PART_TO_CORRECT = 0.8, 0.3
-"""Where words place the accounts: how much of that correction is right, before labels tell, and its error."""
-TELLING_SHIFT = 3
-"""A topic's words are trusted fully if they and the other words shift its accounts within this factor."""
+PART_TO_CORRECT, PART_ERROR = 0.8, 0.3
+"""Where words place the accounts: how much of that correction is right before labels tell, and its error."""
 TAIL_DEVIATIONS = 3
 """Values this many standard deviations from the mean are replaced by their own mean."""
 LEAST_SPREAD = 0.2
@@ -170,7 +167,7 @@ def regressed(
     values: Floats,
     *,
     posts: Ints | None = None,
-    held_out: pl.DataFrame | None = None,
+    held_out: HeldOut | None = None,
 ) -> Totals:
     """Each zone's total of a value that played no part in placing the accounts.
 
@@ -182,7 +179,7 @@ def regressed(
         rows: Of the assignment.
         values: One for each `account`.
         posts: Each account's number of them, to compare it with those that are about as busy.
-        held_out: Where words placed the accounts, the assignment's table of that name.
+        held_out: Where words placed the accounts, the assignment's field of that name.
     """
     residents = expected(rows, "zone")
     if rows.is_empty():
@@ -228,44 +225,6 @@ def regressed(
     return Totals(cells, errors + (total / sizes)[:, None] * residents.errors)
 
 
-def with_unmasked(
-    totals: Totals, rows: pl.DataFrame, values: Floats, unmasked: pl.DataFrame | None
-) -> Totals:
-    """The `regressed` totals of a topic, beside what a saved model makes of it with its words left in.
-
-    That second reading is right if the model knows the words, and they still mean what they did. The totals
-    move to it as far as the words shift their users, and the rest of those users' posts point the same way.
-    """
-    if unmasked is None:
-        return totals
-
-    def by_zone(table: pl.DataFrame) -> list[Floats]:
-        table = table.with_columns(value=pl.col("probability") * values[table["account"].to_numpy()])
-        sums = table.group_by("zone").agg(pl.sum("probability", "value"))
-        sums = totals.cells.join(sums, on="zone", how="left", maintain_order="left").fill_null(0)
-        return [sums[name].to_numpy() for name in ("probability", "value")]
-
-    (sizes, plain), (other_sizes, other) = (
-        by_zone(rows),
-        by_zone(unmasked.join(rows, on="account", how="semi")),
-    )
-    second, weight = (
-        np.where(other_sizes > 0, other * sizes / other_sizes.clip(_TINY), plain),
-        1 / sizes.clip(1),
-    )
-    by_words, by_rest = second - plain, plain - sizes * plain.sum() / sizes.sum()
-    words, rest, both = (
-        weight @ product + _TINY for product in (by_words**2, by_rest**2, by_words * by_rest)
-    )
-    is_known = min(TELLING_SHIFT * (words / rest) ** 0.5, 1)
-    trust = is_known * np.clip(TELLING_SHIFT * both / words, 0, 1)
-    # Where the rest does not bear the words out, it may only be blind, so the interval reaches both readings.
-    doubt = max(trust * (1 - trust), (is_known - trust) / Z_95**2) ** 0.5
-    gaps = second - totals.cells["total"].to_numpy()
-    cells = totals.cells.with_columns(pl.col("total", "weighted") + trust * gaps)
-    return Totals(cells, totals.errors + np.outer(doubt * gaps, _signs(np.zeros(1, int), seed=5)))
-
-
 def _by_activity(values: Floats, posts: Ints | None, counted: Ints) -> tuple[Floats, Floats]:
     """For each account: the mean value of those about as busy, and how far zones differ among those.
 
@@ -280,14 +239,14 @@ def _by_activity(values: Floats, posts: Ints | None, counted: Ints) -> tuple[Flo
 
 
 def _part_to_correct(
-    held_out: pl.DataFrame, keys: Ints, table: "_Probabilities", offsets: Floats, gaps: Floats, scale: Floats
+    held_out: HeldOut, keys: Ints, table: "_Probabilities", offsets: Floats, gaps: Floats, scale: Floats
 ) -> tuple[float, float]:
     """How much of the regression's correction is right, and the standard error of that.
 
     All is, if the value follows the home. None is, if it follows the words, as a dialect's own words do. The
     labelled accounts tell which: their values either follow where they turn out to live, or do not.
     """
-    rows = held_out.filter(pl.col("account").is_in(table.accounts), pl.col("zone").is_in(keys))
+    rows = held_out.rows.filter(pl.col("account").is_in(table.accounts), pl.col("zone").is_in(keys))
     account, probability = np.searchsorted(table.accounts, rows["account"]), rows["probability"].to_numpy()
     placed, sums = (
         np.bincount(account, probability * factor, len(gaps))
@@ -296,7 +255,7 @@ def _part_to_correct(
     by_words = sums / placed.clip(_TINY)
     news = (scale * (table.means(offsets) - by_words))[placed > 0]
     unexplained, by_words = (gaps - scale * by_words)[placed > 0], (scale * by_words)[placed > 0]
-    mean, precision = PART_TO_CORRECT[0], PART_TO_CORRECT[1] ** -2
+    mean, precision = 0 if held_out.saw_outcome else PART_TO_CORRECT, PART_ERROR**-2
     if news.any():
         unexplained -= unexplained.mean()
         slope = news @ unexplained / (news @ news)

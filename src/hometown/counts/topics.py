@@ -34,6 +34,8 @@ _WORD = r"[#@]?\w+"
 _LEAST_LIFT, _FEWEST_USES = 3, 5
 # And if it is in this share of them. Rarer words are as often those of the places where the topic is common.
 _LEAST_SHARE = 0.1
+# A model knows a topic's words if they shift its accounts this far, beside what their other words do.
+_TELLING_SHIFT = 0.2
 # Of the matching posts, and of the others.
 _SAMPLED_POSTS = 100_000
 
@@ -149,6 +151,39 @@ class Topic:
         is_intact = text.str.count_matches("@", literal=True).eq_missing(pl.col("handles"))
         rows = pl.when(is_intact).then(pl.int_range(pl.len()))
         return posts.with_columns(pl.col("^(mentions|reply_to)$").gather(rows)).drop("handles")
+
+
+def is_read_rightly(masked: pl.DataFrame, unmasked: pl.DataFrame, matching: pl.Series) -> bool:
+    """Whether a saved model knows a topic's words, and they still mean what they did when it was trained.
+
+    It knows them if they shift the accounts that use them. Their meaning holds unless the rest of those
+    accounts' posts leans that way less than half as far as it then should.
+
+    Args:
+        masked: Each `user`, zone `key` and `probability`, without the topic's words.
+        unmasked: The same with them.
+        matching: The users with a post that matches.
+    """
+    from scipy.sparse import csr_array
+
+    users, keys = (pl.concat([masked[name], unmasked[name]]).unique().sort() for name in ("user", "key"))
+    if users.is_empty():
+        return False
+    without, within = (
+        csr_array(
+            (rows["probability"], (users.search_sorted(rows["user"]), keys.search_sorted(rows["key"]))),
+            (len(users), len(keys)),
+        )
+        for rows in (masked, unmasked)
+    )
+    matches, sizes = users.is_in(matching.implode()).to_numpy().astype(float), within.sum(axis=0) + 1e-9
+    plain, rates = (matches @ without + matches.mean()) / (without.sum(axis=0) + 1), matches @ within / sizes
+    by_words, by_rest = rates - plain, plain - matches.mean()
+    lean = without @ by_words
+    lean -= lean.mean()
+    seen, foreseen, noise = lean @ matches, lean @ (within @ rates), matches.var() * (lean @ lean)
+    is_known = sizes @ by_words**2 > _TELLING_SHIFT**2 * (sizes @ by_rest**2)
+    return bool(is_known and seen * foreseen + noise >= (foreseen**2 + noise) / 2)
 
 
 def _respelt(text: pl.Expr) -> pl.Expr:

@@ -19,7 +19,6 @@ from hometown.counts.estimator import (
     regressed,
     top_coded,
     weighted_to_census,
-    with_unmasked,
 )
 from hometown.counts.publisher import FEWEST_STEPS, Publisher
 from hometown.counts.run import LABELS
@@ -74,7 +73,6 @@ class ZoneTable:
         """Count these accounts instead, with their rates. Their `totals` are `regressed` unless given."""
         values, publisher = is_member.astype(float), self._publisher
         totals = totals or regressed(self.homes.rows, values, posts=posts, held_out=self.homes.held_out)
-        totals = with_unmasked(totals, self.homes.rows, values, self.homes.unmasked)
         group = self._everyone.emptied().plus(totals, *extrapolated(self._unseen, values))
         self._counted = self._of_rows(group)
         rates = publisher.with_proportion(

@@ -22,7 +22,7 @@ from hometown.counts.periods import SPANS, Calendar, Period, day_of, find_calend
 from hometown.counts.relocation import Residences, follow_moves
 from hometown.counts.run import LABELS, Request, Run
 from hometown.counts.statistics.visits import visitors
-from hometown.counts.topics import Topic
+from hometown.counts.topics import Topic, is_read_rightly
 from hometown.counts.zone_table import ZoneTable
 from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.zones import NOWHERE
@@ -126,23 +126,14 @@ def count_residents(question: Question) -> Publication:
                 marked.map(destinations.trip_posts, label="Counting trips")
             )
             telling = marked.view(destinations.without_trips)
-        unmasked = None
-        if topic and isinstance(request.locator, ByAreas):
-            # A saved model may know the topic's words, and nothing in the corpus tells whether it is right.
-            unmasked = run.locate(telling).places if request.locator.model else None
-            matching = int(activity["matches"].sum())
-            telling = topic.hidden_in(
-                telling, matching=matching, others=int(activity["texts"].sum()) - matching
-            )
-        located = run.locate(telling)
+        located, telling, is_masked = _located(run, telling, topic, activity)
         require_residents(located)
         residences = _residences(run, telling, located) if per else Residences(located.places)
         length = SPANS[per][0] if per and question.is_visit_by_period else None
         visits = Visits.of(marked, located.places.filter(request.locator.by_city), length) if visit else None
         posts.discard()
-    homes = Assignment.of(residences.places, by_city=request.locator.by_city).with_checks(
-        located.held_out, unmasked
-    )
+    homes = Assignment.of(residences.places, by_city=request.locator.by_city)
+    homes = homes.with_held_out(located.held_out, saw_outcome=bool(topic) and not is_masked)
     stages = run.post_stages()
     _tell_losses(run, located, homes)
     _check_list(request, homes)
@@ -153,6 +144,24 @@ def count_residents(question: Question) -> Publication:
     usual = Assignment(homes.rows.filter(spell=0), homes.users) if residences.stays is not None else homes
     advice = ZoneTable(usual, request.publisher).advice(request.zones)
     return _publication(question, run, stages, tables, calendar, advice, activity)
+
+
+def _located(
+    run: Run, posts: Partitions, topic: Topic | None, activity: pl.DataFrame
+) -> tuple[Located, Partitions, bool]:
+    """The accounts' places, the posts that gave them, and whether a topic was masked in those."""
+    locator = run.request.locator
+    if topic is None or not isinstance(locator, ByAreas):
+        return run.locate(posts), posts, False
+    matching = int(activity["matches"].sum())
+    masked = topic.hidden_in(posts, matching=matching, others=int(activity["texts"].sum()) - matching)
+    located = run.locate(masked)
+    # A saved model would miss the words that it knows, and take their places for empty.
+    if locator.model:
+        unmasked = run.locate(posts)
+        if is_read_rightly(located.places, unmasked.places, activity.filter(pl.col("matches") > 0)["user"]):
+            return unmasked, posts, False
+    return located, masked, True
 
 
 def _activity(question: Question, run: Run) -> pl.DataFrame:
@@ -399,7 +408,8 @@ def _subtitle(question: Question, first: _Table) -> str:
 
 def _methods(question: Question, is_selected: bool) -> list[str]:
     per, measure, census = question.per, question.measure, question.census
-    is_hidden = question.request.publisher.min_count > 1
+    is_hidden, locator = question.request.publisher.min_count > 1, question.request.locator
+    is_saved = isinstance(locator, ByAreas) and locator.model is not None
     sentences = {
         "Each account counted toward a zone by its estimated probability of living there, so counts are "
         "expected numbers of residents. Shares are of the accounts inside the zones.": True,
@@ -408,8 +418,9 @@ def _methods(question: Question, is_selected: bool) -> list[str]:
         "rate among the accounts that often posted from home.": per,
         f"We counted the {question.group}; a rate is their part of a zone's accounts.": question.group,
         "Posts made on trips there were not used to place homes.": question.visit,
-        "The matching words were masked before accounts were placed.": question.topic
-        and isinstance(question.request.locator, ByAreas),
+        "The matching words were masked before accounts were placed"
+        + ", unless the model knew them and the other words agreed" * is_saved
+        + ".": question.topic and isinstance(locator, ByAreas),
         f"For the mean of “{question.mean}”, each account counted once, by its own mean"
         + ", and extreme values were top-coded so that no one account shows" * is_hidden
         + ".": question.mean,

@@ -193,7 +193,7 @@ class _Problem(NamedTuple):
     def _variance(self, bias: float) -> Floats:
         """Of each group's odds. Even fair labels are few."""
         squares = self.candidates.groups**2
-        return bias**2 + 1 / (self.candidates.residents @ squares / squares.max())
+        return bias**2 + 1 / ((self.candidates.table["labelled"].to_numpy() + 0.5) @ squares / squares.max())
 
     def _support(self, local: _Local, bias: float) -> float:
         spread = np.sqrt(self._variance(bias))
