@@ -172,3 +172,15 @@ def test_with_a_saved_model_a_dialect_word_is_not_exaggerated():
     _, posts, truth = corpus()
     table = counted(posts.with_columns(pl.col("user") + "new"), model=model, matching="nöd")
     assert table["rate"].to_numpy() == pytest.approx(truth, abs=0.07)
+
+
+@pytest.mark.parametrize(("word", "rate"), [("absent", 0), ("w", 1)])
+def test_a_topic_of_nobody_or_everybody_has_that_rate(word, rate):
+    homes, posts, _ = population(np.random.default_rng(10), 600)
+    known = homes[::2]["user", "lat", "lon"]
+    for options in (
+        {"known": known},
+        {"model": hometown.train("areas", posts, known=known, keep_feeds=True)},
+    ):
+        table = counted(posts.with_columns(pl.col("text") + " hi"), matching=rf"\b{word}\d", **options)
+        assert table["rate"].to_list() == [rate] * 5 and covers(table, "rate", rate)

@@ -254,19 +254,16 @@ def _part_to_correct(
     )
     by_words = sums / placed.clip(_TINY)
     news = (scale * (table.means(offsets) - by_words))[placed > 0]
-    unexplained, by_words = (gaps - scale * by_words)[placed > 0], (scale * by_words)[placed > 0]
-    mean, precision = 0 if held_out.saw_outcome else PART_TO_CORRECT, PART_ERROR**-2
-    if news.any():
+    unexplained = (gaps - scale * by_words)[placed > 0]
+    part, precision = 0 if held_out.saw_outcome else PART_TO_CORRECT, PART_ERROR**-2
+    if squares := news @ news:
         unexplained -= unexplained.mean()
-        slope = news @ unexplained / (news @ news)
-        variance = ((news**2 @ (unexplained - slope * news) ** 2) + unexplained.var() * (news**2).max()) / (
-            news @ news
-        ) ** 2
-        mean, precision = (
-            (mean * precision + slope / variance) / (precision + 1 / variance),
-            precision + 1 / variance,
-        )
-    return float(np.clip(mean, 0, 1)), float(np.hypot(precision**-0.5, CORRECTION_ERROR / 2))
+        slope = news @ unexplained / squares
+        # White's variance, with one more account so that a few that happen to fit prove nothing.
+        noise = news**2 @ (unexplained - slope * news) ** 2 + unexplained.var() * (news**2).max()
+        weight = squares**2 / noise if noise else 0
+        part, precision = (part * precision + slope * weight) / (precision + weight), precision + weight
+    return float(np.clip(part, 0, 1)), float(np.hypot(precision**-0.5, CORRECTION_ERROR / 2))
 
 
 def top_coded(values: Floats, is_shown: Bools, min_count: float) -> tuple[Floats, ValueScale]:
