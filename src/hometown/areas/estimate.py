@@ -36,9 +36,6 @@ if TYPE_CHECKING:
     from hometown.areas.methods.combined.mix import Mix
     from hometown.areas.methods.combined.posterior import Placer
 
-MIX_ERROR = 0.2
-"""How far the step from the labels' mix to the corpus's may be off, in log odds."""
-
 _FEWEST_DRAWS, _MOST_DRAWS = 8, 128
 _MOST_ROWS, _MOST_HELD_OUT = 10_000_000, 20_000
 # Zones are refused when the candidates lie this many zone widths apart.
@@ -173,7 +170,7 @@ class _Split(NamedTuple):
         """Each zone's standard error, from how many accounts the mix put in each area and elsewhere."""
         from scipy.special import logit
 
-        from hometown.areas.methods.combined.mix import LIKELY_BIAS
+        from hometown.areas.methods.combined.mix import LIKELY_BIAS, MIX_ERROR
 
         areas, counted, inside = self.shares[:-1], totals.sum(), totals[:-1].sum()
         variance = np.square(areas.T @ mix.errors * counted).sum(axis=1)

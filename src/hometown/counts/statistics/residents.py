@@ -95,8 +95,8 @@ class _Outcomes(NamedTuple):
     visits: Visits | None
     """The members' visits, if the group is of visitors."""
     values: Floats | None
-    posts: Ints
-    """Those that each account's value or match could have come from."""
+    posts: Ints | None
+    """Each account's, where they placed it as well."""
 
 
 class _Table(NamedTuple):
@@ -230,7 +230,9 @@ def _outcomes(
         if question.mean:
             values = np.full(len(homes.users), np.nan)
             values[acts["account"]] = acts["value"]
-        posts = np.bincount(acts["account"], acts["posts"], len(homes.users)).astype(int)
+        posts = None
+        if homes.held_out:
+            posts = np.bincount(acts["account"], acts["posts"], len(homes.users)).astype(int)
         return _Outcomes(some, unseen, np.all(passes, axis=0) if passes else None, went, values, posts)
 
     acts = homes.numbered(activity)

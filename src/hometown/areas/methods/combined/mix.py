@@ -26,6 +26,9 @@ from hometown.core.lots import draw_lots
 LIKELY_BIAS = 0.7
 """Intervals allow for labels that favour some places by this standard deviation of the log odds."""
 
+MIX_ERROR = 1 / 3
+"""The part of the labels' bias that the mix may miss in any group, since the ratios are not perfectly true."""
+
 _MOST_CELLS, _MOST_SAMPLED = 3_000_000, 10_000
 _BIASES = 0.0, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0
 _ROUNDS = 5
@@ -184,8 +187,11 @@ class _Problem(NamedTuple):
         local, precision = self._near(shift), np.diag(1 / self._variance(max(shift.bias, LIKELY_BIAS)))
         inverse = np.linalg.inv(local.information + precision)
         variances, axes = np.linalg.eigh(inverse @ (local.noise + precision) @ inverse)
+        missed = MIX_ERROR * shift.bias * np.eye(len(axes))
         held_back = inverse @ local.pull - shift.odds
-        odds = self.candidates.groups @ np.column_stack([axes * np.sqrt(variances.clip(0)), held_back])
+        odds = self.candidates.groups @ np.column_stack(
+            [axes * np.sqrt(variances.clip(0)), held_back, missed]
+        )
         posterior = self.ratios * shift.mix / (self.ratios @ shift.mix + self.elsewhere)[:, None]
         part = silent / (silent + len(posterior))
         return (1 - part) * _moved(posterior, odds) + part * _moved(shift.mix[None], odds)
