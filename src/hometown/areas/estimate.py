@@ -170,12 +170,12 @@ class _Split(NamedTuple):
         """Each zone's standard error, from how many accounts the mix put in each area and elsewhere."""
         from scipy.special import logit
 
-        from hometown.areas.methods.combined.mix import LIKELY_BIAS, MIX_ERROR
+        from hometown.areas.methods.combined.mix import LIKELY_BIAS, STEP_ERROR
 
         areas, counted, inside = self.shares[:-1], totals.sum(), totals[:-1].sum()
         variance = np.square(areas.T @ mix.errors * counted).sum(axis=1)
         share, of_labels = (np.clip(one @ areas, 1e-6, 1 - 1e-6) for one in (mix.areas, candidates.prior))
-        variance += np.square(MIX_ERROR * inside * share * (1 - share) * (logit(share) - logit(of_labels)))
+        variance += np.square(STEP_ERROR * inside * share * (1 - share) * (logit(share) - logit(of_labels)))
         # The labels may favour one side of a border, and those who seem to live elsewhere may not.
         variance += LIKELY_BIAS**2 * totals**2 @ (self.shares - self.shares.power(2)).power(2)
         variance += np.square(totals[-1] / 2 * (self.shares[[-1]].toarray()[0] - mix.areas @ areas))

@@ -26,8 +26,9 @@ from hometown.core.lots import draw_lots
 LIKELY_BIAS = 0.7
 """Intervals allow for labels that favour some places by this standard deviation of the log odds."""
 
-MIX_ERROR = 1 / 3
-"""The part of the labels' bias that the mix may miss in any group, since the ratios are not perfectly true."""
+# The ratios are not perfectly true, so the mix may be off by these parts of the labels' bias.
+_MIX_ERROR = 1 / 3  # of the usual bias, in any group
+STEP_ERROR = 1 / 5  # of a zone's own
 
 _MOST_CELLS, _MOST_SAMPLED = 3_000_000, 10_000
 _BIASES = 0.0, 0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0
@@ -187,7 +188,7 @@ class _Problem(NamedTuple):
         local, precision = self._near(shift), np.diag(1 / self._variance(max(shift.bias, LIKELY_BIAS)))
         inverse = np.linalg.inv(local.information + precision)
         variances, axes = np.linalg.eigh(inverse @ (local.noise + precision) @ inverse)
-        missed = MIX_ERROR * shift.bias * np.eye(len(axes))
+        missed = _MIX_ERROR * shift.bias * np.eye(len(axes))
         held_back = inverse @ local.pull - shift.odds
         odds = self.candidates.groups @ np.column_stack(
             [axes * np.sqrt(variances.clip(0)), held_back, missed]
