@@ -10,11 +10,15 @@ Every run is a whole process. Tables are simulated; dumps are the format samples
 import argparse
 import os
 import re
+import sys
 import tempfile
 from pathlib import Path
 
+import msgspec
+import numpy as np
 import polars as pl
 import pyarrow
+import pyzstd
 from measure import HOMETOWN, SHARED, measure, print_machine, print_table, side_by_side
 
 import hometown
@@ -140,6 +144,59 @@ def twarc(options):
     yield "twarc-csv", *rates(options.peer_mb, theirs), ""
 
 
+def write_comments(count, path):
+    """Simulated comments with real words and the keys of Arctic Shift's, packed with its window of 2 GiB."""
+    rng, real = np.random.default_rng(SEED), pl.read_parquet(SHARED / "data" / "text" / "reddit.parquet")
+    unset = (
+        "approved_at_utc approved_by associated_award author_flair_background_color author_flair_css_class "
+        "author_flair_template_id author_flair_text author_flair_text_color banned_at_utc banned_by "
+        "collapsed_because_crowd_control collapsed_reason collapsed_reason_code comment_type distinguished "
+        "likes mod_note mod_reason_by mod_reason_title num_reports removal_reason report_reasons "
+        "top_awarded_type unrepliable_reason"
+    )
+    false = (
+        "archived author_is_blocked author_patreon_flair author_premium can_gild can_mod_post collapsed "
+        "edited is_submitter locked no_follow saved score_hidden send_replies stickied"
+    )
+    empty = "all_awardings author_flair_richtext awarders mod_reports treatment_tags user_reports"
+    alike = dict.fromkeys(unset.split()) | dict.fromkeys(false.split(), False)
+    alike |= {key: [] for key in empty.split()} | {"author_flair_type": "text", "subreddit_type": "public"}
+    alike |= dict.fromkeys(("controversiality", "downs", "gilded", "total_awards_received"), 0)
+    texts, forums, size = real["text"].fill_null("").to_list(), real["subreddit"].to_list(), 0
+    window = {pyzstd.CParameter.windowLog: 31, pyzstd.CParameter.enableLongDistanceMatching: 1}
+    draws = rng.integers(len(texts), size=count), (rng.random(count) ** 3 * count / 5).astype(int)
+    with pyzstd.open(path, "wb", level_or_option=window) as file:
+        for number, (row, author) in enumerate(zip(*(one.tolist() for one in draws), strict=True)):
+            own, thread, second = f"{2**27 + number:x}", f"{2**26 + row:x}", 1_780_000_000 + number // 100
+            comment = alike | {
+                "_meta": {"retrieved_2nd_on": second + 129_600},
+                "author": f"account_{author}" if number % 20 else "[deleted]",
+                "author_fullname": f"t2_{author:x}",
+                "body": f"{texts[row]} {texts[number % len(texts)][:60]}",
+                **{"created": second, "created_utc": second, "retrieved_on": second + 15},
+                **{"id": own, "name": f"t1_{own}", "link_id": f"t3_{thread}"},
+                "parent_id": f"t1_{2**27 + number - row:x}" if number % 5 < 3 else f"t3_{thread}",
+                "permalink": f"/r/{forums[row]}/comments/{thread}/{texts[row][:30]}/{own}/",
+                **{"score": row % 50, "ups": row % 50, "subreddit": forums[row], "subreddit_id": "t5_2qh1i"},
+                "subreddit_name_prefixed": f"r/{forums[row]}",
+            }
+            size += file.write(msgspec.json.encode(comment, order="sorted") + b"\n")
+    return size / 1e6
+
+
+def reddit(options):
+    """A dump of Reddit's comments to Parquet. Hometown also joins the replies, and finds repeats and bots."""
+    megabytes = write_comments(options.comments, dump := Path("comments.zst"))
+    ours, theirs = side_by_side(
+        [*HOMETOWN, "read", dump, "-o", "out.parquet"],
+        [sys.executable, Path(__file__).with_name("peer_reddit.py"), dump, "out.parquet"],
+        runs=2,
+    )
+    yield "Tool", *RATES, "Times as fast"
+    yield "Hometown", *rates(megabytes, ours), f"{theirs.seconds / ours.seconds:.1f}"
+    yield "A loop of zstandard and json", *rates(megabytes, theirs), ""
+
+
 def formats(options):
     """`read -o` on a dump of each format."""
     dump = Path("dump.jsonl")
@@ -150,7 +207,7 @@ def formats(options):
     dump.unlink()
 
 
-PARTS = {part.__name__: part for part in (files, compressed, parquet, twarc, formats)}
+PARTS = {part.__name__: part for part in (files, compressed, parquet, twarc, reddit, formats)}
 
 
 def main():
@@ -162,6 +219,7 @@ def main():
     parser.add_argument("--packed-mb", type=int, default=500, help="that of a dump before it is compressed")
     parser.add_argument("--peer-mb", type=int, default=200, help="that of the dump that twarc-csv reads")
     parser.add_argument("--large-mb", type=int, default=0, help="in `formats`, that of one more v1.1 dump")
+    parser.add_argument("--comments", type=int, default=2_000_000, help="how many are in the Reddit dump")
     options = parser.parse_args()
     print_machine()
     with tempfile.TemporaryDirectory() as scratch:

@@ -22,6 +22,7 @@ from hometown.io.posts.schema import CLOCK, FIELD_TYPES, LOCAL_TIME, ROW, SCHEMA
 from hometown.io.tables.points import PAIR_FIELDS
 
 _ALL_FIELDS = (*SCHEMA, ROW)
+_LISTS = [name for name, dtype in SCHEMA.items() if dtype == pl.List]
 
 
 @public()
@@ -108,7 +109,7 @@ def _finished(has_local_times: bool, posts: pl.DataFrame) -> pl.DataFrame:
     for place in range(posts.width):  # in place, so that the table is never in memory twice
         if posts.to_series(place).count():
             posts.replace_column(place, posts.to_series(place).rechunk().gather(order))
-    posts = posts.with_columns(pl.col("mentions").fill_null([]))
+    posts = posts.with_columns(pl.col(_LISTS).fill_null([]))
     return posts.select(*SCHEMA, *local, pl.exclude(*FIELD_TYPES))
 
 
@@ -133,8 +134,8 @@ def _write_parquet(tables: Iterator[pl.DataFrame], path: Path) -> None:
 
 
 def _write_csv(tables: Iterator[pl.DataFrame], path: Path) -> None:
-    mentions = "[" + pl.col("mentions").list.eval('"' + pl.element() + '"').list.join(",") + "]"
+    lists = "[" + pl.col(_LISTS).list.eval('"' + pl.element() + '"').list.join(",") + "]"
     with path.open("wb") as file:
         for number, table in enumerate(tables):
-            text = table.with_columns(mentions=mentions).with_columns(guard_formulas(cs.string()))
+            text = table.with_columns(lists.name.keep()).with_columns(guard_formulas(cs.string()))
             text.write_csv(file, include_header=number == 0, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")

@@ -111,10 +111,10 @@ class Run:
         publisher, read = self.request.publisher, self.corpus.statistics
         told = round(publisher.head_count(posts) or 0) if publisher.head_count(len(users)) else 0
         reason = Counter({"by accounts whose timelines were not collected": told})
-        self.corpus = Corpus(
-            self.corpus.posts.view(partial(_without, users)),
-            replace(read, set_aside=read.set_aside + reason),
-            self.corpus.filled,
+        self.corpus = replace(
+            self.corpus,
+            posts=self.corpus.posts.view(partial(_without, users)),
+            statistics=replace(read, set_aside=read.set_aside + reason),
         )
         self.accounts, self.whole_timelines_only = kept, True
 

@@ -189,7 +189,6 @@ BY_OUR_RULES = {
     "mastodon_statuses.jsonl": {"posts": 22, "mentions": 4},
     "snscrape_twitter.jsonl": {"exact_point": 0, "place_only": 12, "first_point_lat_lon": None},
     "twarc_csv.csv": {"mentions": 22},
-    "bluesky_jetstream.jsonl": {"earliest": "2026-06-29T00:27:10Z"},
 }
 
 

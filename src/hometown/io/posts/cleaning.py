@@ -12,13 +12,18 @@ from hometown.core.dates import Period
 from hometown.core.errors import InputError
 from hometown.core.options import FilePath, ReadOptions
 from hometown.io.posts.schema import (
+    ACCOUNT_LEFT_OUT,
     CONTENT,
     FIRST_VERSION,
     GEOTAG,
+    LEFT_OUT,
     LOCAL_TIME,
     NOTICE,
     NOTICE_COLUMNS,
+    PARENT,
     PLACE_BOX,
+    SERVER_ID,
+    VERSION,
 )
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.io.tables import Column
@@ -33,7 +38,8 @@ _NEEDS = {
     **dict.fromkeys(("is_reply", "is_quote", "reply_to", "quote_of"), ("is_repost",)),
     "bot": ("app",),
 }
-_TO_TELL_APART = ("user", "post_id", "time", LOCAL_TIME, "lat", "lon", FIRST_VERSION, CONTENT)
+_TO_TELL_APART = ("user", "post_id", "time", LOCAL_TIME, "lat", "lon", FIRST_VERSION, VERSION, CONTENT)
+_TO_LEAVE_OUT = (NOTICE, SERVER_ID, ACCOUNT_LEFT_OUT)
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ class Cleaning:
     def of(cls, fields: Collection[str], options: ReadOptions, extra: Mapping[str, Column]) -> Self:
         period = Period.of(options.get("start"), options.get("end"), times=options.get("times"))
         own = options.get("bot_apps")
-        carried = {*fields, *extra, *_TO_TELL_APART}
+        carried = {*fields, *extra, *_TO_TELL_APART, *_TO_LEAVE_OUT, *[PARENT] * ("reply_to" in fields)}
         if "bot" in fields and not options.get("keep_feeds"):
             carried |= {"text", "is_repost"}
         return cls(frozenset(fields), frozenset(carried), period, _read_bot_apps(own), own is not None, extra)
@@ -62,7 +68,7 @@ class Cleaning:
     @property
     def needed(self) -> frozenset[str]:
         """The fields to read."""
-        return self.fields.union(*(_NEEDS.get(name, ()) for name in self.fields))
+        return self.fields.union([LEFT_OUT], *(_NEEDS.get(name, ()) for name in self.fields))
 
     @property
     def as_written(self) -> frozenset[str]:
@@ -71,6 +77,9 @@ class Cleaning:
 
     def clean(self, posts: pl.DataFrame, statistics: ReadStatistics) -> pl.DataFrame:
         """A reader's batch, with the rules applied and only the asked fields left."""
+        if LEFT_OUT in posts.columns and posts[LEFT_OUT].count():
+            statistics.set_aside += dict(posts[LEFT_OUT].drop_nulls().value_counts().iter_rows())
+            posts = posts.filter(pl.col(LEFT_OUT).is_null())
         if self.period.is_limited:
             posts = self._in_period(posts, statistics)
         if "is_repost" in posts.columns and posts["is_repost"].any():

@@ -58,6 +58,8 @@ _ALIASES = {
     "following": ("following_count", "friends_count", "user_friends_count", "user_friends"),
     "post_count": ("statuses_count", "tweet_count", "user_statuses_count"),
     "listed_count": ("user_listed_count",),
+    "community": ("subreddit",),
+    "flair": ("author_flair_text", "author_flair"),
 }
 # Columns that are no field, but from which one follows.
 _HELPERS = {

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -15,12 +15,15 @@ from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions, Piece, Step, Store, by_partition, gather
 from hometown.io.posts.feeds import Signs, choose_feeds, find_signs
+from hometown.io.posts.joins import answers, reply_links, with_answers, with_profiles
 from hometown.io.posts.local_time import fill_times
-from hometown.io.posts.repeats import each_post_once
-from hometown.io.posts.schema import EXTRA, FIELD_TYPES, NOTICE, SCHEMA
+from hometown.io.posts.repeats import standing
+from hometown.io.posts.schema import EXTRA, FIELD_TYPES, NOTICE, PARENT, SCHEMA
 from hometown.io.posts.sources import Chunk, plan_chunks, shared_out, total_statistics
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.io.tables import Column
+
+_JOINED = "profiles and follows, which are joined to their account's posts if it has any"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Corpus:
     statistics: ReadStatistics
     filled: Counter[str]
     """How many posts have a value in each field."""
+    others: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema={"user": pl.String}))
+    """If `followed` was asked for, the profiles of the accounts that have no row in the posts."""
 
 
 @contextmanager
@@ -44,6 +49,7 @@ def open_corpus(
     integer_users: bool = False,
     shrink: Step | None = None,
     strict: bool = False,
+    lone_profiles: bool = False,
     kernels: str | None = None,
 ) -> Iterator[Corpus]:
     """Read the given fields, and `user`, from files or tables. Temporary files last as long as the block.
@@ -54,6 +60,7 @@ def open_corpus(
     With `integer_users`, `user` stays an integer if every table holds it so, which is quicker to move.
     `shrink` runs on each batch before it is stored, and may give fields smaller types.
     With `strict`, a `--column` that fits no table of posts is an error, as no other table could be meant.
+    With `lone_profiles`, or if there are no posts, an account with a profile and no post has a row too.
     `kernels` names a module of compiled code that the caller will need. It is imported during the reading.
     """
     fields = [
@@ -70,25 +77,33 @@ def open_corpus(
         )
         chunks, read = _read_all(engine, store, chunks, partial(_read, fields, shrink))
         statistics = total_statistics(chunks, [part.statistics for part in read])
-        groups = by_partition(pieces for part in read for pieces in part.scattered)
+        scattered = [pieces for part in read for pieces in part.scattered]
+        if links := by_partition(pieces for part in read for pieces in part.links):
+            scattered += engine.map(partial(answers, store), links, label="Joining replies")
+        groups = by_partition(scattered)
         notices = [table for part in read for table in part.unaddressed]
-        del read, chunks
+        lone_profiles = not statistics.posts or (lone_profiles and not chunks[0].cleaning.period.is_limited)
+        del read, chunks, scattered, links
         finds_feeds = "bot" in fields and not options.get("keep_feeds")
         find = partial(find_signs, corpus_posts=statistics.posts, partitions=len(groups))
         look_for_feeds = find if finds_feeds else None
-        step = partial(_deduplicate, store, fields, pl.concat(notices) if notices else None, look_for_feeds)
+        unaddressed = pl.concat(notices) if notices else None
+        step = partial(_deduplicate, store, fields, unaddressed, look_for_feeds, lone_profiles)
         filled: Counter[str] = Counter()
-        signs = []
+        signs, others = [], [pl.DataFrame(schema={"user": pl.String})]
         for number, part in enumerate(engine.map(step, groups, label="Checking for repeats")):
             groups[number] = list(part.pieces)
             statistics.set_aside += part.set_aside
+            statistics.profiles -= part.lone_profiles
             filled += {name.removeprefix(EXTRA): count for name, count in part.filled.items()}
             signs += [part.signs] if part.signs else []
+            others += [] if part.others is None else [part.others]
+        statistics.set_aside += {_JOINED: statistics.profiles}
         has_suspects = any(part.suspects is not None for part in signs)
         feeds = _tell_feeds(choose_feeds(signs), statistics) if has_suspects else None
         (warn if statistics.set_aside or statistics.remarks else note)(str(statistics))
         posts = Partitions(engine, store, groups).view(partial(_with_fields, fields, numbers, feeds))
-        yield Corpus(posts, statistics, filled)
+        yield Corpus(posts, statistics, filled, pl.concat(others, how="diagonal").sort("user"))
 
 
 def _tell_feeds(feeds: pl.DataFrame, statistics: ReadStatistics) -> pl.Series | None:
@@ -118,6 +133,8 @@ class _ReadChunk(NamedTuple):
     scattered: list[dict[int, Piece]]
     unaddressed: list[pl.DataFrame]
     """Notices that name no account, so must reach every partition."""
+    links: list[dict[int, Piece]]
+    """The `reply_links`, by their key."""
     statistics: ReadStatistics
 
 
@@ -126,6 +143,8 @@ class _Deduplicated(NamedTuple):
     set_aside: Counter[str]
     filled: Counter[str]
     signs: Signs | None
+    lone_profiles: int
+    others: pl.DataFrame | None
 
 
 def _read_all(
@@ -151,12 +170,14 @@ def _read_all(
 
 
 def _read(fields: Sequence[str], shrink: Step | None, task: tuple[Chunk, Store]) -> _ReadChunk:
-    (chunk, store), read = task, _ReadChunk([], [], ReadStatistics())
+    (chunk, store), read = task, _ReadChunk([], [], [], ReadStatistics())
     for batch in chunk.read(read.statistics):
         if NOTICE in batch.columns and batch["user"].has_nulls():
             read.unaddressed.append(batch.filter(pl.col("user").is_null()).select(NOTICE, "post_id"))
             batch = batch.drop_nulls("user")
-        batch = fill_times(batch, fields, by_account=False)
+        if {PARENT, "post_id"} <= {*batch.columns}:
+            read.links.append(store.scatter(reply_links(batch), "key"))
+        batch = fill_times(batch.drop(PARENT, strict=False), fields, by_account=False)
         read.scattered.append(store.scatter(shrink(batch) if shrink else batch, "user"))
     return read
 
@@ -166,17 +187,23 @@ def _deduplicate(
     fields: Sequence[str],
     notices: pl.DataFrame | None,
     look_for_feeds: Callable[[pl.DataFrame], Signs | None] | None,
+    lone_profiles: bool,
     pieces: Sequence[Piece],
 ) -> _Deduplicated:
     """Do what needs all of an account's rows. Write them again only if they changed, or to shed text."""
     raw = gather(pieces, rechunk=False)
-    posts, set_aside = each_post_once(raw, notices)
+    posts, set_aside, about, answered = standing(raw, notices)
+    posts, count, others = with_answers(posts, answered), posts.height, None
+    if about.height:
+        posts, others = with_profiles(posts, about, lone_profiles=lone_profiles)
     signs = look_for_feeds(posts) if look_for_feeds else None
     posts = fill_times(posts, fields, by_account=True)
     present = [name for name in fields if name in posts.columns]
     if store.folder is None or posts is not raw or ("text" in posts.columns and "text" not in fields):
         pieces = store.keep([posts.select(present)])
-    return _Deduplicated(pieces, set_aside, Counter({name: posts[name].count() for name in present}), signs)
+    filled = Counter({name: posts[name].count() for name in present})
+    others = others if "followed" in fields else None
+    return _Deduplicated(pieces, set_aside, filled, signs, posts.height - count, others)
 
 
 def _with_fields(

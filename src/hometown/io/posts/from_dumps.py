@@ -13,9 +13,10 @@ import polars as pl
 
 from hometown.io.posts.cleaning import Cleaning
 from hometown.io.posts.formats.dumps import DUMPS, DumpFormat, Notice, load_format, narrowed
-from hometown.io.posts.schema import NOTICE_COLUMNS, SCHEMA
+from hometown.io.posts.formats.tables import inputs_of
+from hometown.io.posts.schema import ACCOUNT_LEFT_OUT, NOTICE, NOTICE_COLUMNS, SCHEMA
 from hometown.io.posts.statistics import NOTICES, ReadStatistics
-from hometown.io.tables.json_lines import first_keys, keys_of, open_json, read_records, split_json
+from hometown.io.tables.json_lines import Records, first_keys, keys_of, open_json, read_records, split_json
 from hometown.io.tables.table import Damage
 from hometown.io.tables.text import MIB, File, Span
 from hometown.io.tables.times import parse_times
@@ -32,7 +33,12 @@ _WORDS = (
     "name",
     "bio",
     "profile_location",
+    "community",
+    "flair",
 )
+_TIME_TYPES: dict[type, Any] = {int: pl.Int64, float: pl.Float64}
+# Mostly empty, and then not worth carrying.
+_RARE = (NOTICE, ACCOUNT_LEFT_OUT, "followed")
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,13 @@ class DumpPosts:
     def batches(self, statistics: ReadStatistics) -> Iterator[pl.DataFrame]:
         form = load_format(self.format_name)
         unpack = form.unpack
-        if self.companion and form.companion:
+        if self.companion and form.companion and unpack:
             blocks = read_records(self.companion, narrowed(form.companion.record, self.fields), Damage())
             unpack = partial(
                 unpack, lookup=form.companion.make_lookup([item for block in blocks for item in block.items])
             )
         wanted = self.fields | {"user", "is_repost"}
+        wanted |= inputs_of(*(value for name, value in form.tidy.items() if name in wanted))
         getters = {
             key: attrgetter(way) if isinstance(way, str) else way
             for key, way in form.fields.items()
@@ -70,18 +77,9 @@ class DumpPosts:
         values: dict[Any, list[Any]] = {key: [] for key in getters}
         lines: list[int] = []
         notices: list[Notice] = []
-        for records in read_records(self.span, narrowed(form.record, self.fields), statistics.damage):
-            posts = []
-            for record, line in zip(records.items, records.lines, strict=True):
-                found = unpack(record, statistics)
-                if found is None:
-                    statistics.damage.add(line, "it is not a record of this file's format.")
-                for item in found or ():
-                    if type(item) is Notice:
-                        notices.append(item)
-                    else:
-                        posts.append(item)
-                        lines.append(line)
+        for records in read_records(self.span, narrowed(form.record, wanted), statistics.damage):
+            posts, numbers = _posts_in(records, unpack, notices, statistics) if unpack else records[:2]
+            lines += numbers
             for key, value_of in getters.items():
                 values[key] += map(value_of, posts)
             if len(lines) + len(notices) >= BATCH_POSTS:
@@ -101,9 +99,10 @@ class DumpPosts:
             columns += _number_columns(key, cells) if isinstance(key, tuple) else [_column(key, cells)]
         table = pl.DataFrame(columns)
         names = table.columns
-        untidy = set(names) - self.as_written
+        untidy = self.fields - self.as_written
         table = table.with_columns(value.alias(name) for name, value in form.tidy.items() if name in untidy)
-        table = table.with_columns(parse_text(table[name]) for name in _WORDS if name in untidy)
+        table = table.with_columns(parse_text(table[name]) for name in _WORDS if name in untidy & {*names})
+        table = table.drop(name for name in _RARE if name in names and not table[name].count())
         is_usable = (table["user"] != "").fill_null(False)
         faults = {f"it names no account, or does so by an id rounded like 9.0E+17.{form.advice}": ~is_usable}
         if "time" in names:
@@ -120,6 +119,24 @@ class DumpPosts:
         return table.filter(is_usable)
 
 
+def _posts_in(
+    records: Records, unpack: Callable[..., Any], notices: list[Notice], statistics: ReadStatistics
+) -> tuple[list[Any], Sequence[int]]:
+    """The posts and the line of each. Notices are added to the list."""
+    posts, lines = [], []
+    for record, line in zip(records.items, records.lines, strict=True):
+        found = unpack(record, statistics)
+        if found is None:
+            statistics.damage.add(line, "it is not a record of this file's format.")
+        for item in found or ():
+            if type(item) is Notice:
+                notices.append(item)
+            else:
+                posts.append(item)
+                lines.append(line)
+    return posts, lines
+
+
 def _number_columns(names: Sequence[str], rows: list[Any]) -> list[pl.Series]:
     filled, missing = list(compress(range(len(rows)), rows)), [None] * len(names)
     numbers = chain.from_iterable([*rows[number], *missing][: len(names)] for number in filled)
@@ -132,12 +149,12 @@ def _number_columns(names: Sequence[str], rows: list[Any]) -> list[pl.Series]:
 
 def _column(name: str, values: list[Any]) -> pl.Series:
     if name == "time":
-        is_number = isinstance(next(filter(None, values), None), int)
-        return pl.Series(name, values, pl.Int64 if is_number else pl.String, strict=False)
-    if name == "mentions":  # Polars builds one long string far quicker than many short lists
-        joined = pl.Series(name, ["\0".join(filter(None, ids)) for ids in values], pl.String)
-        return joined.str.extract_all("[^\0]+")
-    return pl.Series(name, values, SCHEMA.get(name, pl.String), strict=False)
+        kind = type(next(filter(None, values), None))
+        return pl.Series(name, values, _TIME_TYPES.get(kind, pl.String), strict=False)
+    if SCHEMA.get(name) == pl.List:  # Polars builds one long string far quicker than many short lists
+        joined = [None if ids is None else "\0".join(filter(None, ids)) for ids in values]
+        return pl.Series(name, joined, pl.String).str.extract_all("[^\0]+")
+    return pl.Series(name, values, SCHEMA.get(name) or NOTICE_COLUMNS.get(name, pl.String), strict=False)
 
 
 def _with_notices(posts: pl.DataFrame, notices: Sequence[Notice], statistics: ReadStatistics) -> pl.DataFrame:
@@ -180,9 +197,8 @@ def kind_of_lines(file_name: str, data: bytes) -> Hashable:
             return tuple(keys) if data.count(b"{") == data.count(b"\n") else None
         form = load_format(name)
         record = msgspec.json.decode(line, type=narrowed(form.record, frozenset()), strict=False)
-        if form.unpack(record, ReadStatistics()) and not (
-            form.companion and form.companion.name_for(file_name)
-        ):
+        is_post = not form.unpack or form.unpack(record, ReadStatistics())
+        if is_post and not (form.companion and form.companion.name_for(file_name)):
             return name
     return None
 

@@ -1,38 +1,81 @@
-"""The same post counts once, in its last version, and a deleted one not at all."""
+"""The same post counts once, in its last version, and one that is deleted or hidden not at all."""
 
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from hometown.io.posts.local_time import known_instants
 from hometown.io.posts.schema import (
+    ABOUT,
+    ACCOUNT_LEFT_OUT,
+    ANSWER,
     CONTENT,
     DELETE_GEOTAG,
     DELETE_GEOTAGS,
     FIRST_VERSION,
     GEOTAG,
+    HIDE_ACCOUNT,
     NOTICE,
     NOTICE_COLUMNS,
+    SERVER_ID,
+    VERSION,
 )
+from hometown.io.posts.statistics import DELETED, HIDDEN
 
 # A shorter id may be a row number or a venue, which another post of the account can share.
 _PLATFORM_ID_LETTERS = 9
 _NUMBER = pl.col("post_id").cast(pl.UInt64, strict=False)
 
 
-def each_post_once(
-    posts: pl.DataFrame, unaddressed: pl.DataFrame | None = None
-) -> tuple[pl.DataFrame, Counter[str]]:
-    """The posts that stand (the same object if all do), and how many were set aside, by reason.
+class Standing(NamedTuple):
+    """What is left of a partition's rows."""
 
-    `unaddressed` notices give an id that may be a post's or an account's.
-    """
+    posts: pl.DataFrame
+    """The same object as was given, if all stand."""
+    set_aside: Counter[str]
+    about: pl.DataFrame
+    """The profiles and follows."""
+    answers: pl.DataFrame
+
+
+def standing(rows: pl.DataFrame, unaddressed: pl.DataFrame | None = None) -> Standing:
+    """Sort all the rows of some accounts. `unaddressed` notices give an id, of a post or an account."""
+    posts, about, answers, notices = rows, rows.clear(), rows.clear(), None
+    if NOTICE in rows.columns:
+        kind = pl.col(NOTICE)
+        posts = rows.filter(kind.is_null()).drop(NOTICE)
+        about, answers = rows.filter(kind.is_in(ABOUT)), rows.filter(kind == ANSWER)
+        notices = rows.filter(~kind.is_in([*ABOUT, ANSWER]))
+        notices = _in_force(notices) if notices.height else None
+    reasons = [pl.DataFrame(schema={"user": rows["user"].dtype, ACCOUNT_LEFT_OUT: pl.String})]
+    if ACCOUNT_LEFT_OUT in rows.columns:
+        reasons.append(rows.select("user", ACCOUNT_LEFT_OUT).drop_nulls())
+    if notices is not None:
+        is_hiding = notices[NOTICE] == HIDE_ACCOUNT
+        reasons.append(notices.filter(is_hiding).select("user", pl.lit(HIDDEN).alias(ACCOUNT_LEFT_OUT)))
+        notices = notices.filter(~is_hiding)
+    left_out = pl.concat(reasons).group_by("user").min()
+    posts, set_aside = _each_once(posts, left_out, notices, unaddressed)
+    if about.height:
+        about = _each_once(about, left_out, notices, None)[0]
+    return Standing(posts, set_aside, about, answers)
+
+
+def _each_once(
+    posts: pl.DataFrame,
+    left_out: pl.DataFrame,
+    notices: pl.DataFrame | None,
+    unaddressed: pl.DataFrame | None,
+) -> tuple[pl.DataFrame, Counter[str]]:
     set_aside: Counter[str] = Counter()
-    notices = None
-    if NOTICE in posts.columns:
-        notices = posts.filter(pl.col(NOTICE).is_not_null()).select(*NOTICE_COLUMNS)
-        posts = posts.filter(pl.col(NOTICE).is_null()).drop(NOTICE)
+    if left_out.height:
+        reasons = (
+            posts.select("user").join(left_out, on="user", how="left", maintain_order="left").to_series(1)
+        )
+        set_aside += dict(reasons.drop_nulls().value_counts().iter_rows())
+        posts = posts.filter(reasons.is_null())
     if FIRST_VERSION in posts.columns and posts[FIRST_VERSION].count() and "post_id" in posts.columns:
         is_last = _NUMBER.eq_missing(_NUMBER.max().over("user", pl.coalesce(FIRST_VERSION, "post_id")))
         before, posts = posts.height, posts.filter(is_last)
@@ -42,27 +85,43 @@ def each_post_once(
         posts = posts if "post_id" in posts.columns else posts.with_columns(post_id=pl.lit(None, pl.String))
         posts = posts if notices is None else _honouring(notices, posts)
         posts = posts if unaddressed is None else _honouring_unaddressed(unaddressed, posts)
-        set_aside["deleted by their author"] = before - posts.height
+        set_aside[DELETED] = before - posts.height
     repeated = _repeated(posts)
     if repeated.any():
         set_aside["repeats of another row"] = int(repeated.sum())
+        # The last version counts as the first copy. So does one with a point, which snscrape's may lose.
+        merits = [pl.col(VERSION)] if VERSION in posts.columns else []
         if {"post_id", "lat"} <= set(posts.columns) and posts["lat"].has_nulls():
-            # One copy may have lost its point, as snscrape's do: a copy that has it counts as the first.
-            order = pl.concat([posts["lat"].is_not_null().arg_true(), posts["lat"].is_null().arg_true()])
+            merits.append(pl.col("lat").is_not_null())
+        if merits:
+            by_merit = pl.arg_sort_by(merits, descending=True, nulls_last=True, maintain_order=True)
+            order = posts.select(by_merit).to_series()
             repeated = _repeated(posts.rechunk()[order]).gather(order.arg_sort())
         posts = posts.filter(~repeated)
     return posts, set_aside
 
 
+def _in_force(notices: pl.DataFrame) -> pl.DataFrame:
+    """An account can be hidden and shown again any number of times: the last word counts."""
+    in_order = notices.select(*NOTICE_COLUMNS).sort(VERSION, "notice_at", maintain_order=True)
+    last = in_order.unique([NOTICE, "user", "post_id"], keep="last").filter(~pl.col("is_undone"))
+    return pl.concat(
+        [last.filter(pl.col(NOTICE) != DELETE_GEOTAGS), in_order.filter(pl.col(NOTICE) == DELETE_GEOTAGS)]
+    )
+
+
 def _honouring(notices: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
-    # An account can be protected and opened again any number of times: the last word counts.
-    last = notices.sort("notice_at", maintain_order=True).unique([NOTICE, "user", "post_id"], keep="last")
-    gone = last.filter(~pl.col("is_undone"), pl.col(NOTICE) != DELETE_GEOTAGS)
-    posts = posts.join(gone.filter(pl.col("post_id").is_null()), on="user", how="anti", maintain_order="left")
+    gone = notices.filter(pl.col(NOTICE) != DELETE_GEOTAGS)
+    version = pl.col(VERSION).fill_null(0) if VERSION in posts.columns else 0
+
+    def without(named: pl.DataFrame, *keys: str) -> pl.DataFrame:
+        ends = named.group_by(keys).agg(until=pl.col(VERSION).fill_null(2**62).max())
+        until = posts.select(keys).join(ends, on=keys, how="left", maintain_order="left")["until"]
+        return posts.filter((pl.lit(until) < version).fill_null(True))
+
+    posts = without(gone.filter(pl.col("post_id").is_null()), "user")
     for name in [name for name in ("post_id", FIRST_VERSION) if name in posts.columns]:
-        posts = posts.join(
-            gone, left_on=["user", name], right_on=["user", "post_id"], how="anti", maintain_order="left"
-        )
+        posts = without(gone.rename({"post_id": name}), "user", name)
     scrubs = notices.filter(pl.col(NOTICE) == DELETE_GEOTAGS).group_by("user").agg(up_to=_NUMBER.max())
     if scrubs.is_empty():
         return posts
@@ -75,7 +134,9 @@ def _honouring_unaddressed(notices: pl.DataFrame, posts: pl.DataFrame) -> pl.Dat
     is_scrub = notices[NOTICE] == DELETE_GEOTAG
     gone, scrubbed = (notices["post_id"].filter(rows).implode() for rows in (~is_scrub, is_scrub))
     posts = posts.filter(
-        ~pl.any_horizontal(pl.col("post_id", "user").cast(pl.String).is_in(gone)).fill_null(False)
+        ~pl.any_horizontal(pl.col("post_id", "user", f"^{SERVER_ID}$").cast(pl.String).is_in(gone)).fill_null(
+            False
+        )
     )
     return _without_geotags(posts, pl.col("post_id").is_in(scrubbed))
 

@@ -43,6 +43,12 @@ SCHEMA = pl.Schema(
         "following": pl.Int64(),
         "post_count": pl.Int64(),
         "listed_count": pl.Int64(),
+        # The subreddit that the post is in, or the Mastodon server that its account is on.
+        "community": pl.String(),
+        # What the author shows beside its name in that community.
+        "flair": pl.String(),
+        # The accounts that the author follows. Any one of its posts may hold them.
+        "followed": pl.List(pl.String()),
     }
 )
 
@@ -56,8 +62,10 @@ CLOCK = "clock"
 # A post's place in the input, for a command that asks for it: sorting by it restores the files' order.
 ROW = "row"
 
-# Readers set this on a row that stands for a notice, with the `user` and `post_id` that it names.
+# Readers set this on a row that is no post but a notice, with the `user` and `post_id` that it names.
 NOTICE = "notice"
+# When this copy of a post, a profile or a notice was made, in microseconds. The last one counts.
+VERSION = "version"
 NOTICE_COLUMNS = pl.Schema(
     {
         NOTICE: pl.String,
@@ -65,17 +73,35 @@ NOTICE_COLUMNS = pl.Schema(
         "post_id": pl.String,
         "notice_at": pl.String,
         "is_undone": pl.Boolean,
+        VERSION: pl.Int64,
     }
 )
-DELETE_POST, DELETE_ACCOUNT = "delete post", "delete account"
+DELETE_POST, DELETE_ACCOUNT, HIDE_ACCOUNT = "delete post", "delete account", "hide account"
 DELETE_GEOTAG, DELETE_GEOTAGS = "delete geotag of post", "delete geotags up to post"
+# These notices have fields of the table, which are joined to their account's posts.
+ABOUT_ACCOUNT, ABOUT_FRIEND, FOLLOW, ANSWER = "profile", "profile of a followed account", "follow", "answer"
+ABOUT = (ABOUT_ACCOUNT, ABOUT_FRIEND, FOLLOW)
 
 # These tell posts apart, and are dropped once each counts once: the id that an edited post first had, a hash
 # of what a row with no id says, and the UTC offset of a `local_time` that stands in for `time`.
 FIRST_VERSION, CONTENT, MINUTES_AHEAD = "first_version", "content_hash", "minutes_ahead"
+# So are the id by which one server's notices name a post, and the id of the post that a reply answers.
+SERVER_ID, PARENT = "server_id", "parent_post"
+# Why a row is left out, and why every row of its account is.
+LEFT_OUT, ACCOUNT_LEFT_OUT = "left_out", "account_left_out"
 
 FIELD_TYPES = pl.Schema({**SCHEMA, LOCAL_TIME: pl.Datetime("us"), CLOCK: pl.Datetime("us"), ROW: pl.Int64()})
 PLACE_BOX = ("place_west", "place_south", "place_east", "place_north")
+PROFILE = (
+    "handle",
+    "name",
+    "bio",
+    "profile_location",
+    "followers",
+    "following",
+    "post_count",
+    "listed_count",
+)
 GEOTAG = ("lat", "lon", "place_name", "place_country", *PLACE_BOX)
 
 # While it is read, a table's own column has this before its name, lest it meet one of ours.

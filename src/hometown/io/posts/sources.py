@@ -19,7 +19,7 @@ from hometown.io.posts.columns import check_accounts, format_of, holds_posts, op
 from hometown.io.posts.files import Neighbours, plan_files, tell_passed_over
 from hometown.io.posts.formats.tables import TableFormat
 from hometown.io.posts.from_tables import RUINED_IDS, TablePosts, is_uniform, plan_table
-from hometown.io.posts.schema import EXTRA, NOTICE, ROW, SCHEMA
+from hometown.io.posts.schema import ABOUT, EXTRA, NOTICE, ROW, SCHEMA
 from hometown.io.posts.statistics import BROKEN, NOTICES, ReadStatistics
 from hometown.io.tables.names import Column, describe_header, match_columns
 from hometown.io.tables.opening import as_json
@@ -93,7 +93,10 @@ class Chunk:
         """Clean batches with those of the asked fields that the source has."""
         row = self.number << _ROW_BITS
         for batch in self.reader.batches(statistics):
-            statistics.posts += batch.height - (batch[NOTICE].count() if NOTICE in batch.columns else 0)
+            statistics.posts += batch.height
+            if NOTICE in batch.columns:
+                statistics.posts -= batch[NOTICE].count()
+                statistics.profiles += int(batch[NOTICE].is_in(ABOUT).sum())
             if ROW in self.cleaning.fields:
                 batch = batch.with_columns(pl.int_range(row, row := row + batch.height).alias(ROW))
             yield self.cleaning.clean(batch, statistics)
@@ -265,8 +268,8 @@ def total_statistics(chunks: Sequence[Chunk], all_statistics: Sequence[ReadStati
             total.advice = total.advice or [advice]
         _check_points(name, of_file)
         total.add(of_file)
-        without_posts += [] if of_file.posts or of_file.set_aside[NOTICES] else [name]
-    if not total.posts:
+        without_posts += [] if of_file.posts or of_file.profiles or of_file.set_aside[NOTICES] else [name]
+    if not total.posts + total.profiles:
         reasons = "".join(
             f" {count:,} of its rows are {reason}." for reason, count in (+total.set_aside).items()
         )

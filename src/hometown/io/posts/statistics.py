@@ -7,6 +7,8 @@ from hometown.io.tables.table import Damage
 
 BROKEN = "broken lines"
 NOTICES = "deletion notices"
+DELETED = "deleted by their author"
+HIDDEN, OPTED_OUT = "of accounts that the network hides", "of accounts that opted out"
 
 
 @dataclass
@@ -22,6 +24,8 @@ class ReadStatistics:
     """Sentences that say where to look."""
     posts: int = 0
     """Rows that were posts, whether kept or not."""
+    profiles: int = 0
+    """Rows that were profiles or follows."""
     feeds: int = 0
     """Accounts that post like machines."""
     points: int = 0
@@ -44,6 +48,7 @@ class ReadStatistics:
         self.remarks += other.remarks
         self.advice += other.advice
         self.posts += other.posts
+        self.profiles += other.profiles
         self.points += other.points
 
     def __str__(self) -> str:

@@ -16,6 +16,7 @@ from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 
+import pyzstd
 from isal import isal_zlib
 
 from hometown.core.errors import HometownError, InputError
@@ -35,9 +36,8 @@ def _open_gzip(file: BinaryIO) -> Any:
 
 
 def _open_zstd(file: BinaryIO) -> Any:
-    import pyarrow
-
-    return pyarrow.input_stream(file, compression="zstd")
+    # Reddit's dumps look back 2 GiB, which a decoder must be told to allow.
+    return pyzstd.open(file, level_or_option={pyzstd.DParameter.windowLogMax: 31})
 
 
 _OPENERS: dict[bytes | tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
@@ -139,7 +139,7 @@ class File:
         try:
             with self.path.open("rb") as packed, self.opener(packed) if self.opener else packed as stream:
                 yield packed, stream
-        except (OSError, EOFError, isal_zlib.error, lzma.LZMAError) as error:  # type: ignore[misc]
+        except (OSError, EOFError, isal_zlib.error, lzma.LZMAError, pyzstd.ZstdError) as error:  # type: ignore[misc]
             cause = "the archive is cut off or damaged" if self.opener else "could not be read"
             raise InputError(f"{self.name}: {cause} ({error}). Copy or download it again.") from error
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cache, reduce
 from importlib import import_module
 from operator import or_
@@ -11,12 +12,17 @@ from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin, get_
 import msgspec
 import polars as pl
 
-DUMPS = ("bluesky", "gnip", "mastodon", "snscrape", "twitter_v1", "x_compliance", "x_v2", "zeeschuimer")
+from hometown.io.posts import schema
+
+DUMPS = (
+    *("bluesky", "gnip", "mastodon", "reddit", "snscrape"),
+    *("twitter_v1", "weibo", "x_compliance", "x_v2", "zeeschuimer"),
+)
 """The modules beside this one that have a `FORMAT`."""
 
 OTHER_EVENTS = "notices and events that are not posts"
 
-PROFILE = "handle name bio profile_location followers following post_count listed_count"
+PROFILE = " ".join(schema.PROFILE)
 PLACE = "place_name place_country place_west place_south place_east place_north"
 COUNTS = "repost_count reply_count like_count quote_count"
 
@@ -26,7 +32,7 @@ class Record(msgspec.Struct, gc=False):
 
 
 class Notice(NamedTuple):
-    """A request to delete something."""
+    """A request to delete or hide something."""
 
     kind: str
     user: str | None
@@ -34,6 +40,8 @@ class Notice(NamedTuple):
     at: str | None = None
     is_undone: bool = False
     """It takes back an earlier notice of its kind."""
+    version: int | None = None
+    """A deletion spares later versions."""
 
 
 class Companion(NamedTuple):
@@ -52,15 +60,18 @@ class DumpFormat:
     recognises: Callable[[Mapping[str, bytes]], bool]
     """Given a record's keys, each with the first bytes of its value."""
     record: type[Record]
-    unpack: Callable[..., list[Any] | None]
-    """Given a record and the statistics, its posts and `Notice`s. None if it is not of this format."""
+    unpack: Callable[..., list[Any] | None] | None
+    """Given a record and the statistics, its posts and `Notice`s, or None if it is not of this format.
+
+    A format whose every record is one post has none.
+    """
     fields: Mapping[Any, str | Callable[[Any], Any]]
     """Each field's value for a post, or the quicker dotted path to it. A time may be text or a number.
 
     Under a tuple of names is a list of as many numbers, or None.
     """
     tidy: Mapping[str, pl.Expr] = field(default_factory=dict)
-    """What is quicker done to a whole column. It may use `is_repost`."""
+    """What is quicker done to a whole column. It may use other fields."""
     companion: Companion | None = None
     advice: str = ""
     """What to do if posts name no account."""
@@ -77,6 +88,15 @@ def as_id(value: int | str | float | None) -> str | None:
     if isinstance(value, float):
         return str(int(value)) if value.is_integer() and abs(value) < 2**53 else None
     return None if value is None else str(value)
+
+
+def microseconds(text: str | None) -> int | None:
+    """Since 1970, of an ISO time that has a zone."""
+    try:
+        time = datetime.fromisoformat(text or "")
+        return round(time.timestamp() * 1e6) if time.tzinfo else None
+    except (ValueError, OverflowError):
+        return None
 
 
 @cache

@@ -7,6 +7,8 @@ import polars as pl
 
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.io.posts.formats import unescaped
+from hometown.io.posts.schema import ABOUT_ACCOUNT, CLOCK, LEFT_OUT, NOTICE, PARENT
+from hometown.io.posts.statistics import DELETED
 from hometown.io.tables.names import Kind
 
 _ANY = "(?s).*"
@@ -88,6 +90,12 @@ _FOUR_CAT = TableFormat(
     | {name: pl.when(_IS_PLACE).then("lat") for name in ("place_south", "place_north")},
 )
 
+_FOUR_CAT_BLUESKY = TableFormat(
+    marks=("thread_id body author_id replied_to_user",),
+    names={"handle": "author", "name": "author_display_name", "replied_handle": "replied_to_user"},
+    derived={"language": _cell("languages").str.extract("([^,]+)")},
+)
+
 # The Foursquare check-ins of Yang, Zhang, Zheng and Yu (IEEE TSMC: Systems, 2015).
 _FOURSQUARE = TableFormat(
     cells={
@@ -149,6 +157,78 @@ _HYDRATOR = TableFormat(
         "quoted_post": "quote_id",
     },
     derived=_TEXT | _by_kind("is_repost", "repost_of", "retweet") | _by_kind("is_quote", "quote_of", "quote"),
+)
+
+# The CSVs of minet for Bluesky. A post's `did` is its own key. A repost is the original's row, with who
+# reposted it. `local_time` is on the collector's clock.
+_REPOSTER = _cell("repost_by_user_did")
+
+_MINET_POSTS = TableFormat(
+    marks=("uri user_did",),
+    names={
+        "user": "user_did",
+        "time": "timestamp_utc time",
+        CLOCK: "",
+        "post_id": "uri",
+        "handle": "user_handle",
+        "name": "user_display_name user_name",
+        "mentions": "mentioned_user_dids",
+        "reply_to": "to_user_did",
+        "quote_of": "quoted_user_did",
+    },
+    derived={
+        "user": pl.coalesce(_REPOSTER, "user"),
+        "time": pl.coalesce(
+            pl.from_epoch(_cell("repost_timestamp_utc", "count")).dt.replace_time_zone("UTC"), "time"
+        ),
+        "is_repost": _REPOSTER.is_not_null(),
+        "repost_of": pl.when(_REPOSTER.is_not_null()).then("user"),
+        "handle": pl.when(_REPOSTER.is_null()).then("handle").otherwise(_cell("repost_by_user_handle")),
+        "name": pl.when(_REPOSTER.is_null()).then("name"),
+        "language": _cell("user_langs").str.extract("([^|]+)"),
+    },
+)
+_MINET_PROFILES = TableFormat(
+    marks=("did handle description",),
+    names={"user": "did", "bio": "description", "following": "follows", "post_count": "posts"}
+    | dict.fromkeys(("time", CLOCK), ""),
+    derived={NOTICE: pl.when(pl.col("user").is_not_null()).then(pl.lit(ABOUT_ACCOUNT))},
+)
+
+
+def reddit_fields(text: pl.Expr, promoted: pl.Expr, deleted_later: pl.Expr) -> dict[str, pl.Expr]:
+    """What follows from an item's `user` and these, in a dump or a table."""
+    user, mentioned = pl.col("user"), text.str.extract_all(r"(?-u:\b)u/[A-Za-z0-9_-]{3,20}")
+    return {
+        "text": unescaped(text.str.replace(r"(^|\n)\[(deleted|removed| Removed by [^\]]*)\]$", "")).replace(
+            "", None
+        ),
+        "mentions": mentioned.list.eval(pl.element().str.slice(2)),
+        "handle": user,
+        "bot": (user == "AutoModerator") | user.str.ends_with("-ModTeam") | promoted.fill_null(False),
+        LEFT_OUT: pl.when((user == "[deleted]") | deleted_later).then(pl.lit(DELETED)),
+    }
+
+
+# Reddit's items with the archives' own names, or with 4CAT's.
+_REDDIT = TableFormat(
+    marks=("subreddit author", "subreddit user"),
+    names={"user": "author", "time": "created_utc unix_timestamp", "like_count": "score"},
+    derived=reddit_fields(
+        pl.concat_str(
+            _cell("title"),
+            _cell("subject"),
+            pl.coalesce("text", _cell("selftext")),
+            separator="\n",
+            ignore_nulls=True,
+        ),
+        _cell("promoted", "flag"),
+        pl.lit(False),
+    )
+    | {
+        PARENT: pl.coalesce(_cell("parent_id"), _cell("parent")),
+        "is_reply": pl.coalesce(_cell("parent_id"), _cell("parent")).is_not_null(),
+    },
 )
 
 # The CSV of R's rtweet up to version 0.7. Its ids start with an x, lest a spreadsheet round them.
@@ -286,10 +366,14 @@ _TWINT = TableFormat(
 
 FORMATS = (
     _ACADEMICTWITTER,
+    _REDDIT,
+    _FOUR_CAT_BLUESKY,
     _FOUR_CAT,
     _FOURSQUARE,
     _GEOTWEETS,
     _HYDRATOR,
+    _MINET_POSTS,
+    _MINET_PROFILES,
     _RTWEET,
     _SNAP,
     _TCAT,
