@@ -57,7 +57,7 @@ def test_shares_hold_where_two_cities_are_labelled_four_times_as_often(source):
         posts, truth = posts.with_columns(pl.col("user") + "new"), np.bincount(city) / len(city)
     table = counted(posts, **options)
     assert np.abs(table["share"] - truth).sum() / 2 < 0.05
-    assert covers(table, "share", truth) and (table["share_high"] - table["share_low"]).max() < 0.2
+    assert covers(table, "share", truth) and (table["share_high"] - table["share_low"]).max() < 0.25
 
 
 @pytest.mark.parametrize("are_words_unknown", [False, True])

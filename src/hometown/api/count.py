@@ -14,12 +14,12 @@ from hometown.core.errors import InputError, OptionError
 from hometown.core.files import check_output
 from hometown.core.frames import is_path, like_source
 from hometown.core.messages import finding, warn
-from hometown.core.models import ModelSource
+from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
 from hometown.counts.assignment import Assignment
 from hometown.counts.census import census_file, census_property, read_census
 from hometown.counts.destinations import Destinations
-from hometown.counts.locators import ByHomes, GivenHomes, Locator, choose_locator
+from hometown.counts.locators import ByAreas, ByHomes, GivenHomes, Locator, choose_evidence, choose_locator
 from hometown.counts.periods import SPANS
 from hometown.counts.publisher import Publisher
 from hometown.counts.run import Request, read_members, with_labels
@@ -45,7 +45,7 @@ def count(
     output: CountOutput | None = None,
     report: Annotated[FilePath, Written(PAGES)] | None = None,
     title: str | None = None,
-    by: Literal["homes", "areas"] = "homes",
+    by: Literal["homes", "areas"] | None = None,
     method: str | None = None,
     model: ModelSource | None = None,
     homes: OneSource | None = None,
@@ -73,7 +73,8 @@ def count(
         output: A file for the table (.csv, .parquet, .geojson) or the map (.png, .svg, .pdf).
         report: Also write a self-contained HTML page.
         title: The heading of the map and the report.
-        by: Count homes from geotags, or areas from all evidence.
+        by: Count homes from geotags, or areas from all evidence. By default, areas if the zones are as
+            wide as towns and most posts have no exact point.
         method: Any method of finding homes or areas, such as night. A rule's answers are taken as certain.
         model: A trained model, in place of the bundled one or of fitting to the posts.
         homes: Homes found elsewhere, as a table of user, lat, lon.
@@ -111,19 +112,10 @@ def count(
     if visited is None and (visited_start or visited_end):
         raise InputError("--visited-from and --visited-to need a --visited region.")
     spare_inputs([output, report], source, [zones, visited], population)
-    locator = choose_locator(
-        reading,
-        by=by,
-        method=method,
-        model=model,
-        homes=homes,
-        known=known,
-        weather=weather,
-        stations=stations,
-    )
     days = visit_days(visited_start, visited_end)
     topic, encoding = None if matching is None else Topic.of(matching), reading.get("encoding")
     opened = choose_zones(zones, zone_id, census_property(population), encoding=encoding)
+    locator = _locator(source, opened, reading, by, method, model, homes, known, weather, stations)
     question = Question(
         make_request(source, opened, locator, min_count, only, all_authors, title, reading),
         visit=None if visited is None else Destinations.of_region(visited, *days, encoding=encoding),
@@ -180,7 +172,7 @@ def assign_zones(
     zones: OneSource,
     *,
     zone_id: str | None = None,
-    by: Literal["homes", "areas"] = "homes",
+    by: Literal["homes", "areas"] | None = None,
     method: str | None = None,
     model: ModelSource | None = None,
     known: OneSource | None = None,
@@ -194,7 +186,7 @@ def assign_zones(
         source: Posts, or a table from `find_places` or `find_homes`.
         zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, h3:N for hexagons, countries or regions.
         zone_id: The property that names zones. Features that share a value are merged.
-        by: Use homes from geotags, or areas from all evidence.
+        by: Use homes from geotags, or areas from all evidence. By default, chosen as by `count`.
         method: Any method of finding homes or areas.
         model: A trained model.
         known: By areas: labels to train on, as a table of user with lat and lon, region or country.
@@ -215,26 +207,54 @@ def assign_zones(
     """
     are_homes = "probability" in getattr(source, "columns", ()) and "time" not in source.columns
     given = source if are_homes else None
-    locator = choose_locator(
-        reading,
-        by=by,
-        method=method,
-        model=model,
-        homes=given,
-        known=known,
-        weather=weather,
-        stations=stations,
-    )
     opened = choose_zones(zones, zone_id, encoding=reading.get("encoding"))
+    locator = _locator(source, opened, reading, by, method, model, given, known, weather, stations)
     if isinstance(locator, GivenHomes):
         places = locator.locate_all(opened)
     else:
-        with open_corpus(source, locator.fields, reading) as corpus:
+        with open_corpus(
+            source, locator.fields, reading, lone_profiles=isinstance(locator, ByAreas)
+        ) as corpus:
             locator.check(corpus)
             places = locator.locate(corpus, opened).places
     assigned = Assignment.of(places, by_city=locator.by_city).written_out()
     table = with_labels(assigned, opened, "zone").select("user", "zone", "probability")
     return like_source(table.sort("user", "probability", "zone", descending=[False, True, False]), source)
+
+
+def _locator(
+    source: Source,
+    zones: Zones,
+    reading: ReadOptions,
+    by: str | None,
+    method: str | None,
+    model: ModelSource | None,
+    homes: Source | None,
+    known: Source | None,
+    weather: Source | None,
+    stations: Source | None,
+) -> Locator:
+    if by is None:
+        model = None if model is None else load_model(model)
+        by = choose_evidence(
+            source,
+            zones,
+            reading,
+            method=method,
+            model=model,
+            homes=homes,
+            for_areas=(known, weather, stations),
+        )
+    return choose_locator(
+        reading,
+        by=by,
+        method=method,
+        model=model,
+        homes=homes,
+        known=known,
+        weather=weather,
+        stations=stations,
+    )
 
 
 def make_request(

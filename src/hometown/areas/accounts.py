@@ -13,7 +13,7 @@ from hometown.areas.indexing import ranges
 from hometown.areas.tags import summarise_tags, tagged_spots
 from hometown.areas.tokens import Phrases, Tokens, tokenise
 from hometown.core.arrays import Ints
-from hometown.core.partitions import Held, Partitions, Piece, Spilled, Store, load
+from hometown.core.partitions import Held, Partitions, Piece, Spilled, Step, Store, load
 from hometown.homes import method as homes
 from hometown.io.posts.corpus import Corpus
 from hometown.io.posts.local_time import fill_times
@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
 FLAGS = ("bot", "is_repost")
 _OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
-CORE_FIELDS = ("time", "handle", "profile_location", *FLAGS, *_OWN_FIELDS)
+CORE_FIELDS = ("time", "handle", "profile_location", "followed", *FLAGS, *_OWN_FIELDS)
 """These are summed up in tables of their own."""
 
 # A batch is as large as keeps its matrices of accounts by areas small.
@@ -34,6 +34,21 @@ HOUR_MS = 3_600_000
 # Each batch costs some hundred calls whatever its size, so small partitions are joined up to this.
 _POSTS_A_BATCH = 250_000
 _SHARE_OF_POSTS_SIZE = 0.3
+
+
+_VALUES = pl.Schema({"row": pl.Int32, "value": pl.String, "posts": pl.UInt32})
+_DIGESTED = "digested by "
+
+
+class Digest(NamedTuple):
+    """How a kind of evidence sums up each account while the posts are read. Both steps must pickle."""
+
+    values: Step
+    """From the posts of some accounts, each with its account's `row`: `row`, a text `value`, and `posts`."""
+    hidden: Step | None = None
+    """The same rows of posts, less what this kind has used up and no other may see."""
+    is_read_whole: bool = False
+    """Whether `AccountTables.digested` has the values too, and not only each batch."""
 
 
 def own_evidence(posts: pl.DataFrame) -> pl.DataFrame:
@@ -84,6 +99,10 @@ class AccountBatch:
         """`row` and `location`, for the accounts that have one."""
         return self.table.select("location", row=pl.int_range(pl.len())).drop_nulls()
 
+    def digested(self, kind: str) -> pl.DataFrame:
+        """The values of this kind of evidence's `Digest`."""
+        return self.values.get(_DIGESTED + kind, pl.DataFrame(schema=_VALUES))
+
     @property
     def activity(self) -> Ints:
         """For each account, how often the number of its words can be halved."""
@@ -115,6 +134,12 @@ class AccountBatch:
     def without_profiles(self, users: pl.Series) -> Self:
         """As if these accounts had given no location."""
         return replace(self, table=hide("location", users, self.table))
+
+    def without_digest(self, kind: str, users: pl.Series) -> Self:
+        """As if these accounts had no evidence of this kind."""
+        values = self.digested(kind)
+        values = values.filter(~self.users.is_in(users.implode()).gather(values["row"]))
+        return replace(self, values={**self.values, _DIGESTED + kind: values})
 
     @classmethod
     def concat(cls, batches: Sequence[Self]) -> Self:
@@ -155,26 +180,31 @@ class AccountTables:
     tags: pl.DataFrame
     """`summarise_tags` by `user`, for the accounts with a point or a place tag."""
     mentions: pl.DataFrame
-    """How many `times` each `user` mentions or answers each `named`, which is in lower case."""
+    """How many `times` each `user` mentions, answers or follows each `named`, which is in lower case."""
     handles: pl.DataFrame
     """Each `user` with each `handle` that it has had."""
     hours: pl.DataFrame
     """For each `hour` with a post, how many `texts` it has."""
+    followed: pl.DataFrame
+    """The profiles of the accounts that have no posts."""
     batches: Held[AccountBatch]
     points: Partitions
     """The posts with exact points, as finding homes needs them."""
+    digests: Mapping[str, pl.DataFrame]
     views: tuple[Callable[[AccountBatch], AccountBatch], ...] = ()
     """What hides a part of each batch on every pass."""
 
     @classmethod
-    def read(cls, corpus: Corpus, fields: Sequence[str] = ()) -> Self:
-        """From a corpus that was opened with the `CORE_FIELDS` and these."""
+    def read(
+        cls, corpus: Corpus, fields: Sequence[str] = (), digests: Mapping[str, Digest] | None = None
+    ) -> Self:
+        """From a corpus that was opened with the `CORE_FIELDS`, these `fields` and the `digests`' own."""
         posts, store = corpus.posts, corpus.posts.store.for_part(_SHARE_OF_POSTS_SIZE)
         count = max(corpus.statistics.kept // _POSTS_A_BATCH, posts.engine.workers)
         parts = np.array_split(np.arange(len(posts.groups)), min(count, len(posts.groups)))
         joined = replace(posts, groups=[[piece for n in part for piece in posts.groups[n]] for part in parts])
-        step = partial(_read, store, [name for name in fields if name not in CORE_FIELDS])
-        tables, held, points = zip(*joined.map(step, label="Reading accounts"), strict=True)
+        step = partial(_read, store, [name for name in fields if name not in CORE_FIELDS], digests or {})
+        tables, digested, held, points = zip(*joined.map(step, label="Reading accounts"), strict=True)
         table, tags, mentions, handles, hours = map(pl.concat, zip(*tables, strict=True))
         return cls(
             table,
@@ -182,8 +212,10 @@ class AccountTables:
             mentions,
             handles,
             hours.group_by("hour").sum(),
+            corpus.others,
             Held(posts.engine, store, held),
             Partitions(posts.engine, store, list(points)),
+            {kind: pl.concat(part[kind] for part in digested) for kind in digested[0]},
         )
 
     def map(
@@ -208,6 +240,12 @@ class AccountTables:
         for results in engine.map(partial(_run, self.views, step, users, size), groups, label=label):
             yield from results
 
+    def digested(self, kind: str) -> pl.DataFrame:
+        """The values of this kind of evidence's `Digest`, by `user`."""
+        return self.digests.get(
+            kind, pl.DataFrame(schema=_VALUES).rename({"row": "user"}).cast({"user": str})
+        )
+
     def without_tags(self, users: pl.Series) -> Self:
         """As if these accounts had never given a point or a place tag."""
         others = ~pl.col("user").is_in(users.implode())
@@ -222,6 +260,12 @@ class AccountTables:
         """As if these accounts had given no location."""
         view = partial(AccountBatch.without_profiles, users=users)
         return replace(self, table=hide("location", users, self.table), views=(*self.views, view))
+
+    def without_digest(self, kind: str, users: pl.Series) -> Self:
+        """As if these accounts had no evidence of this kind, in the batches."""
+        return replace(
+            self, views=(*self.views, partial(AccountBatch.without_digest, kind=kind, users=users))
+        )
 
 
 def _run(
@@ -252,21 +296,20 @@ class _Tables(NamedTuple):
 
 
 def _read(
-    store: Store, fields: Sequence[str], posts: pl.DataFrame
-) -> tuple[_Tables, AccountBatch | Spilled, list[Piece]]:
+    store: Store, fields: Sequence[str], digests: Mapping[str, Digest], posts: pl.DataFrame
+) -> tuple[_Tables, dict[str, pl.DataFrame], AccountBatch | Spilled, list[Piece]]:
     points = fill_times(posts.filter(pl.col("lat").is_not_null()), homes.FIELDS, by_account=False)
     users = posts["user"].unique(maintain_order=True)
     row = pl.int_range(pl.len()) if len(users) == posts.height else pl.col("user").cast(pl.Enum(users))
     hour = (pl.col("time").dt.epoch("ms") // HOUR_MS).cast(pl.Int32)
     posts = posts.with_columns(row=row.to_physical().cast(pl.Int32), hour=hour)
-    values = {
-        name: posts.filter(~pl.col("bot"))
-        .group_by("row", value=name)
-        .len("posts")
-        .drop_nulls()
-        .sort("row", "value")
-        for name in fields
-    }
+    people = posts.filter(~pl.col("bot")) if posts["bot"].any() else posts
+    values = {name: people.group_by("row", value=name).len("posts") for name in fields}
+    for kind, digest in digests.items():
+        values[_DIGESTED + kind] = digest.values(people)
+        posts = digest.hidden(posts) if digest.hidden else posts
+    values = {name: table.drop_nulls().sort("row", "value") for name, table in values.items()}
+    followed = people.select("row", named="followed").drop_nulls().explode("named", empty_as_null=False)
     posts = own_evidence(posts)
     spots, texts = tagged_spots(posts), posts.select("row", "hour", "text").drop_nulls("text")
     texts = texts[np.argsort(texts["row"].to_numpy().astype(np.min_scalar_type(len(users))), kind="stable")]
@@ -285,11 +328,12 @@ def _read(
     tables = _Tables(
         table.drop("share_tagged"),
         by_user(summarise_tags(spots)),
-        by_user(_mentions(posts)),
+        by_user(_mentions(posts, followed)),
         by_user(posts.select("row", "handle").drop_nulls().unique()),
         posts.drop_nulls("hour").group_by("hour").agg(texts=pl.col("text").count().cast(pl.Int64)),
     )
-    return tables, store.keep([batch])[0], store.keep([points.select(pl.col("user", *homes.FIELDS))])
+    whole = {kind: by_user(batch.digested(kind)) for kind, digest in digests.items() if digest.is_read_whole}
+    return tables, whole, store.keep([batch])[0], store.keep([points.select(pl.col("user", *homes.FIELDS))])
 
 
 def _by_account(users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:
@@ -318,11 +362,11 @@ def _latest_locations(posts: pl.DataFrame, accounts: int) -> pl.Series:
     return pl.repeat(None, accounts, dtype=pl.String, eager=True).scatter(latest["row"], latest["location"])
 
 
-def _mentions(posts: pl.DataFrame) -> pl.DataFrame:
+def _mentions(posts: pl.DataFrame, followed: pl.DataFrame) -> pl.DataFrame:
     posts = posts.select("row", "mentions", "reply_to").with_row_index("post")
     mentioned = posts.select("post", "row", named="mentions").explode("named", empty_as_null=False)
-    named = pl.concat([mentioned, posts.select("post", "row", named="reply_to")])
-    once_a_post = named.drop_nulls().with_columns(plain_name(pl.col("named"))).unique()
+    named = pl.concat([mentioned, posts.select("post", "row", named="reply_to"), followed], how="diagonal")
+    once_a_post = named.drop_nulls("named").with_columns(plain_name(pl.col("named"))).unique()
     return once_a_post.group_by("row", "named").len("times")
 
 

@@ -1,9 +1,14 @@
 """Claims: the places that an account's own word gives as its home, and how two sources of them combine."""
 
+from collections.abc import Sequence
+from functools import reduce
+from operator import itemgetter
+
 import numpy as np
 import polars as pl
 
 from hometown.areas.gazetteer.places import COUNTRY, COUNTY, PARENTS, REGION, TOWN, nearest_towns, places
+from hometown.areas.profiles import SAME_COUNTRY
 from hometown.core.geo import distance_m
 
 CLAIMS = pl.Schema(
@@ -39,6 +44,47 @@ def at_points(table: pl.DataFrame) -> pl.DataFrame:
         return pl.DataFrame(schema=CLAIMS)
     towns = nearest_towns(table["lat"], table["lon"]).select("place", "kind")
     return table.with_columns(towns, is_point=True).select(CLAIMS.names()).cast(CLAIMS)
+
+
+def of_own_word(parts: Sequence[tuple[pl.DataFrame, float]]) -> pl.DataFrame:
+    """The claims of an account's texts, each kind with the share of them that is true.
+
+    A bio and a location are out of date together, so where they agree, they are no truer than the truer.
+    An untrue one often names the right country.
+    """
+    parts = [(claims, share_true) for claims, share_true in parts if claims.height]
+    if not parts:
+        return pl.DataFrame(schema=CLAIMS)
+    claims = reduce(together, (claims for claims, _ in parts))
+    row, probability = claims["row"].to_numpy(), claims["probability"].to_numpy()
+    most = np.zeros(row[-1] + 1)
+    for own, share_true in sorted(parts, key=itemgetter(1)):
+        most[own["row"].to_numpy()] = share_true
+    meant = probability / np.maximum(most, np.bincount(row, probability))[row]
+    countries = (
+        claims.select(
+            "row",
+            place=places()["in_country"].gather(claims["place"]),
+            probability=meant * (1 - most[row]) * SAME_COUNTRY,
+        )
+        .drop_nulls()
+        .group_by("row", "place", maintain_order=True)
+        .sum()
+    )
+    said = claims.with_columns(probability=meant * most[row])
+    return pl.concat([said, at_places(countries.with_columns(evidence=None))]).sort(
+        "row", maintain_order=True
+    )
+
+
+def beneath(claims: pl.DataFrame, prior: pl.DataFrame) -> pl.DataFrame:
+    """The claims, and what they leave open shared out by those of a `prior`."""
+    if prior.is_empty():
+        return claims
+    row = prior["row"].to_numpy()
+    rest = (1 - np.bincount(claims["row"], claims["probability"], row[-1] + 1)).clip(0)
+    prior = prior.with_columns(pl.col("probability") * rest[row]).filter(pl.col("probability") > 0)
+    return pl.concat([claims, prior]).sort("row", maintain_order=True)
 
 
 def together(first: pl.DataFrame, second: pl.DataFrame) -> pl.DataFrame:

@@ -16,6 +16,7 @@ from hometown.areas.profiles import Profiles
 from hometown.areas.tags import VisitorModel
 from hometown.core.arrays import Arrays
 from hometown.core.partitions import Partitions
+from hometown.io.posts.schema import PROFILE
 
 _TEXT = ".json"
 
@@ -51,7 +52,7 @@ class AreaData:
     @property
     def has_text(self) -> bool:
         """Some post has something to learn from: text, a mention, or a field of another kind of evidence."""
-        return bool(self.filled - {"user", "time", "handle", "profile_location", *FLAGS, *TAG_FIELDS})
+        return bool(self.filled - {"user", "time", "flair", *PROFILE, *FLAGS, *TAG_FIELDS})
 
     @property
     def has_tags(self) -> bool:

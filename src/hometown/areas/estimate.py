@@ -12,6 +12,7 @@ from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import REACH_KM, CandidateAreas
 from hometown.areas.context import AreaData
 from hometown.areas.evidence import Evidence, testimony_of
+from hometown.areas.evidence.language import Language
 from hometown.areas.gazetteer.places import (
     LEAST_POPULATION,
     MOSTLY,
@@ -21,8 +22,8 @@ from hometown.areas.gazetteer.places import (
     towns,
     towns_in,
 )
-from hometown.areas.gazetteer.zones import WorldZones
-from hometown.areas.labels import HOME, KNOWN, PROFILE
+from hometown.areas.gazetteer.zones import LEAST_WIDTH_BY_TOWNS_M, WorldZones
+from hometown.areas.labels import HOME, IS_OWN_WORD, KNOWN
 from hometown.areas.method import AreaMethod
 from hometown.areas.methods.combined.method import Combined, claims_by_location
 from hometown.core.arrays import Bools, Floats, Ints, Singles
@@ -40,8 +41,6 @@ _FEWEST_DRAWS, _MOST_DRAWS = 8, 128
 _MOST_ROWS, _MOST_HELD_OUT = 10_000_000, 20_000
 # Zones are refused when the candidates lie this many zone widths apart.
 _MOST_ZONES_A_CANDIDATE = 2
-# Profiles and the middle of an account's tags point at the centre of town, not at a district.
-_LEAST_WIDTH_BY_TOWNS_M = 20_000
 # Of those who live in no area, as many as this share of a country's people are taken to live abroad.
 _ABROAD = 0.05
 _ROWS = pl.Schema(
@@ -63,22 +62,23 @@ class InZones(NamedTuple):
 def in_zones(fitted: AreaMethod, data: AreaData, zones: Zones, users: pl.Series | None = None) -> InZones:
     """Place all the accounts, or some `users` as if they were the whole corpus."""
     _require_coarse_zones(fitted.candidates, data.labelled, zones)
-    named = pl.concat([data.profiles.readings["place"], data.labelled["place"].drop_nulls()]).unique()
-    wide = _wide_places(pl.concat([named, places()["in_country"].gather(named).drop_nulls()]).unique(), zones)
     if not isinstance(fitted, Combined):  # it has no probabilities, so it is taken at its word
         candidates = cast(CandidateAreas, fitted.candidates)
         best = fitted.predict(data, users).filter(pl.col("lat").is_not_null(), rank=1)
         split = _Split.of(candidates, data.labelled.filter(pl.col("place").is_null()), zones)
         shares = split.shares[candidates.nearest(best["lat"], best["lon"])[0]].tocoo()
         return InZones(_sorted([split.rows(best["user"], shares.row, shares.col, shares.data, True)]))
+    kinds = list(fitted.trained.kinds.values()) if fitted.trained else fitted.untrained(data)
+    named = pl.concat([*(kind.claimable() for kind in kinds), data.labelled["place"].drop_nulls()]).unique()
+    wide = _wide_places(pl.concat([named, places()["in_country"].gather(named).drop_nulls()]).unique(), zones)
     if fitted.needs_only_profiles(data):
         accounts, said = claims_by_location(data)
         accounts = accounts if users is None else accounts.filter(pl.col("user").is_in(users.implode()))
         return InZones(_sorted([_claims_in_zones(accounts.join(said, on="row"), wide, zones)]))
     if fitted.trained is None:
-        step = partial(_by_claims, fitted.untrained(data))
+        step = partial(_by_claims, kinds)
         parts = data.accounts.map(step, label="Placing accounts", users=users)
-        return InZones(_sorted([_claims_in_zones(pl.concat(parts), wide, zones)]))
+        return InZones(_counted_claims(pl.concat(parts), wide, zones))
 
     placer, sample = fitted.placer(fitted.trained, data, users), fitted.trained.sample
     points = fitted.labelled.filter(pl.col("place").is_null())["lat", "lon"]
@@ -87,7 +87,7 @@ def in_zones(fitted: AreaMethod, data: AreaData, zones: Zones, users: pl.Series 
     split = _Split.of(fitted.trained.candidates, points, zones, with_elsewhere=placer.mix.outsiders.share > 0)
     draws = min(max(_MOST_ROWS // max(data.profiles.accounts.height, 1), _FEWEST_DRAWS), _MOST_DRAWS)
     labelled = fitted.labelled.filter("posts", "inside")["user"].head(_MOST_HELD_OUT)
-    is_narrow = zones.width_m < _LEAST_WIDTH_BY_TOWNS_M
+    is_narrow = zones.width_m < LEAST_WIDTH_BY_TOWNS_M
     counter = _Counter(placer, split, wide["place"], is_narrow, labelled, draws)
     claims, spread, held_out, totals = zip(
         *data.accounts.map(counter, label="Placing accounts", users=users, areas=len(placer.mix.areas)),
@@ -99,7 +99,7 @@ def in_zones(fitted: AreaMethod, data: AreaData, zones: Zones, users: pl.Series 
     unsure = pl.col("probability") * (1 - pl.col("probability")) + 1e-9
     rows = _sorted(spread).join(errors, on="key", maintain_order="left")
     rows = rows.with_columns(doubt=pl.col("error") * unsure / unsure.sum().over("key")).drop("error")
-    claimed = _sorted([_claims_in_zones(pl.concat(claims), wide, zones)]).with_columns(doubt=0.0)
+    claimed = _counted_claims(pl.concat(claims), wide, zones)
     return InZones(pl.concat([claimed, rows]).sort("user", maintain_order=True), _sorted(held_out))
 
 
@@ -276,6 +276,14 @@ def _claims_in_zones(claims: pl.DataFrame, wide: pl.DataFrame, zones: Zones) -> 
     return pl.concat([points, claims.join(wide, on="place")]).with_columns(is_evidence=True)
 
 
+def _counted_claims(claims: pl.DataFrame, wide: pl.DataFrame, zones: Zones) -> pl.DataFrame:
+    """With their `doubt`. All of a corpus's speakers of a language may live in just one of its countries."""
+    is_prior, probability = pl.col("evidence").eq_missing(Language.name), pl.col("probability")
+    rows = _claims_in_zones(claims, wide, zones).with_columns(is_evidence=~is_prior | (probability > 0.5))
+    doubt = is_prior * pl.min_horizontal(probability, (probability * (1 - probability)).sqrt())
+    return rows.select(*_ROWS, doubt=doubt).cast(_ROWS).sort(pl.all())
+
+
 def _with_keys(points: pl.DataFrame, zones: Zones) -> pl.DataFrame:
     return points.with_columns(key=zones.locate(points["lat"].to_numpy(), points["lon"].to_numpy()))
 
@@ -284,10 +292,10 @@ def _require_coarse_zones(candidates: CandidateAreas | None, labelled: pl.DataFr
     """Refuse zones so fine that the evidence cannot tell one from the next."""
     if isinstance(zones, WorldZones):
         return
-    exact, said = (labelled["source"].is_in(sources).sum() for sources in ([KNOWN, HOME], [PROFILE]))
+    exact, said = labelled["source"].is_in([KNOWN, HOME]).sum(), labelled.filter(IS_OWN_WORD).height
     # Most accounts with a profile are counted at its own town, whatever the areas.
     spaced = candidates if said <= labelled.height / 2 else None
-    if spaced and len(spaced) == 1 and zones.width_m < _LEAST_WIDTH_BY_TOWNS_M:
+    if spaced and len(spaced) == 1 and zones.width_m < LEAST_WIDTH_BY_TOWNS_M:
         cause = "there is only one candidate area"
     elif (
         spaced
@@ -295,7 +303,7 @@ def _require_coarse_zones(candidates: CandidateAreas | None, labelled: pl.DataFr
         and (km := _spacing_km(spaced, zones)) * 1000 > _MOST_ZONES_A_CANDIDATE * zones.width_m
     ):
         cause = f"the candidate areas lie about {km:,.0f} km apart"
-    elif (exact < labelled.height / 2 or not candidates) and zones.width_m < _LEAST_WIDTH_BY_TOWNS_M:
+    elif (exact < labelled.height / 2 or not candidates) and zones.width_m < LEAST_WIDTH_BY_TOWNS_M:
         cause = "most labels come from tags or profiles, which show the town and not the district"
     else:
         return

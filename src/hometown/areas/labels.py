@@ -1,6 +1,6 @@
 """The accounts to learn from: known homes, confident homes, steady geotags and clear profiles."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 import numpy as np
 import polars as pl
@@ -24,6 +24,8 @@ FEWEST_LABELLED, ENOUGH_LABELLED = 5, 100
 
 NO_FOLDS = pl.DataFrame(schema={"user": pl.String, "fold": pl.Int64})
 KNOWN, HOME, TAGS, PROFILE = "known", "home", "tags", "profile"
+IS_OWN_WORD = ~pl.col("source").is_in([KNOWN, HOME, TAGS])
+"""The other sources are named after their kind of evidence."""
 _SOURCE_NAMES = {KNOWN: "known homes", HOME: "confident homes", TAGS: "geotags", PROFILE: "clear profiles"}
 _SCHEMA = pl.Schema(
     {"user": str, "lat": float, "lon": float, "place": pl.Int32, "source": str, "certainty": float}
@@ -62,10 +64,28 @@ def find_labelled(
             found.append(staying)
     wide = profiles.clear_regions.with_columns(source=pl.lit(PROFILE), certainty=0.0)
     labelled = _merged([*found, said, wide])
-    if sources := [name for source, name in _SOURCE_NAMES.items() if source in labelled["source"]]:
-        note(f"Labels come from {', '.join(sources)}.")  # with no counts, as `count` is publishable
     has_posts = True if known is None else pl.col("user").is_in(profiles.accounts["user"].implode())
     return labelled.with_columns(posts=has_posts)
+
+
+def with_more(
+    labelled: pl.DataFrame, source: str, more: Sequence[pl.DataFrame], users: pl.Series
+) -> pl.DataFrame:
+    """With more labels from accounts' own word. A town outranks a wider word. The `users` have posts."""
+    if not sum(table.height for table in more):
+        return labelled
+    new = _merged([table.with_columns(source=pl.lit(source), certainty=0.0) for table in more])
+    new = new.with_columns(posts=pl.col("user").is_in(users.implode()))
+    both = pl.concat([labelled, new]).sort(IS_OWN_WORD & pl.col("place").is_not_null(), maintain_order=True)
+    return both.unique("user", keep="first").sort("user")
+
+
+def tell_sources(labelled: pl.DataFrame) -> None:
+    """Say where the labels come from, with no counts, as `count` is publishable."""
+    found = set(labelled["source"].unique())
+    names = [name for source, name in _SOURCE_NAMES.items() if source in found]
+    if names := names + [f"each account's {source}" for source in sorted(found - _SOURCE_NAMES.keys())]:
+        note(f"Labels come from {', '.join(names)}.")
 
 
 def _merged(tables: list[pl.DataFrame]) -> pl.DataFrame:
@@ -78,10 +98,10 @@ def require_some(labelled: pl.DataFrame) -> None:
     """Refuse a corpus with next to nobody to learn from."""
     if (count := int(labelled["posts"].sum())) >= FEWEST_LABELLED:
         return
-    absent = labelled.height - count
+    absent = labelled.filter(~pl.col("posts"), source=KNOWN).height
     raise InputError(
-        f"Too few accounts to learn from: {count} have posts and a known home, a clear profile or "
-        f"geotags that stay in one area, and at least {FEWEST_LABELLED} are needed. "
+        f"Too few accounts to learn from: {count} have posts and a known home, a clear profile or bio, "
+        f"a local forum or geotags that stay in one area, and at least {FEWEST_LABELLED} are needed. "
         + (
             f"{absent:,} accounts of --known are not in the posts; check that both use the same ids."
             if absent

@@ -1,5 +1,6 @@
 """The locations in the accounts' profiles, read once for the whole corpus."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Self
@@ -13,6 +14,8 @@ from hometown.core.geo import distance_m
 
 SHARE_TRUE = 0.85
 """Of plain locations, about this share are near the account's geotags. The rest are old, or wishes."""
+SAME_COUNTRY = 0.6
+"""Of those that name the wrong place, about this share name one in the right country."""
 CLEAR = 0.8
 """A location is clear if this much of its meaning lies within `_ONE_TOWN_KM` of one point."""
 _ONE_TOWN_KM = 60
@@ -30,10 +33,12 @@ class Profiles:
     """The `READINGS` of those locations, sorted by location and place."""
 
     @classmethod
-    def read(cls, accounts: pl.DataFrame) -> Self:
-        """From a table of `user` and `location`."""
+    def read(
+        cls, accounts: pl.DataFrame, reader: Callable[[pl.Series, pl.Series], pl.DataFrame] = read_locations
+    ) -> Self:
+        """From a table of `user` and `location`, which may be any text that the `reader` is for."""
         counts = accounts["location"].drop_nulls().value_counts().sort("location")
-        return cls(accounts, read_locations(counts["location"], counts["count"]))
+        return cls(accounts, reader(counts["location"], counts["count"]))
 
     @cached_property
     def clear_homes(self) -> pl.DataFrame:
@@ -57,7 +62,7 @@ class Profiles:
     def clear_regions(self) -> pl.DataFrame:
         """The same with the `place`, for those whose location is within one region, or else one country."""
         if self.readings.is_empty():
-            return self.clear_homes
+            return self.clear_homes.with_columns(place=pl.lit(None, pl.Int32))
         levels = []
         for level in ("in_region", "in_country"):
             within = self.readings.with_columns(place=places()[level].gather(self.readings["place"]))

@@ -12,17 +12,20 @@ import numpy as np
 import polars as pl
 
 from hometown.areas import metrics
-from hometown.areas.accounts import CORE_FIELDS, TAG_FIELDS, AccountTables, hide, own_evidence
+from hometown.areas.accounts import CORE_FIELDS, TAG_FIELDS, hide, own_evidence
 from hometown.areas.candidates import CandidateAreas, station_areas
 from hometown.areas.context import AreaData
-from hometown.areas.evidence import declared_fields
+from hometown.areas.evidence import declared_fields, kinds, read_accounts
 from hometown.areas.labels import (
     ENOUGH_LABELLED,
     FEWEST_LABELLED,
+    IS_OWN_WORD,
     KNOWN,
     NO_LABELS,
     PROFILE,
     find_labelled,
+    tell_sources,
+    with_more,
     with_places,
 )
 from hometown.areas.method import AreaMethod
@@ -108,7 +111,7 @@ class AreasTask(Task[AreaData]):
             with importing(_TRAINING if has_model else None), importing(_KERNELS if has_model else None):
                 # First, so that their faults are found before the long work.
                 tables = self._read_tables(reading)
-                corpus = stack.enter_context(open_corpus(source, area_fields(), reading))
+                corpus = stack.enter_context(open_corpus(source, area_fields(), reading, lone_profiles=True))
             data = self._prepare(corpus, *tables)
             yield data, data.labelled
 
@@ -134,7 +137,7 @@ class AreasTask(Task[AreaData]):
         records: pl.DataFrame | None,
     ) -> AreaData:
         with importing(_TRAINING if corpus.filled["text"] else None):
-            accounts = AccountTables.read(corpus, declared_fields())
+            accounts = read_accounts(corpus)
         data = AreaData(
             corpus.posts.view(own_evidence),
             accounts,
@@ -150,6 +153,10 @@ class AreasTask(Task[AreaData]):
         if not (data.has_text or data.has_tags or stations is not None or known is not None):
             return data
         labelled = find_labelled(corpus, accounts, known, data.profiles, data.visitors)
+        # Where they differ, an account's own description outranks its community.
+        for kind in reversed(kinds()):
+            labelled = with_more(labelled, kind.name, kind.labels(data, labelled), accounts.table["user"])
+        tell_sources(labelled)
         return replace(data, labelled=labelled, radius_km=self.radius_km or _suitable_radius_km(labelled))
 
     def ready(self, choice: Choice[AreaData], data: AreaData) -> AreaMethod:
@@ -163,13 +170,9 @@ class AreasTask(Task[AreaData]):
             method.check_labels(data, labels)
 
     def to_score(self, data: AreaData, labels: pl.DataFrame, *, in_folds: bool) -> pl.DataFrame:
-        eligible = (
-            labels.filter(source=KNOWN)
-            if self.known is not None
-            else labels.filter(pl.col("source") != PROFILE)
-        )
+        eligible = labels.filter(source=KNOWN) if self.known is not None else labels.filter(~IS_OWN_WORD)
         if self.known is None and eligible.height < ENOUGH_LABELLED and data.has_text:
-            eligible = labels.filter(pl.col("place").is_null())
+            eligible = labels.filter("posts", pl.col("place").is_null())
         scored = eligible.filter("posts")
         if scored.height < eligible.height:
             warn(
@@ -185,14 +188,18 @@ class AreasTask(Task[AreaData]):
     def hide(self, data: AreaData, users: pl.Series) -> tuple[AreaData, AreaData]:
         """No fit sees a scored account's label, points or place tags: known homes often come from these.
 
-        Where the label came from the profile, that is hidden too.
+        Where the label came from the account's own word, that is hidden too.
         """
         is_scored = pl.col("user").is_in(users.implode())
-        said = data.labelled.filter(is_scored, source=PROFILE)["user"]
+        scored = data.labelled.filter(is_scored, IS_OWN_WORD)
+        said = scored.filter(source=PROFILE)["user"]
+        accounts = data.accounts.without_profiles(said)
+        for (source,), own in scored.filter(pl.col("source") != PROFILE).group_by("source"):
+            accounts = accounts.without_digest(str(source), own["user"])
         with_tags = replace(
             data,
             posts=data.posts.view(partial(hide, "profile_location", said)),
-            accounts=data.accounts.without_profiles(said),
+            accounts=accounts,
             labelled=data.labelled.filter(~is_scored),
             is_evaluation=True,
         )
@@ -219,7 +226,7 @@ class AreasTask(Task[AreaData]):
     ) -> EvaluationTables:
         description = (
             f"Scored: {labels.height:,} accounts "
-            f"{'with a known home' if self.known is not None else 'labelled by their geotags or profile'}, "
+            f"{'with a known home' if self.known is not None else 'labelled by geotags or their own word'}, "
             f"with their own points and place tags {'in view' if self.own_geotags else 'hidden'}. "
             f"Accuracy is the share placed within {data.radius_km:g} km"
             f"{', or in the labelled region or country' * labels['place'].is_not_null().any()}; "

@@ -8,9 +8,10 @@ from typing import NamedTuple, Self, TypeAlias, cast
 
 import polars as pl
 
+from hometown.areas.gazetteer.zones import LEAST_WIDTH_BY_TOWNS_M
 from hometown.core.errors import InputError
 from hometown.core.frames import is_path, to_polars
-from hometown.core.messages import warn
+from hometown.core.messages import note, warn
 from hometown.core.methods import Choice
 from hometown.core.models import Model, ModelSource, load_model
 from hometown.core.options import ReadOptions, Source
@@ -28,7 +29,10 @@ from hometown.homes.task import HomesTask
 from hometown.io.known import read_known_homes
 from hometown.io.posts.corpus import Corpus
 from hometown.io.posts.schema import LOCAL_TIME
+from hometown.io.posts.sources import share_with_points
 from hometown.io.zones import NOWHERE, Zones
+
+_MOST_POSTS = 0.5
 
 
 class Located(NamedTuple):
@@ -69,7 +73,8 @@ class ByHomes:
         if corpus.statistics.kept and not corpus.filled["lat"]:
             raise InputError(
                 "No post has exact coordinates, so no home can be found to 100 m. Counts and visits can use "
-                "place tags, profiles, words and mentions instead, with `--by areas`."
+                "place tags, profiles, words and mentions instead, with `--by areas` "
+                "and zones as wide as towns."
             )
         require_exact_points(corpus)
         if corpus.filled["lat"] < FEW_EXACT_POINTS * corpus.statistics.kept:
@@ -157,6 +162,29 @@ class ByAreas:
 
 
 Locator: TypeAlias = ByHomes | ByAreas | GivenHomes
+
+
+def choose_evidence(
+    source: Source,
+    zones: Zones,
+    reading: ReadOptions,
+    *,
+    method: str | None,
+    model: Model | None,
+    homes: Source | None,
+    for_areas: Collection[Source | None],
+) -> str:
+    """`--by` where it is not given: what the other options need, or else the zones and the posts."""
+    if any(given is not None for given in for_areas) or (model and model.kind == "areas"):
+        return "areas"
+    if any(given is not None for given in (method, model, homes)) or zones.width_m < LEAST_WIDTH_BY_TOWNS_M:
+        return "homes"
+    share = share_with_points(source, reading)
+    if share is None or share >= _MOST_POSTS:
+        note("Counting homes from geotags, as most posts have one. `--by areas` uses all the evidence.")
+        return "homes"
+    note("Counting home areas from all the evidence, as most posts have no exact point.")
+    return "areas"
 
 
 def choose_locator(

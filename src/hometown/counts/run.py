@@ -18,7 +18,7 @@ from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.core.partitions import Partitions
 from hometown.counts.assignment import ALL, MOVED, POOLED, UNPLACED
-from hometown.counts.locators import ByHomes, Located, Locator
+from hometown.counts.locators import ByAreas, ByHomes, Located, Locator
 from hometown.counts.periods import day_of
 from hometown.counts.publisher import Publisher
 from hometown.io.posts.authors import TIMELINE, author_lists, read_authors
@@ -74,6 +74,7 @@ class Request:
                 self.reading,
                 numbers=numbers,
                 integer_users=isinstance(locator, ByHomes) and self.members is None,  # listed ids are text
+                lone_profiles=isinstance(locator, ByAreas),
                 kernels=locator.kernels if isinstance(locator, ByHomes) else None,
             ) as corpus,
             importing("scipy.sparse"),

@@ -101,7 +101,8 @@ def _locating_sentences(locator: Locator, is_scaled: bool) -> list[str]:
     if isinstance(locator, ByAreas):
         what, default = (
             "home area",
-            "profiles, words and mentions" + " and weather records" * (locator.weather is not None),
+            "profiles, communities, languages, words and ties"
+            + " and weather records" * (locator.weather is not None),
         )
         default = f"the method “{locator.method}”" if locator.method else f"its default method on {default}"
     else:

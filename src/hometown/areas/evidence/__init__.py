@@ -6,17 +6,18 @@ Every module here is imported before any post is read, so each imports Numba and
 import inspect
 import pkgutil
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, reduce
 from importlib import import_module
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
-from hometown.areas.accounts import AccountBatch
-from hometown.areas.claims import CLAIMS, together
+from hometown.areas.accounts import AccountBatch, AccountTables, Digest
+from hometown.areas.claims import CLAIMS, beneath, of_own_word, together
 from hometown.areas.context import AreaData, Context, Saved
 from hometown.core.arrays import Floats, Singles
+from hometown.io.posts.corpus import Corpus
 
 
 class Signs(NamedTuple):
@@ -35,6 +36,10 @@ class Testimony(NamedTuple):
     """The `CLAIMS`. What an account's lack of 1 is the probability that this evidence is untrue."""
     visiting: Floats | float = 0.0
     """For each account, the probability that it is in the corpus only as a visitor."""
+    share_true: float | None = None
+    """Of a text that the account wrote: how many such are true. They do not vouch for each other."""
+    is_prior: bool = False
+    """The claims hold only for what all other claims leave open."""
 
 
 class Evidence:
@@ -46,6 +51,16 @@ class Evidence:
     name: ClassVar[str]
     fields: ClassVar[tuple[str, ...]]
     """The columns of the posts that it reads. `AccountBatch.values` has those with no table of their own."""
+
+    @classmethod
+    def digest(cls, corpus: Corpus) -> Digest | None:
+        """How to sum up its `fields`, if `AccountBatch.values` will not do; then `digested` has them."""
+        return None
+
+    @classmethod
+    def labels(cls, data: AreaData, labelled: pl.DataFrame) -> list[pl.DataFrame]:
+        """Tables of `user`, `lat`, `lon` and any wide `place` to train on, beside the `labelled`."""
+        return []
 
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
@@ -80,6 +95,14 @@ class Evidence:
         """Places anywhere on Earth that the accounts give as their own."""
         return None
 
+    def claimable(self) -> pl.Series:
+        """The gazetteer's places that a testimony may name, beside those of the labels."""
+        return pl.Series("place", [], pl.Int32)
+
+    def is_in(self, data: AreaData) -> bool:
+        """Whether the corpus has anything for it to go on."""
+        return bool(data.filled & {*self.fields} - {"time"})
+
     def save(self) -> Saved:
         """What scoring another corpus needs."""
         return Saved({}, {})
@@ -100,10 +123,23 @@ def kinds() -> list[type[Evidence]]:
 
 def testimony_of(evidence: Iterable[Evidence], batch: AccountBatch) -> tuple[pl.DataFrame, Floats]:
     """The claims of several kinds together, and each account's probability of only visiting."""
-    claims, visiting = pl.DataFrame(schema=CLAIMS), np.zeros(len(batch.users))
-    for given in filter(None, (kind.testimony(batch) for kind in evidence)):
-        claims, visiting = together(claims, given.claims), np.maximum(visiting, given.visiting)
-    return claims, visiting
+    return combined([one for kind in evidence if (one := kind.testimony(batch))], len(batch.users))
+
+
+def combined(given: Sequence[Testimony], accounts: int) -> tuple[pl.DataFrame, Floats]:
+    """As `testimony_of`, from the testimonies of so many accounts."""
+    said = of_own_word([(one.claims, one.share_true) for one in given if one.share_true])
+    others = (one.claims for one in given if not (one.share_true or one.is_prior))
+    claims = together(reduce(together, others, pl.DataFrame(schema=CLAIMS)), said)
+    visiting = reduce(np.maximum, (one.visiting for one in given), np.zeros(accounts))
+    return reduce(beneath, (one.claims for one in given if one.is_prior), claims), np.asarray(visiting)
+
+
+def read_accounts(corpus: Corpus) -> AccountTables:
+    """The corpus by account, with all that each kind needs."""
+    raw = [kind for kind in kinds() if "digest" not in vars(kind)]
+    digests = {kind.name: digest for kind in kinds() if (digest := kind.digest(corpus))}
+    return AccountTables.read(corpus, [*dict.fromkeys(name for kind in raw for name in kind.fields)], digests)
 
 
 def declared_fields() -> tuple[str, ...]:

@@ -26,7 +26,7 @@ from hometown.areas.evidence.regression import (
     scores_at,
 )
 from hometown.areas.indexing import Index, distinct
-from hometown.areas.labels import FOLDS, PROFILE
+from hometown.areas.labels import FOLDS, IS_OWN_WORD
 from hometown.core.arrays import Bools, Floats, Singles
 
 _HOPS = 4
@@ -50,7 +50,7 @@ class Mentions(Evidence):
     """Rows follow `users`. A labelled account's row is worked out without the homes of its fold."""
 
     name: ClassVar[str] = "mentions"
-    fields: ClassVar = ("text", "mentions", "reply_to", "handle")
+    fields: ClassVar = ("text", "mentions", "reply_to", "followed", "handle")
 
     candidates: CandidateAreas
     users: Index
@@ -67,7 +67,7 @@ class Mentions(Evidence):
     @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
         # Some profiles are out of date, so the more other labels there are, the less these count.
-        in_profiles = float(np.mean((labelled["source"] == PROFILE).to_numpy()))
+        in_profiles = labelled.select(IS_OWN_WORD.mean()).item() or 0
         trust = max(in_profiles, _LEAST_PROFILE_TRUST)
         return cls._of(_read_edges(context), _with_trust(labelled, trust), context)
 
@@ -148,7 +148,7 @@ def _summed(edges: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_trust(labelled: pl.DataFrame, profile_trust: float) -> pl.DataFrame:
-    trust = pl.when(source=PROFILE).then(profile_trust).otherwise(1.0).cast(pl.Float32)
+    trust = pl.when(IS_OWN_WORD).then(profile_trust).otherwise(1.0).cast(pl.Float32)
     return labelled.select("user", "area", "fold", trust=trust)
 
 

@@ -30,7 +30,7 @@ from hometown.areas.indexing import Index
 from hometown.core.arrays import Singles
 
 _MOST_TERMS = 100_000
-_MOST_LABELLED = 30_000
+MOST_LABELLED = 30_000
 _MOST_TEXT_BYTES = 64 * 2**20
 # Past this, an account adds few new words, so more text does not count against the sample.
 _MOST_BYTES_COUNTED = 20_000
@@ -54,16 +54,32 @@ class Words(Evidence):
     """The `user` and `length` of each account in the fit."""
 
     @classmethod
+    def terms_of(cls, batch: AccountBatch) -> TermCounts:
+        """What the regression is on."""
+        first_texts = np.searchsorted(batch.texts["row"].to_numpy(), np.arange(len(batch.users) + 1))
+        count, term, offsets = batch.tokens.counts(first_texts)
+        shape = len(batch.users), batch.tokens.terms.height
+        counts = scipy.sparse.csr_array((count, term, offsets.astype(np.int32)), shape=shape)
+        return TermCounts(batch.users, batch.tokens.codes & _TERM_BITS, counts)
+
+    @classmethod
+    def affordable(cls, context: Context, labelled: pl.DataFrame) -> pl.DataFrame:
+        """The labelled accounts with text, or the first of them if it is very much."""
+        sizes = context.accounts.table.select("user", "bytes").filter(pl.col("bytes") > 0)
+        writers = labelled.join(sizes, on="user", maintain_order="left").head(MOST_LABELLED)
+        return writers.filter(pl.col("bytes").clip(0, _MOST_BYTES_COUNTED).cum_sum() <= _MOST_TEXT_BYTES)
+
+    @classmethod
     def fit(cls, context: Context, labelled: pl.DataFrame) -> Self | None:
         # A wide label that most others lie in, such as their country, tells nothing.
         wide = context.labelled.filter("inside", area=-1)
         wide = wide.filter(
             context.candidates.shares_of_labels(wide).sign() @ context.candidates.prior < MOSTLY
         )
-        labelled = _affordable(context, pl.concat([labelled, wide]))
+        labelled = cls.affordable(context, pl.concat([labelled, wide]))
         if labelled.height < 2:
             return None
-        parts = list(context.accounts.map(_terms_by_user, label="Learning words", users=labelled["user"]))
+        parts = list(context.accounts.map(cls.terms_of, label=f"Learning {cls.name}", users=labelled["user"]))
         terms = _shared_terms(parts)
         if not len(terms):
             return None
@@ -80,7 +96,7 @@ class Words(Evidence):
         )
 
     def scores(self, batch: AccountBatch) -> Sequence[Singles]:
-        counts = _terms_by_user(batch).of_terms(self.terms)
+        counts = self.terms_of(batch).of_terms(self.terms)
         rows, length = features(counts, self.weights)
         found = positions(rows, self.regression.coefficients, self.regression.centre)
         position = self._index.positions(batch.users)
@@ -114,14 +130,7 @@ class Words(Evidence):
         return cls(arrays["terms"], arrays["weights"], usual_length, arrays["axes"], regression, labelled)
 
 
-def _affordable(context: Context, labelled: pl.DataFrame) -> pl.DataFrame:
-    """The labelled accounts with text, or the first of them if it is very much."""
-    sizes = context.accounts.table.select("user", "bytes").filter(pl.col("bytes") > 0)
-    writers = labelled.join(sizes, on="user", maintain_order="left").head(_MOST_LABELLED)
-    return writers.filter(pl.col("bytes").clip(0, _MOST_BYTES_COUNTED).cum_sum() <= _MOST_TEXT_BYTES)
-
-
-class _TermCounts(NamedTuple):
+class TermCounts(NamedTuple):
     """How often each of a batch's accounts uses each of the batch's terms."""
 
     users: pl.Series
@@ -138,15 +147,7 @@ class _TermCounts(NamedTuple):
         return counts
 
 
-def _terms_by_user(batch: AccountBatch) -> _TermCounts:
-    first_texts = np.searchsorted(batch.texts["row"].to_numpy(), np.arange(len(batch.users) + 1))
-    count, term, offsets = batch.tokens.counts(first_texts)
-    shape = len(batch.users), batch.tokens.terms.height
-    counts = scipy.sparse.csr_array((count, term, offsets.astype(np.int32)), shape=shape)
-    return _TermCounts(batch.users, batch.tokens.codes & _TERM_BITS, counts)
-
-
-def _shared_terms(parts: Sequence[_TermCounts]) -> NDArray[np.uint64]:
+def _shared_terms(parts: Sequence[TermCounts]) -> NDArray[np.uint64]:
     users = pl.concat(
         pl.DataFrame(
             {"term": part.terms, "users": np.bincount(part.counts.indices, minlength=len(part.terms))}

@@ -5,6 +5,7 @@ may be an ordinary word. A reading gains greatly from each other name that says 
 """
 
 import math
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -14,27 +15,24 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from hometown.areas.gazetteer.matching import Vocabulary, find_names
 from hometown.areas.gazetteer.places import (
     COUNTRY,
     COUNTY,
     PARENTS,
     REGION,
     TOWN,
-    UNSPACED,
-    folded,
     key,
     names,
     nearest_towns,
     places,
-    unaccented,
-    words,
 )
 from hometown.areas.indexing import ranges
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import to_xyz_m
 
 READINGS = pl.Schema({"location": pl.String(), "place": pl.Int32(), "share": pl.Float64()})
-_LEAST_SHARE, _LEAST_PART = 0.005, 1e-5
+LEAST_SHARE, _LEAST_PART = 0.005, 1e-5
 _ROUNDS = 3
 _CHUNK = 40_000
 _POINT = r"(?<lat>-?[0-9]{1,2}\.[0-9]{2,}), ?(?<lon>-?[0-9]{1,3}\.[0-9]{2,})"
@@ -57,26 +55,6 @@ _ENGLISH_SPEAKING, _ENGLISH_FACTOR = ["US", "GB", "CA", "AU", "IE", "NZ"], 8
 _FEWEST_FOR_REGIONS = 50
 _PRIOR_ACCOUNTS, _PRIOR_SHARE, _PRIOR_REGION_ACCOUNTS = 10, 0.05, 5
 
-_MOST_CHARACTERS = 120
-_MOST_WORDS, _MOST_UNSPACED = 7, 16
-
-_NO_PLACE = r"https?://\S+|www\.\S+|\S+@\S+|\S+\.(?:com|org|net)\b\S*"
-_FLAG_LETTERS = {chr(0x1F1E6 + letter): chr(ord("a") + letter) for letter in range(26)}
-# The flags of England, Scotland and Wales are spelled in invisible tag characters.
-_TAG_FLAGS = {
-    "".join(chr(0xE0000 + ord(letter)) for letter in code): f"|{name}|"
-    for code, name in {"gbeng": "England", "gbsct": "Scotland", "gbwls": "Wales"}.items()
-}
-_BETWEEN_ITEMS = r"[/|;&+•·→➡✈>\n~↔⇄\p{So}]"
-_BETWEEN_PARTS = r"[,、،()]|\s[-–—]\s"
-_OF_ORIGIN = ("from", "born", "originally", "raised", "native", "ex", "formerly")
-_FILLERS = (
-    "north south east west northern southern eastern western central northeast northwest southeast southwest "
-    "ne nw se sw n s e w upper lower greater metro downtown uptown rural sunny near outside around area city "
-    "county co state province region district republic of the in from based living live and y via now born "
-    "de do da del en di im bei kota kab 市 区 県 府 都 町 在 住 시"
-)
-
 
 def read_locations(locations: pl.Series, accounts: pl.Series | None = None) -> pl.DataFrame:
     """The `READINGS` of distinct texts. What a text's shares lack of 1 is its probability of naming no place.
@@ -86,24 +64,36 @@ def read_locations(locations: pl.Series, accounts: pl.Series | None = None) -> p
     if locations.is_empty():
         return pl.DataFrame(schema=READINGS)
     pinned = _coordinates(locations)
-    texts, workers = locations.clone().scatter(pinned["text"], ""), pl.thread_pool_size()
+    readings = read_texts(locations.clone().scatter(pinned["text"], ""), accounts, _score_locations)
+    return as_readings(locations, pl.concat([readings, pinned], how="vertical_relaxed"))
+
+
+def _score_locations(locations: pl.Series) -> "Scorer":
+    return Scorer.of(*weighed(*find_names(locations, Vocabulary())[:2]))
+
+
+def read_texts(
+    texts: pl.Series, accounts: pl.Series | None, score: Callable[[pl.Series], "Scorer"]
+) -> pl.DataFrame:
+    """Each `text`, by its position, with the `share` of each `place`, under the corpus's mix of countries."""
+    workers = pl.thread_pool_size()
     chunks = math.ceil(len(texts) / _CHUNK)
     size = math.ceil(len(texts) / (chunks + -chunks % workers if chunks > 1 else 1))  # no core is left idle
-    starts, rates = range(0, len(texts), size), _usual_rates()
+    starts, rates = range(0, len(texts), size), usual_rates()
     with ThreadPoolExecutor(workers) as pool:
-        scorers = list(pool.map(_Scorer.of, (texts.slice(start, size) for start in starts)))
+        scorers = list(pool.map(score, (texts.slice(start, size) for start in starts)))
         if accounts is not None:
             writers = [accounts.slice(start, size).to_numpy() for start in starts]
             for _ in range(_ROUNDS):
-                rates = _rates(
-                    np.sum(list(pool.map(_Scorer.accounts_by_place, scorers, repeat(rates), writers)), axis=0)
-                )
-        readings = list(pool.map(_Scorer.readings, scorers, repeat(rates), starts))
-    kept = pl.concat([*readings, pinned], how="vertical_relaxed").sort("text", "place")
-    summed = kept.group_by("text", "place", maintain_order=True).sum()
-    return summed.select(location=locations.gather(summed["text"]), place="place", share="share").cast(
-        READINGS
-    )
+                counts = pool.map(Scorer.accounts_by_place, scorers, repeat(rates), writers)
+                rates = corpus_rates(np.sum(list(counts), axis=0))
+        return pl.concat(pool.map(lambda scorer, start: scorer.readings(rates, start), scorers, starts))
+
+
+def as_readings(texts: pl.Series, shares: pl.DataFrame) -> pl.DataFrame:
+    """The `READINGS` of what `read_texts` gives."""
+    summed = shares.sort("text", "place").group_by("text", "place", maintain_order=True).sum()
+    return summed.select(location=texts.gather(summed["text"]), place="place", share="share").cast(READINGS)
 
 
 def read_divisions(regions: pl.Series, countries: pl.Series) -> pl.Series:
@@ -152,11 +142,17 @@ def _described(entries: pl.DataFrame) -> pl.DataFrame:
     entries = entries.hstack(places().drop("name", "code", "place").select(pl.all().gather(entries["place"])))
     people = pl.col("population") * pl.col("use") * pl.col("kind").replace_strict(_NAMED, default=None)
     people = (people * pl.when("is_code").then(_CODE_ALONE).otherwise(1)).fill_null(0)
-    return entries.with_columns(people=people, weight=people * _usual_rates()[entries["place"].fill_null(0)])
+    return entries.with_columns(people=people, weight=people * usual_rates()[entries["place"].fill_null(0)])
+
+
+def weighed(matches: pl.DataFrame, entries: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """What `find_names` gives, with how often each name means each place, and how often none."""
+    entries = _described(entries)
+    return _with_names(matches, entries), entries
 
 
 @dataclass(frozen=True)
-class _Scorer:
+class Scorer:
     """Scores readings under any mix of countries. A reading is one match taken to mean one place."""
 
     text: Ints
@@ -173,10 +169,8 @@ class _Scorer:
     """With `head`: pairs of a reading, and a match that only says where it lies."""
 
     @classmethod
-    def of(cls, locations: pl.Series) -> Self:
-        matches, entries = _find_names(locations)
-        entries = _described(entries)
-        matches = _with_names(matches, entries)
+    def of(cls, matches: pl.DataFrame, entries: pl.DataFrame) -> Self:
+        """From the tables of `weighed`."""
         match, entry = _readings(matches, entries)
         agreeing = _agreeing(matches, entries, match, entry)
         support = np.exp(np.bincount(agreeing["reading"], agreeing["factor"].log(), len(match)))
@@ -214,7 +208,7 @@ class _Scorer:
     def readings(self, rates: Floats, first_text: int) -> pl.DataFrame:
         """`text`, counted from `first_text`, with each `place` whose `share` is worth keeping."""
         share = self.shares(rates)
-        kept = np.flatnonzero(share >= _LEAST_SHARE)
+        kept = np.flatnonzero(share >= LEAST_SHARE)
         return pl.DataFrame(
             {"text": self.text[kept] + first_text, "place": self.place[kept], "share": share[kept]}
         )
@@ -362,7 +356,7 @@ def _united_states() -> int:
 
 
 @cache
-def _usual_rates() -> Floats:
+def usual_rates() -> Floats:
     """For each place, the share of a usual corpus that one of its people makes."""
     countries = places().filter(kind=COUNTRY)
     people = countries["population"].to_numpy().clip(min=100_000)
@@ -370,11 +364,11 @@ def _usual_rates() -> Floats:
     return (share / share.sum() / people)[places()["in_country"].to_numpy()]
 
 
-def _rates(accounts: Floats) -> Floats:
-    """As `_usual_rates`, for a corpus with so many accounts in each place."""
+def corpus_rates(accounts: Floats) -> Floats:
+    """As `usual_rates`, for a corpus with so many accounts in each place."""
     country, people = places()["in_country"].to_numpy(), places()["population"].to_numpy()
     region = places()["in_region"].fill_null(places()["in_country"]).to_numpy()
-    usual, total = _usual_rates(), accounts.sum()
+    usual, total = usual_rates(), accounts.sum()
     own = np.bincount(country, accounts)[country] / people[country].clip(min=100_000)
     rates = (own + (_PRIOR_ACCOUNTS + _PRIOR_SHARE * total) * usual) / (
         _PRIOR_ACCOUNTS + (1 + _PRIOR_SHARE) * total
@@ -385,81 +379,3 @@ def _rates(accounts: Floats) -> Floats:
     expected = in_country * people[region] / people[country]
     ratio = ((seen + _PRIOR_REGION_ACCOUNTS) / (expected + _PRIOR_REGION_ACCOUNTS)).clip(min=0.1)
     return rates * np.where((region != country) & (in_country >= _FEWEST_FOR_REGIONS), ratio, 1)
-
-
-# Finding the gazetteer's names in a text
-
-
-def _find_names(locations: pl.Series) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The longest names in each text, and the gazetteer's rows for those names.
-
-    A match has its `text` (the position in `locations`), `name`, `start` and `end` in words, and the number
-    of its `part` between commas and of its `item` in a list. `is_alone`: its part holds nothing but names and
-    words such as "north". `is_origin`: the part has a word such as "born". `ends_part`, `follows_comma` and
-    `in_capitals` tell a code from a short word.
-    """
-    tokens = _words(locations)
-    phrases = _phrases(tokens)
-    entries = names().filter(pl.col("name").is_in(phrases["name"].unique().implode()))  # still sorted by name
-    found = phrases.join(entries, on="name", how="semi").sort("start", "end", descending=[False, True])
-    found = found.filter(pl.col("end") > pl.col("end").cum_max().shift(fill_value=0))
-    covered = found.select(pl.int_ranges("start", "end", dtype=pl.UInt32)).to_series().explode()
-    unknown = tokens.filter(
-        ~pl.col("start").is_in(covered.implode()), ~pl.col("word").is_in(_FILLERS.split())
-    )
-    next_part = tokens["part"].shift(-1).gather(found["end"] - 1)
-    matches = found.with_columns(
-        is_alone=~pl.col("part").is_in(unknown["part"].implode()),
-        ends_part=pl.col("part").ne_missing(next_part),
-        is_origin=pl.col("part").is_in(tokens.filter(pl.col("word").is_in(_OF_ORIGIN))["part"].implode()),
-    )
-    return matches.with_row_index("match"), entries
-
-
-def _words(locations: pl.Series) -> pl.DataFrame:
-    """A row for each word. A flag becomes a word such as "flagke", which the gazetteer lists."""
-    text = (
-        pl.col("location")
-        .str.head(_MOST_CHARACTERS)
-        .str.replace_all(_NO_PLACE, "|")
-        .str.replace_all(r"[\x{1F1E6}-\x{1F1FF}]{2}", "|flag${0}|")
-        .str.replace_many(_FLAG_LETTERS | _TAG_FLAGS)
-    )
-    items = unaccented(text).str.replace_all(_BETWEEN_PARTS, ",")
-    parts = (
-        locations.to_frame("location")
-        .lazy()
-        .with_row_index("text")
-        .select("text", word=items.str.replace_all(_BETWEEN_ITEMS, "|").str.split("|"))
-        .explode("word")
-        .with_row_index("item")
-        .with_columns(pl.col("word").str.split(","))
-        .explode("word")
-        .with_row_index("part")
-        .with_columns(follows_comma=~pl.col("item").is_first_distinct())
-        .collect()
-    )
-    # Parts such as " USA" recur, so each distinct one is split once.
-    listed = parts.select(written=pl.col("word").unique()).with_columns(word=words(pl.col("written")))
-    listed = listed.explode("word").drop_nulls()
-    listed = listed.with_columns(
-        folded(pl.col("word")), in_capitals=pl.col("word").str.to_uppercase() == pl.col("word")
-    )
-    return (
-        parts.rename({"word": "written"})
-        .join(listed, on="written", maintain_order="left_right")
-        .drop("written")
-        .with_row_index("start")
-    )
-
-
-def _phrases(tokens: pl.DataFrame) -> pl.DataFrame:
-    """Every run of words within a part that is short enough to be a name."""
-    runs = [tokens.rename({"word": "name"}).with_columns(end=pl.col("start") + 1)]
-    part, word = tokens["part"].extend_constant(None, 1), tokens["word"]
-    for length in range(2, _MOST_UNSPACED + 1):
-        going = runs[-1].filter(pl.col("part") == part.gather(runs[-1]["end"]))
-        if length == _MOST_WORDS + 1:
-            going = going.filter(pl.col("name").str.contains(UNSPACED))
-        runs.append(going.with_columns(pl.col("name") + " " + word.gather(going["end"]), pl.col("end") + 1))
-    return pl.concat(runs)

@@ -21,6 +21,9 @@ from hometown.core.geo import to_lat_lon, to_xyz_m
 from hometown.io.zones import NOWHERE
 from hometown.io.zones.outlines import Shapes
 
+LEAST_WIDTH_BY_TOWNS_M = 20_000
+"""Profiles and the middle of an account's tags point at the centre of town, not at a district."""
+
 
 @dataclass(frozen=True)
 class WorldZones:

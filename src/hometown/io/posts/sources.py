@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import chain, groupby, islice
 from typing import Protocol, Self, cast
 
 import polars as pl
@@ -21,6 +21,7 @@ from hometown.io.posts.formats.tables import TableFormat
 from hometown.io.posts.from_tables import RUINED_IDS, TablePosts, is_uniform, plan_table
 from hometown.io.posts.schema import ABOUT, EXTRA, NOTICE, ROW, SCHEMA
 from hometown.io.posts.statistics import BROKEN, NOTICES, ReadStatistics
+from hometown.io.tables.archives import input_files
 from hometown.io.tables.names import Column, describe_header, match_columns
 from hometown.io.tables.opening import as_json
 from hometown.io.tables.points import PAIR_FIELDS
@@ -33,6 +34,7 @@ from hometown.io.tables.values import as_text
 _WORTH_PROCESSES_BYTES = 96 * MIB
 UNPACKED_BYTES = 24 * MIB
 _ROW_BITS = 36
+_SAMPLED_FILES = 8
 
 
 class Reader(Protocol):
@@ -142,6 +144,25 @@ def plan_chunks(
         warn(fault)
     holds_gil = sum(chunk.json_bytes for chunk in chunks) > _WORTH_PROCESSES_BYTES
     return [replace(chunk, holds_gil=holds_gil) for chunk in chunks]
+
+
+def share_with_points(source: Source, options: ReadOptions) -> float | None:
+    """Of the first posts of a few of the source's files, if it has any, those with an exact point."""
+    cleaning, chunks = Cleaning.of(("user", "lat", "lon"), options, {}), []
+    with suppress(InputError):  # the reading itself tells of each fault
+        for item in listed(source):
+            if not is_path(item):
+                table = open_frame("", to_polars(item))
+                chunks += _plan_table(table, format_of(table.header), cleaning, options)[:1]
+                continue
+            files = input_files(item, may_be_none=True)[0]
+            for file in files[:: len(files) // _SAMPLED_FILES + 1]:
+                chunks += _open_file(cleaning, options, file, len(files) > 1, lambda _: None)[0][:1]
+        sampled = chunks[:: len(chunks) // _SAMPLED_FILES + 1]
+        batches = [batch for chunk in sampled for batch in islice(chunk.read(ReadStatistics()), 1)]
+        if posts := sum(batch.height for batch in batches):
+            return sum(batch["lat"].count() for batch in batches if "lat" in batch.columns) / posts
+    return None
 
 
 def shared_out(chunks: Sequence[Chunk], workers: int) -> tuple[Iterator[Chunk], int]:

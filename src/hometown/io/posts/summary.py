@@ -8,7 +8,7 @@ from hometown.io.posts.corpus import Corpus
 
 FIELDS = (
     *("time", "lat", "lon", "text", "place_name", "place_country", "place_west", "app", "bot", "mentions"),
-    *("is_repost", "is_reply", "is_quote", "profile_location"),
+    *("is_repost", "is_reply", "is_quote", "profile_location", "bio", "flair", "community"),
 )
 MOST_APPS = 15
 
@@ -16,9 +16,9 @@ _IS_OWN = ~pl.col("bot") & ~pl.col("is_repost")
 _HAS_POINT = pl.col("lat").is_not_null()
 _HAS_PLACE = pl.any_horizontal(pl.col("place_name", "place_country", "place_west").is_not_null())
 _HAS_MENTIONS = pl.col("mentions").list.len() > 0
-_IS_PLACED = (~pl.col("bot") & pl.col("profile_location").is_not_null()) | (
-    _IS_OWN & (_HAS_POINT | _HAS_PLACE)
-)
+_IS_PLACED = (
+    ~pl.col("bot") & pl.any_horizontal(pl.col("profile_location", "bio", "flair", "community").is_not_null())
+) | (_IS_OWN & (_HAS_POINT | _HAS_PLACE))
 _COUNTS = {
     "posts": pl.len(),
     "accounts": pl.col("user").n_unique(),
@@ -35,7 +35,7 @@ _COUNTS = {
 _EVIDENCE = {
     "homes": ("exact points with times", _IS_OWN & _HAS_POINT & pl.col("time").is_not_null()),
     "areas": (
-        "profile locations or geotags; words and mentions alone need known homes or a model",
+        "profiles, communities or geotags; words and mentions alone may need known homes or a model",
         _IS_PLACED | (_IS_OWN & (pl.col("text").is_not_null() | _HAS_MENTIONS)),
     ),
     "nationals": (

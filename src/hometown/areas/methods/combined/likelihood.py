@@ -14,6 +14,7 @@ from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context, Saved, arrays_under, under
 from hometown.areas.evidence import Evidence, Signs
 from hometown.areas.evidence.known import KnownHomes
+from hometown.areas.evidence.own_word import OwnWord
 from hometown.areas.evidence.place_names import PlaceNames
 from hometown.areas.evidence.weather import Weather
 from hometown.areas.methods.combined.choice import CalibrationSample
@@ -65,7 +66,7 @@ class Sample(NamedTuple):
     lon: Floats
     """NaN for a label that is no point."""
     least_true: Floats
-    """The probability of each label being true is at least this: 1, but for those from profiles."""
+    """The probability of each label being true is at least this: 1, but for an account's own word."""
 
     def at_points(self, candidates: CandidateAreas) -> CalibrationSample:
         """Those with a point and some evidence, each with its distribution under the other labels' mix."""
@@ -130,7 +131,9 @@ class Trained:
         kinds = {}
         for kind in evidence.kinds():
             own = arrays_under(arrays, kind.name)
-            if kind.name in settings and (loaded := kind.load(Saved(settings[kind.name], own), context)):
+            # An account's own word needs no training, so it counts even if the model never met that kind.
+            is_ready = kind.name in settings or issubclass(kind, OwnWord)
+            if is_ready and (loaded := kind.load(Saved(settings.get(kind.name, {}), own), context)):
                 kinds[kind.name] = loaded
         ratios = arrays["ratios"].astype(np.float32)
         sample = Sample(

@@ -12,7 +12,7 @@ from hometown.areas import evidence
 from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import AreaData, Context, Saved
-from hometown.areas.evidence import Evidence, testimony_of
+from hometown.areas.evidence import Evidence, combined, testimony_of
 from hometown.areas.evidence.profile import Profile
 from hometown.areas.indexing import Index
 from hometown.areas.labels import ENOUGH_LABELLED, FEWEST_LABELLED, KNOWN, require_some
@@ -56,8 +56,14 @@ class Combined(AreaMethod):
 
     @classmethod
     def check_labels(cls, data: AreaData, labels: pl.DataFrame) -> None:
-        count, is_absent = labels["posts"].sum(), ~labels["posts"]
-        has_claims = data.has_tags or data.profiles.accounts["location"].count()
+        count, is_absent = labels["posts"].sum(), ~labels["posts"] & (labels["source"] == KNOWN)
+        has_claims = (
+            data.has_tags
+            or data.filled & {"profile_location", "bio"}
+            or (
+                count < FEWEST_LABELLED and any(len(kind.claimable()) for kind in cls(labels).untrained(data))
+            )
+        )
         if (
             data.stations
             or not has_claims
@@ -83,7 +89,7 @@ class Combined(AreaMethod):
         """Each kind of evidence that the corpus has, alone."""
         if (scores := self.held_out) is None:
             return {}
-        names = [name for name, kind in scores.kinds.items() if data.filled & {*kind.fields} - {"time"}]
+        names = [name for name, kind in scores.kinds.items() if kind.is_in(data)]
         return {name: type(self)(self.labelled, scores.combine([name]), is_ablation=True) for name in names}
 
     def save(self) -> Saved:
@@ -138,7 +144,11 @@ class Combined(AreaMethod):
 
     def needs_only_profiles(self, data: AreaData) -> bool:
         """Whether accounts with one location have one answer, which can then be worked out once."""
-        return self.trained is None and not data.has_tags and not self.labelled["certainty"].sum()
+        if self.trained or data.has_tags or self.labelled["certainty"].sum():
+            return False
+        return not any(
+            len(kind.claimable()) for kind in self.untrained(data) if not isinstance(kind, Profile)
+        )
 
     def predictor(self, data: AreaData) -> Predictor:
         """Gives a batch's `PREDICTIONS`. It pickles, and is safe to share between threads."""
@@ -177,7 +187,11 @@ def claims_by_location(data: AreaData) -> tuple[pl.DataFrame, pl.DataFrame]:
     locations = data.profiles.readings.select("location").unique(maintain_order=True)
     locations = locations.with_columns(row=pl.int_range(pl.len()))
     accounts = data.profiles.accounts.join(locations, on="location", how="left", maintain_order="left")
-    return accounts.drop("location"), Profile(data.profiles.readings).claims(locations)
+    return accounts.drop("location"), _claims(data.profiles.readings, locations)
+
+
+def _claims(readings: pl.DataFrame, locations: pl.DataFrame) -> pl.DataFrame:
+    return combined([Profile(readings).testimony_at(locations)], 0)[0]
 
 
 def _summarise_by_location(data: AreaData, summary: Summary) -> pl.DataFrame:
@@ -190,7 +204,7 @@ def _summarise_by_location(data: AreaData, summary: Summary) -> pl.DataFrame:
 
     def answered(part: pl.DataFrame) -> pl.DataFrame:
         part = part.with_columns(row=pl.int_range(pl.len()))
-        answers = answers_from_claims(Profile(readings).claims(part.drop_nulls()), data.radius_km)
+        answers = answers_from_claims(_claims(readings, part.drop_nulls()), data.radius_km)
         return summary(as_predictions(part.select("row", user="location"), answers))
 
     def sorted_accounts() -> tuple[pl.Series, Ints]:

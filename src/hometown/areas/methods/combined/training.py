@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
 from operator import methodcaller
-from typing import NamedTuple, Self, cast
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -17,9 +17,9 @@ from hometown.areas.accounts import AccountBatch
 from hometown.areas.candidates import CandidateAreas
 from hometown.areas.context import Context
 from hometown.areas.evidence import Evidence, Signs
-from hometown.areas.evidence.profile import Profile
+from hometown.areas.evidence.own_word import OwnWord
 from hometown.areas.indexing import Index
-from hometown.areas.labels import PROFILE, TAGS, within_reach
+from hometown.areas.labels import IS_OWN_WORD, TAGS, within_reach
 from hometown.areas.methods.combined.likelihood import (
     FIT,
     Sample,
@@ -111,8 +111,11 @@ class HeldOutScores:
         return Trained(self.candidates, kinds, weights, offsets, sample)
 
     def _fit(self, views: Sequence[Singles], chosen: Bools) -> Singles:
-        """Labels from profiles serve only where others are few."""
-        inside, is_sure = self.labelled["inside"].to_numpy(), (self.labelled["source"] != PROFILE).to_numpy()
+        """Labels from the accounts' own word serve only where others are few."""
+        inside, is_sure = (
+            self.labelled["inside"].to_numpy(),
+            self.labelled.select(~IS_OWN_WORD).to_series().to_numpy(),
+        )
         counted = inside & (is_sure | ((inside & is_sure).sum() < _TOO_MANY_TO_OVERFIT))
         return fit_weights(self._log_prior, views, self._labels, chosen & counted)
 
@@ -120,9 +123,12 @@ class HeldOutScores:
     def _labels(self) -> "NoisyLabels":
         """Some profiles are out of date. Taken as true, they would make all evidence look weak."""
         areas = self.candidates.shares_of_labels(self.labelled)
-        least_true = cast(Profile, self.kinds[Profile.name]).least_true_as_label
+        said = {
+            name: kind.least_true_as_label for name, kind in self.kinds.items() if isinstance(kind, OwnWord)
+        }
+        least_true = self.labelled["source"].replace_strict(said, default=1.0).to_numpy()
         by_chance = areas.sign() @ self.candidates.prior.astype(float)
-        return NoisyLabels(areas, np.where(self.labelled["source"] == PROFILE, least_true, 1.0), by_chance)
+        return NoisyLabels(areas, least_true, by_chance)
 
     @cached_property
     def _log_prior(self) -> Singles:
@@ -132,7 +138,10 @@ class HeldOutScores:
     def _sample(self, ratios: Singles, signs: Mapping[str, Signs]) -> Sample:
         """Rounded as a model file rounds it, so that a saved model gives the same answers."""
         labelled = self.labelled
-        blur_m = _TAGS_FROM_HOME_M * labelled["source"].is_in([TAGS, PROFILE]).to_numpy()
+        blur_m = (
+            _TAGS_FROM_HOME_M
+            * labelled.select(IS_OWN_WORD | (pl.col("source") == TAGS)).to_series().to_numpy()
+        )
         north_m, east_m = np.random.default_rng(0).normal(0, blur_m, (2, labelled.height))
         points = moved(labelled["lat"], labelled["lon"], north_m=north_m, east_m=east_m)
         lat, lon = np.where(labelled["place"].is_null(), points, np.nan)
@@ -148,9 +157,9 @@ class HeldOutScores:
 
 
 def _surest_first(labelled: pl.DataFrame) -> pl.DataFrame:
-    """Each area's labels from profiles come last, so that a sample has few untrue ones, yet every area."""
+    """In each area, own words come last, so that a sample has few untrue labels, yet every area."""
     order = pl.int_range(pl.len()).alias("order")
-    by_trust = pl.col("order").sort_by(pl.col("source") == PROFILE, "order").over("area")
+    by_trust = pl.col("order").sort_by(IS_OWN_WORD, "order").over("area")
     return labelled[labelled.with_columns(order).select(by_trust).to_series()]
 
 
