@@ -35,6 +35,10 @@ HOMES = {
     "Vivo en Bogotá": "Bogotá, CO",
     "tinggal di Bandung": "Bandung, ID",
     "札幌在住の会社員です": "Sapporo, JP",
+    "Öğretmen, Bursa'da yaşıyorum": "Bursa, TR",
+    "مهندس أعيش في جدة": "Jeddah, SA",
+    "부산에 살아요": "Busan, KR",
+    "อยู่เชียงใหม่ ชอบแมว": "Chiang Mai, TH",
 }
 NO_HOMES = [
     "Dad, DJ, foodie",

@@ -36,6 +36,8 @@ _CAUSES = ["IL", "PS", "UA"]  # whose flags and names people everywhere show in 
 _FORMS = ("people", "ending", "campus")
 # Names whose places are this much rarer than the word, such as Love in Oklahoma, are not scored.
 _LEAST_ODDS = 1e-3
+# English's possessive and Turkish's locative.
+_CASE_ENDINGS = r"['’](?:s|n?[dt][ae](?:y[ıi]m)?)(?-u:\b)|[dt][ae]( ya[şs][ıi]yor)"
 _HANDLES, _SENTENCE_ENDS = (
     r"(?-u:\B)@[A-Za-z0-9_.@-]+",
     r"(\p{L}{3}|\d)[.!?。！？]+(?:\s|$)|[。！？\"“”\[\]【】]",
@@ -125,7 +127,7 @@ def competing(scores: Floats, text: Ints) -> Floats:
 def describe_matches(texts: pl.Series) -> tuple[Scorer, pl.DataFrame]:
     """The names in some texts, and the features of each."""
     lexicon = _lexicon()
-    texts = texts.str.replace_all(r"['’]s\b", "")
+    texts = texts.str.replace_all(_CASE_ENDINGS, "$1")
     marked = (
         texts.str.head(_MOST_CHARACTERS).str.replace_all(_HANDLES, "|").str.replace_all(_SENTENCE_ENDS, "$1|")
     )
