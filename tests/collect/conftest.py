@@ -2,6 +2,8 @@ import logging
 from functools import partial
 
 import pytest
+from collect.bluesky.network import simulated_network
+from collect.bluesky.stand_in import Bluesky
 from collect.stand_in import TOKEN, FakeClock, StandIn, simulated_posts
 
 import hometown
@@ -45,3 +47,12 @@ def command(cli, service, folder, monkeypatch):
     return partial(
         cli, "collect", folder, "--api-url", service.url, "--from", "2021-01-01", "--to", "2021-03-31"
     )
+
+
+@pytest.fixture
+def sky(caplog):
+    """The stand-in for Bluesky, which holds a simulated network."""
+    caplog.set_level(logging.INFO, "hometown")
+    stand_in = Bluesky(simulated_network())
+    yield stand_in
+    stand_in.close()

@@ -1,9 +1,14 @@
 """Addresses are only validated here; nothing connects."""
 
+from functools import partial
+
 import pytest
 
 from hometown import InputError
-from hometown.collect.credentials import Token, safe_url
+from hometown.collect import connections
+from hometown.collect.x.credentials import Token
+
+safe_url = partial(connections.safe_url, option="--api-url", example="https://api.x.com")
 
 
 @pytest.mark.parametrize(

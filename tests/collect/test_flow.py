@@ -3,11 +3,11 @@
 import doctest
 import json
 from collections import Counter
-from functools import partial
 from types import SimpleNamespace
 
 import polars as pl
 import pytest
+from collect.bluesky.network import simulated_network
 from collect.stand_in import Reply, all_ids, authors_of, in_panama, listed_authors, saved_ids, simulated_posts
 
 import hometown
@@ -71,10 +71,15 @@ def test_a_collection_flows_into_nationals_and_count(command, cli, service, fold
     assert shares["west"] == pytest.approx(sum(lon < -79.5 for lon in lons.values()) / len(lons), abs=0.1)
 
 
-def test_the_docstrings_example_runs(service, tmp_path, monkeypatch):
+def test_the_docstrings_example_runs(service, sky, tmp_path, monkeypatch):
+    def local(folder, **options):
+        if options.get("network") == "bluesky":
+            return collect_posts(folder, **sky.options, **options)
+        return collect_posts(folder, api_url=service.url, clock=service.clock, **options)
+
     monkeypatch.chdir(tmp_path)
+    sky.hold(simulated_network(minutes=60))
     text = collect_posts.__doc__.replace("# doctest: +SKIP", "")
-    local = partial(collect_posts, api_url=service.url, clock=service.clock)
     names = {"hometown": SimpleNamespace(collect_posts=local, describe_posts=hometown.describe_posts)}
     example = doctest.DocTestParser().get_doctest(text, names, "collect_posts", None, 0)
-    assert doctest.DocTestRunner().run(example) == (0, 2)
+    assert doctest.DocTestRunner().run(example) == (0, 4)

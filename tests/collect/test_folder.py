@@ -1,43 +1,31 @@
 import json
 import os
 import random
-import shutil
 import subprocess
 import sys
 from datetime import date
 
 import pytest
+from collect.kills import DYING, states_on_disk
 from collect.stand_in import all_ids, in_panama, listed_authors, saved_ids, saved_posts, timeline_ids
 
 from hometown import InputError
 from hometown.collect.folder import PageFiles
 
-# Dies as under `kill -9`, with no clean-up, at the given line of those that the package runs.
-DYING_RUN = """
-import os, sys, types
-from hometown.api.collect import collect_posts
-
-folder, url, lines = sys.argv[1], sys.argv[2], int(sys.argv[3])
-
-def trace(frame, event, _):
-    global lines
-    lines -= 1
-    if lines == 0:
-        os._exit(9)
-    return trace
-
-sys.settrace(lambda frame, *_: trace if frame.f_globals.get("__name__", "").startswith("hometown.") else None)
-clock = types.SimpleNamespace(time=lambda: 1.78e9, sleep=lambda _: None)
-collect_posts(folder, country="PA", start="2021-01-01", end="2021-03-31", max_posts=100_000, yes=True,
-              api_url=url, clock=clock)
+DYING_RUN = (
+    DYING
+    + """
+collect_posts(sys.argv[2], country="PA", start="2021-01-01", end="2021-03-31", max_posts=100_000, yes=True,
+              api_url=sys.argv[3], clock=clock)
 """
+)
 
 
 def test_runs_killed_at_random_points_lose_nothing_and_repeat_a_page_at_most(collect, service, folder):
     service.page_size, service.gap_s, service.window_limit = 25, 0, 10_000
     rng, kills = random.Random(8), 8
     for _ in range(kills):
-        arguments = [sys.executable, "-c", DYING_RUN, folder, service.url, str(rng.randint(2000, 7000))]
+        arguments = [sys.executable, "-c", DYING_RUN, str(rng.randint(3000, 9000)), folder, service.url]
         assert subprocess.run(arguments, capture_output=True).returncode == 9
     assert len(saved_posts(folder)) > len(in_panama(service.posts))
     collect()
@@ -45,28 +33,6 @@ def test_runs_killed_at_random_points_lose_nothing_and_repeat_a_page_at_most(col
     assert len(asked) - len(set(asked)) <= kills
     assert len(saved_posts(folder)) == len(all_ids(service.posts)) + len(in_panama(service.posts))
     assert saved_ids(folder) == all_ids(service.posts)
-
-
-def states_on_disk(run, folder, service, copies):
-    """Copy the folder each time a line of the run changes it: all that any kill could leave."""
-    states, last = [], None
-
-    def trace(frame, event, _):
-        nonlocal last
-        sizes = {file.name: file.stat().st_size for file in os.scandir(folder)} if folder.exists() else None
-        if sizes != last:
-            last = sizes
-            states.append((shutil.copytree(folder, copies / str(len(states))), len(service.requests)))
-        return trace
-
-    writers = ("folder.py", "journal.py", "page_files.py", "files.py")
-    earlier = sys.gettrace()
-    sys.settrace(lambda frame, *_: trace if frame.f_code.co_filename.endswith(writers) else None)
-    try:
-        run()
-    finally:
-        sys.settrace(earlier)
-    return states
 
 
 def test_every_state_a_kill_can_leave_is_readable_and_resumes_to_the_same_sample(

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pyproj import Geod
 
 from hometown import InputError
-from hometown.collect.queries import author_packs, checked_settings, place_queries, tiles, timeline_query
+from hometown.collect.x.queries import author_packs, checked_settings, place_queries, tiles, timeline_query
 from hometown.core.options import Box
 
 

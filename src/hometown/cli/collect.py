@@ -8,12 +8,10 @@ from hometown.cli.commands import command
 
 @command(collect_posts, without=("confirm", "clock"))
 def collect(**options: Any) -> None:
-    """Download the posts geotagged in a place, then all posts of their authors.
+    """Download posts, and then more about their authors.
 
-    X charges for posts: each stage is priced before it is bought. The token comes from X_BEARER_TOKEN.
+    Bluesky is free and needs no login: give --network bluesky, and --minutes or --authors-of.
+    X charges for posts: give a place, a period and --max-posts, and put the token in X_BEARER_TOKEN.
     """
     held = collect_posts(**options)
-    print(
-        f"{held.folder}: {held.posts:,} posts and {held.referenced:,} that they refer to; "
-        f"whole timelines of {held.timelines:,} of {held.authors:,} authors."
-    )
+    print(f"{held.folder}: {held.summary}")

@@ -1,1 +1,1 @@
-"""Downloading a country's or a city's corpus from the X API."""
+"""Downloading a corpus. These modules serve every network, and each network has a package."""

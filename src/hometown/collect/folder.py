@@ -2,27 +2,29 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import filelock
 import msgspec
 
-from hometown.collect.journal import Journal, Searched
-from hometown.collect.queries import Settings, check_same
+from hometown.collect.journal import Journal
+from hometown.collect.settings import Settings
 from hometown.core.errors import InputError
 from hometown.core.files import whole_file, write_text
-from hometown.io.posts.authors import AUTHORS_FILE
+
+AnyJournal = TypeVar("AnyJournal", bound=Journal[Any])
+AnySettings = TypeVar("AnySettings", bound=Settings)
 
 FORMAT_VERSION = 1
 _SETTINGS_FILE = "_collection.json"
 _JOURNAL_FILE = "_journal.jsonl"
 _LOCK_FILE = "_lock"
 _DRAFTS = ".*.part"
-
-# The authors' file is rewritten the less often the longer it is, so that a page's work stays constant.
-_AUTHORS_PER_PAGE = 2000
 
 BUNDLE_BYTES = 64 * 2**20
 BUNDLE_PAGES = 500
@@ -33,35 +35,45 @@ _PAGES_FILE = re.compile(r"pages-(\d+)-(\d+)\.jsonl")
 class _Header(msgspec.Struct):
     format: int
     settings: msgspec.Raw
+    network: str = "x"
 
 
-class Folder:
+@dataclass(frozen=True)
+class Collection(ABC):
+    """What a folder holds. Give it to another function as you would the folder's path."""
+
+    folder: Path
+    posts: int
+    authors: int
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    @abstractmethod
+    def summary(self) -> str:
+        """The counts, in a sentence."""
+
+
+class Folder(Generic[AnyJournal]):
     """Saves each page, then records it."""
 
-    def __init__(self, path: Path, journal: Journal) -> None:
+    def __init__(self, path: Path, journal: AnyJournal) -> None:
         self.path, self.journal = path, journal
         self.files = PageFiles(path, journal.pages)
-        self._unlisted_pages = 0
 
-    def save(self, line: bytes, entry: Searched) -> None:
-        """Keep a page. One without posts is only recorded."""
-        if entry.posts:
-            self.files.save(line)
+    def save(self, page: bytes, entry: Any) -> None:
+        """Keep a page, which is whole lines of JSON. An empty one is only recorded."""
+        if page:
+            self.files.save(page)
         self.journal.add(entry)
-        self._unlisted_pages += 1
-        if self._unlisted_pages * _AUTHORS_PER_PAGE >= len(self.journal.authors):
-            self.list_authors()
-
-    def list_authors(self) -> None:
-        """Write who geotagged in the place, and whose timeline is whole."""
-        rows = "".join(f"{author},{whole:d}\n" for author, whole in self.journal.authors.items())
-        write_text("user,timeline\n" + rows, self.path / AUTHORS_FILE, private=True)
-        self._unlisted_pages = 0
 
 
 @contextmanager
-def open_folder(path: Path, settings: Settings, *, extend: bool) -> Iterator[Folder]:
-    """Start or resume a collection. Until its first page is bought, its settings may change."""
+def open_folder(
+    path: Path, settings: Settings, journal_type: type[AnyJournal], *, extend: bool = False
+) -> Iterator[Folder[AnyJournal]]:
+    """Start or resume a collection. Until something is collected, its settings may change."""
     _claim(path)
     try:
         lock = filelock.FileLock(path / _LOCK_FILE, mode=0o600)
@@ -69,21 +81,18 @@ def open_folder(path: Path, settings: Settings, *, extend: bool) -> Iterator[Fol
     except filelock.Timeout:
         raise InputError(f"{path}: another run is collecting into this folder. Let it end first.") from None
     with held:
-        saved = _saved_settings(path / _SETTINGS_FILE)
-        journal = Journal(path / _JOURNAL_FILE)
-        if saved is not None and journal.searches:
-            check_same(saved, settings, path, extend=extend)
+        saved = _saved_settings(path / _SETTINGS_FILE, type(settings))
+        journal = journal_type(path / _JOURNAL_FILE)
+        if saved is not None and journal.has_begun:
+            settings.check_resumes(saved, path, extend=extend)
         folder = Folder(path, journal)
         for draft in path.glob(_DRAFTS):
             draft.unlink()
         if settings != saved:
-            header = msgspec.json.encode({"format": FORMAT_VERSION, "settings": settings})
-            write_text(msgspec.json.format(header).decode() + "\n", path / _SETTINGS_FILE, private=True)
-        try:
-            yield folder
-        finally:
-            if journal.authors:
-                folder.list_authors()
+            header = {"format": FORMAT_VERSION, "network": settings.network, "settings": settings}
+            text = msgspec.json.format(msgspec.json.encode(header)).decode()
+            write_text(text + "\n", path / _SETTINGS_FILE, private=True)
+        yield folder
 
 
 def _claim(path: Path) -> None:
@@ -97,7 +106,7 @@ def _claim(path: Path) -> None:
         path.chmod(0o700)
 
 
-def _saved_settings(path: Path) -> Settings | None:
+def _saved_settings(path: Path, kind: type[AnySettings]) -> AnySettings | None:
     if not path.exists():
         return None
     try:
@@ -107,7 +116,12 @@ def _saved_settings(path: Path) -> Settings | None:
                 f"{path}: this collection has format {header.format}, newer than the {FORMAT_VERSION} "
                 "that this release resumes. Upgrade Hometown."
             )
-        return msgspec.json.decode(header.settings, type=Settings)
+        if header.network != kind.network:
+            raise InputError(
+                f"{path.parent}: this is a collection from another network. Resume it with "
+                f"`--network {header.network}`, or name a new folder."
+            )
+        return msgspec.json.decode(header.settings, type=kind)
     except (msgspec.DecodeError, UnicodeError):
         raise InputError(f"{path}: damaged. Restore the file from a backup to resume.") from None
 
@@ -122,40 +136,56 @@ class PageFiles:
     def __init__(self, folder: Path, recorded: int) -> None:
         """Take over the files of `recorded` pages, and clear what a kill left beside them."""
         self._folder = folder
-        self._saved = 0
+        self.saved = 0
         self._loose: list[Path] = []
         spare = []
-        names = filter(None, (_PAGES_FILE.fullmatch(file.name) for file in folder.iterdir()))
-        for name in sorted(names, key=lambda name: (int(name[1]), -int(name[2]))):
-            file, first, last = folder / name[0], int(name[1]), int(name[2])
-            if last <= self._saved or first == last == recorded + 1:
+        for file, first, last in self._listed():
+            if last <= self.saved or first == last == recorded + 1:
                 spare.append(file)  # bundled already, or saved but not recorded
-            elif first == self._saved + 1 and last <= recorded:
-                self._saved = last
+            elif first == self.saved + 1 and last <= recorded:
+                self.saved = last
                 self._loose = [*self._loose, file] if first == last else []
             elif last > recorded:
                 raise InputError(f"{folder}: its journal lacks pages that it holds. Restore it to resume.")
-        if self._saved < recorded:
-            raise InputError(f"{folder}: page {self._saved + 1} is missing. Put its file back to resume.")
+        if self.saved < recorded:
+            raise InputError(f"{folder}: page {self.saved + 1} is missing. Put its file back to resume.")
         for file in spare:
             file.unlink()
         self._loose_bytes = sum(file.stat().st_size for file in self._loose)
 
-    def save(self, line: bytes) -> None:
+    def save(self, page: bytes) -> None:
         """Add a page. The pages before it must be on record by now."""
         if self._loose_bytes >= BUNDLE_BYTES or len(self._loose) >= BUNDLE_PAGES:
             self.bundle()
-        self._loose.append(self._write(self._saved + 1, self._saved + 1, [line]))
-        self._saved += 1
-        self._loose_bytes += len(line)
+        self._loose.append(self._write(self.saved + 1, self.saved + 1, [page]))
+        self.saved += 1
+        self._loose_bytes += len(page)
 
     def bundle(self) -> None:
         """Join the single pages. A kill midway leaves some twice, which the readers count once."""
         if len(self._loose) > 1:
-            self._write(self._saved - len(self._loose) + 1, self._saved, map(Path.read_bytes, self._loose))
+            self._write(self.saved - len(self._loose) + 1, self.saved, map(Path.read_bytes, self._loose))
             for file in self._loose:
                 file.unlink()
             self._loose, self._loose_bytes = [], 0
+
+    def lines(self) -> Iterator[tuple[int, bytes]]:
+        """Every line in order, each after the number of a page in its file."""
+        for path, first, _ in self._listed():
+            with path.open("rb") as file:
+                yield from ((first, line) for line in file)
+
+    def erase(self, doomed: Callable[[int, int], set[int]]) -> None:
+        """Rewrite files without some lines. `doomed` gives their hashes, for a first and a last page."""
+        for path, first, last in self._listed():
+            if hashes := doomed(first, last):
+                self._write(first, last, _lines_without(path, hashes))
+
+    def _listed(self) -> list[tuple[Path, int, int]]:
+        """Each file with its first and last page. A bundle comes before the pages that it holds."""
+        names = filter(None, (_PAGES_FILE.fullmatch(file.name) for file in self._folder.iterdir()))
+        files = [(self._folder / name[0], int(name[1]), int(name[2])) for name in names]
+        return sorted(files, key=lambda file: (file[1], -file[2]))
 
     def _write(self, first: int, last: int, lines: Iterable[bytes]) -> Path:
         path = self._folder / f"pages-{first:07}-{last:07}.jsonl"
@@ -164,3 +194,9 @@ class PageFiles:
             file.flush()
             os.fsync(file.fileno())
         return path
+
+
+def _lines_without(path: Path, hashes: set[int]) -> Iterator[bytes]:
+    """The file is closed after its last line, as Windows cannot replace an open one."""
+    with path.open("rb") as file:
+        yield from (line for line in file if hash(line) not in hashes)

@@ -1,110 +1,40 @@
-"""The record of what was bought, one line a request, from which a run resumes."""
+"""The record of what a collection has done, one line a step, from which a run resumes."""
 
 import os
-from collections import defaultdict
-from dataclasses import dataclass, field
-from datetime import datetime
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
 
 import msgspec
 
 from hometown.core.errors import InputError
 
-
-class Counted(msgspec.Struct, tag="counted", omit_defaults=True):
-    """A page of counts."""
-
-    query: str
-    """A digest of the query and its period."""
-    at: float
-    posts: int
-    """On this page and those before it."""
-    next_token: str | None = None
-    end: datetime | None = None
-    """The request's end time, if it was not the period's."""
-    uncounted_before: datetime | None = None
-    """Where the days counted so far begin, until that is the period's start."""
-
-    @property
-    def finished(self) -> bool:
-        return self.next_token is None and self.uncounted_before is None
+Entry = TypeVar("Entry")
 
 
-class Searched(msgspec.Struct, tag="searched", omit_defaults=True):
-    """A page of posts, written down once its file is safe."""
+class Journal(ABC, Generic[Entry]):
+    """Appends entries to a file. A network's subclass keeps their running totals."""
 
-    query: str
-    at: float
-    stage: int
-    posts: int
-    referenced: int
-    end: datetime
-    """The request's end time, which `next_token` is valid with."""
-    next_token: str | None = None
-    oldest: datetime | None = None
-    authors: list[str] = []
-    """Stage 1: those first seen on this page. Stage 2: the query's, on its first page."""
-    ended_early: bool = False
-    """X sent no token, though it counts more posts. The search goes on from its oldest post."""
-
-
-@dataclass
-class Search:
-    """How far one query's posts have come."""
-
-    last: Searched | None = None
-    posts: int = 0
-    oldest: datetime | None = None
-    authors: list[str] = field(default_factory=list)
-    early_ends: int = 0
-    """How often it has ended early since it last brought an older post."""
-
-    @property
-    def finished(self) -> bool:
-        return self.last is not None and self.last.next_token is None and not self.last.ended_early
-
-    def early_ends_after(self, oldest: datetime | None) -> int:
-        """`early_ends`, once a page has reached back to `oldest`."""
-        return 0 if oldest and (self.oldest is None or oldest < self.oldest) else self.early_ends
-
-
-class Journal:
-    """Appends entries to a file, and keeps their running totals."""
+    entry_type: ClassVar[Any]
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self.counts: dict[str, Counted] = {}
-        self.searches: dict[str, Search] = defaultdict(Search)
-        self.times: dict[type, list[float]] = {Counted: [], Searched: []}
-        self.authors: dict[str, bool] = {}
-        """Everyone who geotagged in the place, and whether their timeline is whole."""
-        self.begun: set[str] = set()
-        """The authors whose timelines were asked for."""
         self.pages = 0
-        """Pages that held posts; the others have no file."""
-        self.posts = 0
-        self.referenced = 0
-        self._counted = self._delivered = 0
-        self._replay()
+        """The entries that came with a page."""
+        path.touch(mode=0o600)
+        for entry in self.entries():
+            self._apply(entry)
 
     @property
-    def bought(self) -> int:
-        """All the posts that X charges for."""
-        return self.posts + self.referenced
+    @abstractmethod
+    def has_begun(self) -> bool:
+        """Whether something was collected, which binds the folder to its settings."""
 
-    @property
-    def undercount(self) -> float:
-        """Posts delivered for each post counted, over the finished searches; at least 1."""
-        return max(1.0, self._delivered / self._counted) if self._counted else 1.0
+    @abstractmethod
+    def _apply(self, entry: Entry) -> None: ...
 
-    @property
-    def shortfall(self) -> int:
-        """The posts that X counted but never sent, over the finished searches that brought under half."""
-        finished = ((query, search.posts) for query, search in self.searches.items() if search.finished)
-        totals = ((self.counts[query].posts, posts) for query, posts in finished if query in self.counts)
-        return sum(counted - posts for counted, posts in totals if 2 * posts < counted)
-
-    def add(self, entry: Counted | Searched) -> None:
+    def add(self, entry: Entry) -> None:
         """Write an entry through to the disk."""
         with self._path.open("ab") as file:
             file.write(msgspec.json.encode(entry) + b"\n")
@@ -112,38 +42,17 @@ class Journal:
             os.fsync(file.fileno())
         self._apply(entry)
 
-    def _replay(self) -> None:
-        self._path.touch(mode=0o600)
-        *lines, torn = self._path.read_bytes().split(b"\n")
-        decoder = msgspec.json.Decoder(Counted | Searched)
-        for number, line in enumerate(lines, 1):
-            try:
-                self._apply(decoder.decode(line))
-            except (msgspec.DecodeError, UnicodeError):
-                raise InputError(
-                    f"{self._path}, line {number}: damaged. Restore the file from a backup to resume."
-                ) from None
-        if torn:
-            os.truncate(self._path, self._path.stat().st_size - len(torn))
-
-    def _apply(self, entry: Counted | Searched) -> None:
-        self.times[type(entry)].append(entry.at)
-        if isinstance(entry, Counted):
-            self.counts[entry.query] = entry
-            return
-        search = self.searches[entry.query]
-        search.early_ends = search.early_ends_after(entry.oldest) + entry.ended_early
-        search.last, search.oldest = entry, entry.oldest or search.oldest
-        search.posts += entry.posts
-        search.authors += entry.authors
-        self.pages += entry.posts > 0
-        self.posts += entry.posts
-        self.referenced += entry.referenced
-        if search.finished and entry.query in self.counts:
-            self._counted += self.counts[entry.query].posts
-            self._delivered += search.posts
-        if entry.stage == 1:
-            self.authors |= dict.fromkeys(entry.authors, False)
-        else:
-            self.begun.update(entry.authors)
-            self.authors |= dict.fromkeys(search.authors, search.finished)
+    def entries(self) -> Iterator[Entry]:
+        """Every entry so far. A last line that a crash tore is cut off."""
+        decoder = msgspec.json.Decoder(self.entry_type)
+        with self._path.open("r+b") as file:
+            for number, line in enumerate(file, 1):
+                if not line.endswith(b"\n"):
+                    file.truncate(file.tell() - len(line))
+                    return
+                try:
+                    yield decoder.decode(line)
+                except (msgspec.DecodeError, UnicodeError):
+                    raise InputError(
+                        f"{self._path}, line {number}: damaged. Restore the file from a backup to resume."
+                    ) from None

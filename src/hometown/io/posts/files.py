@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from hometown.core.messages import warn
 from hometown.core.options import FilePath
+from hometown.io.posts.caveats import tell_caveats
 from hometown.io.tables.archives import input_files, list_files
 from hometown.io.tables.names import is_totals_row
 from hometown.io.tables.text import MIB, File
@@ -39,6 +40,7 @@ def plan_files(
     """The parts of each file with posts. `plan` gives none for another kind of table, if told that it may."""
     found, passed_over = input_files(source, may_be_none=not is_alone)
     passed_over += _hidden_data(Path(source).expanduser())
+    tell_caveats(Path(source).expanduser())
     files = {file.name: file for file in found}
     used = set()
 

@@ -20,18 +20,18 @@ from hometown.io.posts.schema import (
 )
 from hometown.io.posts.statistics import OPTED_OUT, ReadStatistics
 
-_POST, _REPOST = "app.bsky.feed.post", "app.bsky.feed.repost"
+POST, _REPOST, PROFILE = "app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.actor.profile"
 # The collections that are read, each with the notice that its records are.
 _KINDS = {
-    _POST: None,
+    POST: None,
     _REPOST: None,
-    "app.bsky.actor.profile": ABOUT_ACCOUNT,
+    PROFILE: ABOUT_ACCOUNT,
     "app.bsky.graph.follow": FOLLOW,
 }
 _HOLDERS = ("payload", "posts", "feed", "post", "thread", "records", "data", "profiles", "actors", "subject")
 _OF_POSTS = ("text", "uri", "bio", "time", "record", "location")
 _TECHNICAL = ("desynchronized", "throttled")
-_OPT_OUT = "!no-unauthenticated"
+OPT_OUT = "!no-unauthenticated"
 _HOUR_US = 3_600 * 10**6
 _EARLIEST_US = 1_136_073_600 * 10**6  # 2006, as posts may have been imported from Twitter
 
@@ -316,7 +316,7 @@ def _viewed(view: Any) -> _Row:
 def _reposted(item: Any) -> _Row:
     """A feed shows a repost as the original, with who reposted it and when."""
     reason, original = item.reason, item.post
-    record = _NOTHING if _has_label(original.author, _OPT_OUT) else original.record or _NOTHING
+    record = _NOTHING if has_opted_out(original.author) else original.record or _NOTHING
     content = _Content(text=record.text, langs=record.langs, subject=_Link(original.uri))
     uri = reason.uri or f"at://{reason.by.did}/{_REPOST}/{original.uri}"
     time_us = microseconds(reason.indexed or reason.indexed_at)
@@ -335,10 +335,15 @@ def _has_label(author: Any, value: str) -> bool:
     )
 
 
+def has_opted_out(author: Any) -> bool:
+    """Whether a profile asks not to be shown to readers who are logged out."""
+    return bool(author) and _has_label(author, OPT_OUT)
+
+
 def _author(link: Any) -> str | None:
     """Of the post that a link names. A feed or a list can be embedded too, and is no quote."""
     uri = getattr(link, "uri", None)
-    return uri.split("/")[2] if uri and uri.startswith("at://") and f"/{_POST}/" in uri else None
+    return uri.split("/")[2] if uri and uri.startswith("at://") and f"/{POST}/" in uri else None
 
 
 def _quoted(post: _Row) -> str | None:
@@ -380,9 +385,7 @@ FORMAT = DumpFormat(
         "user": "did",
         NOTICE: "notice",
         VERSION: "version",
-        ACCOUNT_LEFT_OUT: lambda post: (
-            OPTED_OUT if post.author and _has_label(post.author, _OPT_OUT) else None
-        ),
+        ACCOUNT_LEFT_OUT: lambda post: OPTED_OUT if has_opted_out(post.author) else None,
         "bot": lambda post: post.author and _has_label(post.author, "bot"),
         "time": "time_us",
         "text": "content.text",

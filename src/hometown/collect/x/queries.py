@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Self
 
-import msgspec
-
+from hometown.collect.settings import Settings, language_tags
 from hometown.core.dates import Period
 from hometown.core.errors import InputError, OptionError
 from hometown.core.geo import METRES_PER_DEGREE
@@ -16,12 +16,10 @@ from hometown.core.options import Box, check_whole, checked_box
 
 QUERY_LENGTH = 1024
 _QUERY_LENGTHS = range(256, 4096 + 1)
-_MOST_LANGUAGES = 10
 # X keeps the withdrawn codes of Hebrew and Indonesian.
 _X_LANGUAGE_CODES = {"he": "iw", "id": "in"}
 # X refuses an end time nearer to the present than this.
 _LAG_S = 10
-_OPTIONS = {"start": "from", "end": "to"}
 
 # X wants each side under 25 miles, which is 40,234 m.
 _SIDE_M = 40_000
@@ -30,8 +28,10 @@ _OVERLAP = 0.25
 _MOST_TILES = 1000
 
 
-class Settings(msgspec.Struct, frozen=True, kw_only=True):
+class XSettings(Settings, frozen=True, kw_only=True):
     """The choices that a folder is bound to. They are safe to put into queries as they are."""
+
+    network = "x"
 
     country: str | None
     bbox: Box | None
@@ -43,57 +43,45 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True):
     seed: int
     query_length: int
 
+    def check_resumes(self, saved: Self, folder: Path, *, extend: bool) -> None:
+        """With `extend`, the budget may rise."""
+        if self.changes_from(saved) != ["max_posts"] or self.max_posts < saved.max_posts:
+            super().check_resumes(saved, folder, extend=extend)
+        elif not extend:
+            raise self.refusal(saved, folder, advice="add --extend to raise its budget")
+
 
 def checked_settings(
     *,
     country: str | None,
     bbox: str | Sequence[float] | None,
-    start: str | date,
-    end: str | date,
+    start: str | date | None,
+    end: str | date | None,
     lang: str | Sequence[str] | None,
-    max_posts: int,
+    max_posts: int | None,
     seed: int,
     query_length: int,
     now: float,
-) -> Settings:
+) -> XSettings:
     """The user's choices in one spelling, or a refusal. Messages name the option, never its value."""
     if (country is None) == (bbox is None):
         raise OptionError("Name the place with either --country or --bbox.")
+    if start is None or end is None or max_posts is None:
+        raise OptionError("X needs a period and a budget: give --from, --to and --max-posts.")
     check_whole("budget, --max-posts,", max_posts, least=1)
     if query_length not in _QUERY_LENGTHS:
         raise InputError(f"--query-length must be from {_QUERY_LENGTHS[0]} to {_QUERY_LENGTHS[-1]}.")
     first, after = _period(start, end, now)
-    return Settings(
+    return XSettings(
         country=None if country is None else _country(country),
         bbox=None if bbox is None else _box(bbox),
         start=first,
         end=after,
-        lang=() if lang is None else _languages(lang),
+        lang=_languages(lang),
         max_posts=int(max_posts),
         seed=int(seed),
         query_length=int(query_length),
     )
-
-
-def check_same(saved: Settings, asked: Settings, folder: Path, *, extend: bool) -> None:
-    """Refuse to mix two collections in one folder. With `extend`, the budget may rise."""
-    changed = [name for name in Settings.__struct_fields__ if getattr(saved, name) != getattr(asked, name)]
-    only_raised = changed == ["max_posts"] and asked.max_posts > saved.max_posts
-    if changed and not (only_raised and extend):
-        before = ", ".join(_as_typed(name, getattr(saved, name)) for name in changed)
-        advice = "add --extend to raise its budget" if only_raised else "name a new folder"
-        raise InputError(
-            f"{folder}: this collection has other settings ({before}). Repeat them to resume it, or {advice}."
-        )
-
-
-def _as_typed(name: str, value: object) -> str:
-    option = "--" + _OPTIONS.get(name, name).replace("_", "-")
-    if value in (None, ()):
-        return f"no {option}"
-    if isinstance(value, datetime):
-        return f"{option} {value:%Y-%m-%dT%H:%M:%SZ}"
-    return f"{option} {','.join(map(str, value)) if isinstance(value, tuple) else value}"
 
 
 def _country(code: str) -> str:
@@ -108,17 +96,9 @@ def _box(bbox: str | Sequence[float]) -> Box:
     return box
 
 
-def _languages(lang: str | Sequence[str]) -> tuple[str, ...]:
-    codes = set()
-    for typed in lang.split(",") if isinstance(lang, str) else lang:
-        if not (parts := re.fullmatch(r"([a-z]{2,3})(-[a-z]{2,4})?", typed.strip().lower())):
-            raise InputError("--lang must be language codes such as es, or es,en.")
-        variant = parts[2] or ""
-        variant = variant.upper() if len(variant) == 3 else variant.title()
-        codes.add(_X_LANGUAGE_CODES.get(parts[1], parts[1]) + variant)
-    if len(codes) > _MOST_LANGUAGES:
-        raise InputError(f"--lang takes at most {_MOST_LANGUAGES} languages.")
-    return tuple(sorted(codes))
+def _languages(lang: str | Sequence[str] | None) -> tuple[str, ...]:
+    parts = (tag.partition("-") for tag in language_tags(lang))
+    return tuple(sorted({_X_LANGUAGE_CODES.get(code, code) + dash + rest for code, dash, rest in parts}))
 
 
 def _period(start: str | date, end: str | date, now: float) -> tuple[datetime, datetime]:
@@ -134,7 +114,7 @@ def _period(start: str | date, end: str | date, now: float) -> tuple[datetime, d
 # The queries of the two stages
 
 
-def place_queries(settings: Settings) -> list[str]:
+def place_queries(settings: XSettings) -> list[str]:
     """The queries for the posts geotagged in the country or box."""
     if settings.bbox is None:
         terms = [f"place_country:{settings.country}"]
@@ -143,13 +123,13 @@ def place_queries(settings: Settings) -> list[str]:
     return [_query(pack, settings) for pack in _packs(terms, settings)]
 
 
-def author_packs(authors: Iterable[str], settings: Settings) -> list[list[str]]:
+def author_packs(authors: Iterable[str], settings: XSettings) -> list[list[str]]:
     """The authors in the seed's random order, as many to a pack as one query holds."""
     order = sorted(authors, key=lambda author: hashlib.sha256(f"{settings.seed}:{author}".encode()).digest())
     return list(_packs(order, settings, prefix="from:"))
 
 
-def timeline_query(authors: Sequence[str], settings: Settings) -> str:
+def timeline_query(authors: Sequence[str], settings: XSettings) -> str:
     """The query for all posts of these authors."""
     return _query([f"from:{author}" for author in authors], settings)
 
@@ -163,13 +143,13 @@ def _degrees(value: float) -> str:
     return f"{value:.6f}".rstrip("0").rstrip(".")
 
 
-def _query(terms: Sequence[str], settings: Settings) -> str:
+def _query(terms: Sequence[str], settings: XSettings) -> str:
     """X binds AND (a space) tighter than OR, so each list of choices needs its brackets."""
     lists = [terms, [f"lang:{code}" for code in settings.lang]]
     return " ".join(f"({' OR '.join(any_of)})" if any_of[1:] else any_of[0] for any_of in lists if any_of)
 
 
-def _packs(values: Iterable[str], settings: Settings, prefix: str = "") -> Iterator[list[str]]:
+def _packs(values: Iterable[str], settings: XSettings, prefix: str = "") -> Iterator[list[str]]:
     pack: list[str] = []
     terms: list[str] = []
     for value in values:

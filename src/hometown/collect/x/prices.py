@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hometown.collect.client import Page
+from hometown.collect.x.client import Page
 
 POST_USD = 0.005
 PLACE_USD = 0.005

@@ -4,12 +4,14 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
-from hometown.collect.client import LARGEST_PAGE, BadRequestError, Client, Page, check_moves_on
 from hometown.collect.folder import Folder
-from hometown.collect.journal import Counted, Search, Searched
-from hometown.collect.prices import MOST_POSTS_PER_RESULT, SMALLEST_PAGE, Allowance
-from hometown.collect.queries import Settings, is_account_id
+from hometown.collect.x.client import LARGEST_PAGE, BadRequestError, Client, Page, check_moves_on
+from hometown.collect.x.prices import MOST_POSTS_PER_RESULT, SMALLEST_PAGE, Allowance
+from hometown.collect.x.purchases import Counted, Purchases, Search, Searched
+from hometown.collect.x.queries import XSettings, is_account_id
+from hometown.core.files import write_text
 from hometown.core.messages import note, warn
+from hometown.io.posts.authors import AUTHORS_FILE
 
 RESERVE = SMALLEST_PAGE * MOST_POSTS_PER_RESULT
 """With fewer posts left, even the smallest page could pass the budget."""
@@ -20,11 +22,14 @@ _FEW_OF_COUNT = 0.1
 
 COUNTS_PAGE = timedelta(days=31)
 
+# The authors' file is rewritten the less often the longer it is, so that a page's work stays constant.
+_AUTHORS_PER_PAGE = 2000
+
 
 class Downloader:
     """Joins the client to the folder."""
 
-    def __init__(self, client: Client, folder: Folder, settings: Settings) -> None:
+    def __init__(self, client: Client, folder: Folder[Purchases], settings: XSettings) -> None:
         self._client, self._folder = client, folder
         self.journal, self.settings = folder.journal, settings
         self.buys_reply_profiles = client.buys_reply_profiles
@@ -32,6 +37,7 @@ class Downloader:
         self.partial_errors = 0
         self.cut_short: set[str] = set()
         """The queries whose earlier posts X counts, but would not send in this run."""
+        self._unlisted_pages = 0
 
     @property
     def posts_left(self) -> int:
@@ -83,6 +89,12 @@ class Downloader:
                 self._buy_page(query, authors, end, None)
             yield
 
+    def list_authors(self) -> None:
+        """Write who geotagged in the place, and whose timeline is whole."""
+        if rows := "".join(f"{author},{whole:d}\n" for author, whole in self.journal.authors.items()):
+            write_text("user,timeline\n" + rows, self._folder.path / AUTHORS_FILE, private=True)
+        self._unlisted_pages = 0
+
     def _page_size(self) -> int:
         return min(LARGEST_PAGE, self.posts_left // MOST_POSTS_PER_RESULT, self.allowance.results)
 
@@ -113,7 +125,10 @@ class Downloader:
             authors=unlisted if authors else self._new_authors(page),
             ended_early=not page.next_token and self._ended_early(query, page, oldest, is_place=not authors),
         )
-        self._folder.save(line, entry)
+        self._folder.save(line if posts else b"", entry)
+        self._unlisted_pages += 1
+        if self._unlisted_pages * _AUTHORS_PER_PAGE >= len(self.journal.authors):
+            self.list_authors()
 
     def _ended_early(self, query: str, page: Page, oldest: datetime | None, *, is_place: bool) -> bool:
         """Whether a page with no token is not yet the search's last.

@@ -10,10 +10,10 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 
-from hometown.collect.client import LARGEST_PAGE
-from hometown.collect.downloader import COUNTS_PAGE, RESERVE, Downloader
-from hometown.collect.prices import COUNT_USD, Allowance, CostEstimate
-from hometown.collect.queries import author_packs, place_queries, timeline_query
+from hometown.collect.x.client import LARGEST_PAGE
+from hometown.collect.x.downloader import COUNTS_PAGE, RESERVE, Downloader
+from hometown.collect.x.prices import COUNT_USD, Allowance, CostEstimate
+from hometown.collect.x.queries import author_packs, place_queries, timeline_query
 from hometown.core.errors import CollectError, InputError
 from hometown.core.messages import note, track
 

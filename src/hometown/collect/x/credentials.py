@@ -1,10 +1,7 @@
-"""The bearer token: where it comes from, where it may go, and keeping it out of everything else."""
+"""The bearer token: where it comes from, and keeping it out of everything else."""
 
-import ipaddress
 import os
 import re
-
-import httpx
 
 from hometown.core.errors import InputError
 
@@ -37,27 +34,3 @@ class Token:
     def hide(self, text: str) -> str:
         """The text without the words that show the token."""
         return " ".join("[token]" if self.shows_in(word) else word for word in text.split())
-
-
-def safe_url(api_url: str) -> httpx.URL:
-    """The service's address, if the token can travel there unread. Messages do not repeat it."""
-    try:
-        url = httpx.URL(api_url.strip())
-        usable = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
-    except (httpx.InvalidURL, UnicodeError):
-        usable = False
-    if not usable or url.userinfo or url.query or url.fragment:
-        raise InputError("--api-url must be a plain address, such as https://api.x.com.")
-    if url.scheme == "http" and not is_loopback(url):
-        raise InputError(
-            "--api-url: plain HTTP would expose the token, so it is for loopback only. Use https://."
-        )
-    return url
-
-
-def is_loopback(url: httpx.URL) -> bool:
-    """Whether the address names this machine, with no name server's say in it."""
-    try:
-        return ipaddress.ip_address(url.host).is_loopback
-    except ValueError:
-        return url.host == "localhost"

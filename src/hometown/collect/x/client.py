@@ -1,23 +1,22 @@
 """The two endpoints of the X API: their answers, their rate limits, and refusals that say what to do."""
 
-import logging
 import re
-from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import count
-from typing import Literal, Protocol, TypeAlias
+from functools import partial
+from typing import Literal, TypeAlias
 
 import httpx
 import msgspec
 
-from hometown.collect.credentials import TOKEN_VARIABLE, Token, is_loopback
-from hometown.core.errors import CollectError, InputError
-from hometown.core.messages import note
+from hometown.collect.connections import harmless
+from hometown.collect.pacing import Clock, Pacer, PassingError, RateLimits, retried
+from hometown.collect.x.credentials import TOKEN_VARIABLE, Token
+from hometown.core.errors import CollectError
 
 Vocabulary: TypeAlias = Literal["tweet", "post"]
 
+API_URL = "https://api.x.com"
 SEARCH = "2/tweets/search/all"
 COUNTS = "2/tweets/counts/all"
 
@@ -44,15 +43,12 @@ _OTHER_FIELDS = {
 _LIGHT_PAGE = 100
 _LIGHT_PAGES_AFTER_FAILURE = 50
 _GONE = r"/(resource-not-found|resource-unavailable|not-authorized-for-resource)$"
-_TIMEOUT_S = 60
-_MOST_FAILURES = 9
-_MOST_RATE_REFUSALS = 20
 _RESUME = "What was bought is saved; run the same command to resume"
 
-# X's rate limits: the gap between requests, and the requests to one endpoint in a window.
-_GAP_S, _WINDOW_S, _REQUESTS_PER_WINDOW = 1.0, 15 * 60, 300
-_MARGIN_S = 1.0
-_NOTICEABLE_S = 30
+# Each endpoint has a window of its own.
+_LIMITS = RateLimits(
+    "X", gap_s=1, requests=300, window_s=900, longest_wait_s=900, header_prefix="x-rate-limit-"
+)
 
 
 # The few parts of an answer that the download steers by, in both of X's vocabularies
@@ -132,54 +128,6 @@ class Page(msgspec.Struct):
         return len(self.includes.tweets) + len(self.includes.posts)
 
 
-# Rate limits
-
-
-class Clock(Protocol):
-    """What the `time` module offers. Tests replace it."""
-
-    def time(self) -> float: ...
-
-    def sleep(self, seconds: float, /) -> None: ...
-
-
-class _Pacer:
-    """Spaces the requests to one endpoint, by its own record and by the service's headers."""
-
-    def __init__(self, clock: Clock, earlier: Iterable[float]) -> None:
-        self._clock = clock
-        now = clock.time()
-        self._answered = deque((min(at, now) for at in earlier), maxlen=_REQUESTS_PER_WINDOW)
-        self._closed_until = 0.0
-
-    def wait(self, last_request_at: float) -> None:
-        """Sleep until a request is allowed, given the time of the last one to any endpoint."""
-        opens = max(self._closed_until, last_request_at + _GAP_S)
-        if len(self._answered) == _REQUESTS_PER_WINDOW:
-            opens = max(opens, self._answered[0] + _WINDOW_S + _MARGIN_S)
-        # No limit lasts past one window, whatever a header or a reset clock says.
-        wait_s = min(opens - self._clock.time(), _WINDOW_S + _MARGIN_S)
-        if wait_s >= _NOTICEABLE_S:
-            note(f"Waiting {wait_s:.0f} s for X's rate limit.")
-        if wait_s > 0:
-            self._clock.sleep(wait_s)
-
-    def record(self, headers: Mapping[str, str], *, limited: bool) -> None:
-        """Take in an answer; `limited` if it was a 429."""
-        now = self._clock.time()
-        self._answered.append(now)
-        self._closed_until = 0.0
-        remaining = headers.get("x-rate-limit-remaining", "")
-        if limited or remaining == "0":
-            # With requests remaining, a 429 is the limit of one a second, and the window is still open.
-            reset = 0.0 if _whole(remaining) else _whole(headers.get("x-rate-limit-reset", ""))
-            self._closed_until = max(reset, now + _whole(headers.get("retry-after", ""))) + _MARGIN_S
-
-
-def _whole(header: str) -> float:
-    return float(header) if header.isdecimal() else 0.0
-
-
 # Requests
 
 
@@ -199,9 +147,7 @@ class Client:
         self._fields = _POST_FIELDS[vocabulary] | _OTHER_FIELDS
         self.buys_reply_profiles = "in_reply_to_user_id" in self._fields["expansions"]
         self._light_pages = 0
-        self._pacers = {path: _Pacer(clock, earlier[path]) for path in (SEARCH, COUNTS)}
-        # A killed run's last request is on no record.
-        self._last_request_at = clock.time() if any(earlier.values()) else 0.0
+        self._pacer = Pacer(_LIMITS, clock, earlier)
 
     def count(self, query: str, start: datetime, end: datetime, *, next_token: str | None) -> Page:
         """One page of daily counts, which spans 31 days. The latest days come first."""
@@ -230,54 +176,32 @@ class Client:
         return body.translate(None, b"\r\n") + b"\n"
 
     def _get(self, path: str, parameters: dict[str, str], size: int = 0) -> tuple[bytes, Page]:
-        failures, rate_refusals = count(1), count(1)
-        while True:
-            if size:
-                parameters["max_results"] = str(min(size, _LIGHT_PAGE) if self._light_pages else size)
-            try:
-                response = self._send(path, parameters)
-            except httpx.RequestError as error:
-                self._after_failure(f"The connection failed ({self._harmless(str(error))})", next(failures))
-                continue
-            if page := _page(response):
-                return response.content, page
-            problem = _problem(response)
-            if _is_capped(problem) or _is_invalid(problem):
-                raise self._refusal(response, problem)
-            if response.is_success:
-                cause = f"X answered with an error ({self._harmless(str(problem))})"
-                self._after_failure(
-                    cause if str(problem) else "The answer was not a whole page", next(failures)
-                )
-            elif response.is_server_error:
-                self._after_failure(f"X answered {response.status_code}", next(failures))
-            elif response.status_code == 429:
-                self._back_off("X's rate limit was reached", next(rate_refusals), _MOST_RATE_REFUSALS)
-            else:
-                raise self._refusal(response, problem)
+        return retried(partial(self._try, path, parameters, size), self.clock)
 
-    def _send(self, path: str, parameters: dict[str, str]) -> httpx.Response:
-        pacer = self._pacers[path]
-        pacer.wait(self._last_request_at)
+    def _try(self, path: str, parameters: dict[str, str], size: int) -> tuple[bytes, Page]:
+        if size:
+            parameters["max_results"] = str(min(size, _LIGHT_PAGE) if self._light_pages else size)
         try:
-            response = self._http.get(path, params=parameters)
-        except httpx.RequestError:
-            pacer.record({}, limited=False)
-            raise
-        finally:
-            self._last_request_at = self.clock.time()
-        pacer.record(response.headers, limited=response.status_code == 429)
-        return response
+            response = self._pacer.send(partial(self._http.get, path, params=parameters), bucket=path)
+        except httpx.RequestError as error:
+            raise self._failure(f"The connection failed ({self._harmless(str(error))})") from None
+        if page := _page(response):
+            return response.content, page
+        problem = _problem(response)
+        if _is_capped(problem) or _is_invalid(problem):
+            raise self._refusal(response, problem)
+        if response.is_success:
+            cause = f"X answered with an error ({self._harmless(str(problem))})"
+            raise self._failure(cause if str(problem) else "The answer was not a whole page")
+        if response.is_server_error:
+            raise self._failure(f"X answered {response.status_code}")
+        if response.status_code == 429:
+            raise PassingError("X's rate limit was reached", patient=True)
+        raise self._refusal(response, problem)
 
-    def _after_failure(self, cause: str, attempt: int) -> None:
+    def _failure(self, cause: str) -> PassingError:
         self._light_pages = _LIGHT_PAGES_AFTER_FAILURE
-        self._back_off(cause, attempt, _MOST_FAILURES)
-
-    def _back_off(self, cause: str, attempt: int, most_attempts: int) -> None:
-        if attempt >= most_attempts:
-            raise CollectError(f"{cause}, after {attempt} tries. {_RESUME}.") from None
-        note(f"{cause}; trying again.")
-        self.clock.sleep(min(2 ** (attempt - 1), _WINDOW_S))
+        return PassingError(cause)
 
     def _refusal(self, response: httpx.Response, problem: _Problem) -> CollectError:
         status = response.status_code
@@ -294,37 +218,7 @@ class Client:
         return CollectError(f"Unexpected answer {said}. Check --api-url; redirects are not followed.")
 
     def _harmless(self, text: str) -> str:
-        """A server's words, without the token, the account ids of a query, or terminal codes."""
-        printable = "".join(letter if letter.isprintable() else " " for letter in text[:2000])
-        return re.sub(r"from(:|%3A)\w+|\d{5,}", "[id]", self._token.hide(printable))[:300]
-
-
-@contextmanager
-def connect(url: httpx.URL, token: Token) -> Iterator[httpx.Client]:
-    """A connection that takes the token to this address alone, and logs no query."""
-
-    def names_no_authors(record: logging.LogRecord) -> bool:
-        return SEARCH not in record.getMessage() and COUNTS not in record.getMessage()
-
-    try:
-        # A proxy sees only an encrypted tunnel for HTTPS, but would read plain HTTP.
-        http = httpx.Client(
-            base_url=url,
-            headers=token.header,
-            timeout=_TIMEOUT_S,
-            follow_redirects=False,
-            trust_env=not is_loopback(url),
-        )
-    except (ValueError, ImportError, httpx.InvalidURL):
-        raise InputError(
-            "The environment names a proxy that cannot be used. Set an HTTP one, or none."
-        ) from None
-    logging.getLogger("httpx").addFilter(names_no_authors)
-    try:
-        with http:
-            yield http
-    finally:
-        logging.getLogger("httpx").removeFilter(names_no_authors)
+        return harmless(self._token.hide(text[:2000]))
 
 
 def _asking(query: str, start: datetime, end: datetime, next_token: str | None) -> dict[str, str]:
