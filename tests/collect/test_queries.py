@@ -93,7 +93,7 @@ def test_a_small_place_anywhere_in_a_box_lies_whole_in_some_tile():
         ({"country": None, "bbox": "-180,-90,180,90"}, "`country`"),
         ({"start": "2021-04-01"}, "`start`"),
         ({"start": "01/02/2021"}, "not a date"),
-        ({"end": None}, "both `start` and `end`"),
+        ({"end": None}, "give `start`, `end`"),
         ({"end": "2040-01-01"}, "not ended"),
         ({"max_posts": 0}, "`max_posts`"),
         ({"query_length": 5000}, "`query_length`"),

@@ -86,6 +86,9 @@ def open_folder(
         if saved is not None and journal.has_begun:
             settings.check_resumes(saved, path, extend=extend)
         folder = Folder(path, journal)
+        if settings != saved and not (journal.has_begun or journal.outlives_settings):
+            (path / _JOURNAL_FILE).unlink()
+            folder = Folder(path, journal_type(path / _JOURNAL_FILE))
         for draft in path.glob(_DRAFTS):
             draft.unlink()
         if settings != saved:

@@ -17,6 +17,8 @@ class Journal(ABC, Generic[Entry]):
     """Appends entries to a file. A network's subclass keeps their running totals."""
 
     entry_type: ClassVar[Any]
+    outlives_settings: ClassVar[bool] = True
+    """Whether the entries still hold if the settings change before anything is collected."""
 
     def __init__(self, path: Path) -> None:
         self._path = path

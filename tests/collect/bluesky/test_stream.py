@@ -343,11 +343,11 @@ def test_strange_events_are_passed_over_and_spoil_nothing(collect, network, sky,
     assert "Passed over 4 events" in caplog.text
 
 
-def test_a_filter_that_takes_nothing_is_told_early(collect, caplog, monkeypatch):
+def test_a_filter_that_takes_nothing_is_told_early_and_may_be_mended(collect, sky, caplog, monkeypatch):
     monkeypatch.setattr("hometown.collect.bluesky.listener._POSTS_BEFORE_WARNING", 100)
     assert collect(lang="ger").posts == 0
     assert caplog.text.count("was wanted") == 1 and "No post was collected" in caplog.text
-    assert collect(lang="de").posts > 0
+    assert collect(lang="de").posts == len(sky.network.standing(minutes=5, wanted=is_german))
 
 
 def test_no_log_shows_a_text_or_an_account(collect, sky, caplog):

@@ -47,6 +47,7 @@ class Progress(Journal[Opened | Listened | Asked]):
     """Where the next run goes on."""
 
     entry_type = Opened | Listened | Asked
+    outlives_settings = False
 
     def __init__(self, path: Path) -> None:
         self.opened: Opened | None = None
@@ -63,7 +64,7 @@ class Progress(Journal[Opened | Listened | Asked]):
 
     @property
     def has_begun(self) -> bool:
-        return bool(self.opened or self.pages)
+        return bool(self.pages)
 
     def local_time(self, time_us: int) -> float:
         """An instant of the stream on this machine's clock, which may be off."""
