@@ -57,6 +57,16 @@ def test_each_author_gets_its_own_bio_and_those_left_out_leave_none(collect, sky
     assert sizes[:-1] == [25, 25] and min(gaps(sky.requests)) >= 0.1
 
 
+def test_those_that_only_the_profiles_show_to_be_left_out_are_counted_by_reason(collect, network, folder):
+    posts = [network.post(network[number]) for number in range(4)]
+    network[1].opted_out = True
+    network[2].status = network[3].status = "deleted"
+    network.wait_out(5)
+    held = collect()
+    assert (held.authors, held.opted_out, held.hidden) == (1, 1, 2)
+    assert_holds(folder, [(posts[0].uri, posts[0].text)])
+
+
 def test_a_finished_collection_asks_for_nothing_more(collect, sky):
     held = collect(**FURTHER)
     before = len(sky.requests), len(sky.connections)

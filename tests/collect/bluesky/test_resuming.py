@@ -101,6 +101,14 @@ def test_the_folder_is_private_at_every_moment(collect, sky, folder, tmp_path):
     assert {path.stat().st_mode & 0o077 for copy, _ in states for path in [copy, *copy.iterdir()]} == {0}
 
 
+@pytest.mark.skipif(os.name != "posix", reason="Windows has no modes")
+def test_an_empty_folder_that_others_could_read_is_made_private(collect, folder):
+    folder.mkdir()
+    folder.chmod(0o755)
+    collect()
+    assert folder.stat().st_mode & 0o777 == 0o700
+
+
 @pytest.mark.parametrize(
     ("changes", "named"),
     [
