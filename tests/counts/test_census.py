@@ -65,7 +65,7 @@ def test_unmatched_rows_on_either_side_are_named(world, caplog):
     [
         ("id,men,women\n01,1,2\n002,3,4\n", "FILE:COLUMN.*men, women"),
         ("id,pop\n7,10\n8,20\n", "no column holds the zones' ids or names, such as 01"),
-        ("id,year,pop\n01,2011,10\n01,2021,12\n", "01 has several rows"),
+        ("id,pop\n01,10\n01,12\n", "01 has several rows"),
         ("id,pop\n01,many\n", "'many', which is not a head count"),
     ],
 )

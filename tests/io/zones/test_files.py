@@ -305,3 +305,65 @@ def test_a_download_that_was_cut_off_is_refused(save, suffix):
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 9 // 10])
     with pytest.raises(InputError, match=r"cut off|not a readable"):
         ids(path)
+
+
+def kml(body, *, before=""):
+    return f'<?xml version="1.0" encoding="UTF-8"?>{before}<kml xmlns="http://www.opengis.net/kml/2.2">{body}</kml>'
+
+
+def kml_polygon(*rings):
+    sides = ["outer", *["inner"] * len(rings)]
+    return "<Polygon>{}</Polygon>".format(
+        "".join(
+            f"<{side}BoundaryIs><LinearRing><coordinates>{ring}</coordinates></LinearRing></{side}BoundaryIs>"
+            for side, ring in zip(sides, rings, strict=False)
+        )
+    )
+
+
+def test_kml_is_read_as_gdal_reads_it(tmp_path):
+    shapes = [
+        shapely.box(0, 0, 3, 3) - shapely.box(1, 1, 2, 2),
+        shapely.box(4, 0, 5, 1) | shapely.box(6, 0, 7, 1),
+    ]
+    table = geopandas.GeoDataFrame(
+        {"Name": ["São Brás", "A & B"], "pop": [10, 20]}, geometry=shapes, crs=4326
+    )
+    table.to_file(path := tmp_path / "zones.kml", driver="KML")
+    with zipfile.ZipFile(tmp_path / "packed.kmz", "w") as archive:
+        archive.write(path, "doc.kml")
+        archive.writestr("files/icon.png", b"")
+    for source in (path, tmp_path / "packed.kmz"):
+        zones = open_zones(source, zone_id=None, population="pop")
+        assert zones.table["zone", "population"].rows() == [("São Brás", 10), ("A & B", 20)]
+        assert shapely.equals(zones.outlines(zones.table["key"].to_numpy()), shapes).all()
+
+
+def test_kml_as_people_draw_it(tmp_path):
+    ring = kml_polygon("\n 0, 0, 5\t1,0,5 1,1,5 0,1,5 ")
+    pin = "<Placemark><name>Pin</name><Point><coordinates>0,0</coordinates></Point></Placemark>"
+    data = '<ExtendedData><Data name="ward"><value>01</value></Data></ExtendedData>'
+    mark = f"<Placemark><name><![CDATA[<b>]]></name>{data}{ring}</Placemark>"
+    body = f'<Folder xsi:loose="prefix">{pin}{mark}</Folder>'
+    (path := tmp_path / "drawn.KML").write_text("\n" + kml(body))
+    assert (ids(path), ids(path, "ward")) == (["<b>"], ["01"])
+
+
+def test_kml_opens_nothing_else(server, tmp_path):
+    address, requests = server.url, server.asked
+    (secret := tmp_path / "secret.txt").write_text("secret")
+    polygon = kml_polygon("0,0 1,0 1,1")
+    mark = f"<Placemark><name>{{}}</name><styleUrl>{address}#a</styleUrl>{polygon}</Placemark>"
+    link, path = f"<NetworkLink><Link><href>{address}</href></Link></NetworkLink>", tmp_path / "zones.kml"
+    path.write_text(kml(link + mark.format("A")))
+    assert ids(path) == ["A"]
+    for text, cause in {
+        kml(link): "links are not followed",
+        kml(mark.format("&x;"), before=f'<!DOCTYPE kml [<!ENTITY x SYSTEM "{secret.as_uri()}">]>'): "DOCTYPE",
+        kml(mark.format("A"))[:-20]: "not a readable KML",
+        kml(f"<Placemark>{kml_polygon('0,0 1 x,1')}</Placemark>"): "coordinate",
+    }.items():
+        path.write_text(text)
+        with pytest.raises(InputError, match=cause):
+            ids(path)
+    assert not requests

@@ -120,19 +120,23 @@ def _reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def open_workbook(file: File, columns: Mapping[str, Column], mapped: Mapping[str, str] | None) -> InputTable:
-    """The table on the sheet that has the most of the wanted columns."""
+def workbook_sheets(file: File) -> dict[str, pl.DataFrame]:
+    """Each sheet's cells as text, by its name."""
     import fastexcel
 
-    name = file.name
     try:
         _check_workbook_size(file)
         book = fastexcel.read_excel(file.path.read_bytes())
-        sheets = [_sheet_cells(book, sheet) for sheet in book.sheet_names]
+        return {sheet: _sheet_cells(book, sheet) for sheet in book.sheet_names}
     except InputError:
         raise
     except Exception as error:  # zipfile alone raises six kinds
-        raise InputError(f"{name}: this is a damaged workbook. Save it again as xlsx.") from error
+        raise InputError(f"{file.name}: this is a damaged workbook. Save it again as xlsx.") from error
+
+
+def open_workbook(file: File, columns: Mapping[str, Column], mapped: Mapping[str, str] | None) -> InputTable:
+    """The table on the sheet that has the most of the wanted columns."""
+    name, sheets = file.name, workbook_sheets(file).values()
     found = [
         (*find_header(cells.head(HEADER_ROWS).fill_null("").rows(), columns, mapped), cells)
         for cells in sheets

@@ -21,6 +21,7 @@ from hometown.core.messages import warn
 from hometown.core.options import Source
 from hometown.io.tables.archives import is_archive, unpacked
 from hometown.io.tables.text import File
+from hometown.io.zones.kml import read_kml
 from hometown.io.zones.layer import BoundaryLayer, Wanted, in_degrees, read_binary, read_json
 from hometown.io.zones.outlines import Shapes, polygon_parts
 
@@ -39,6 +40,7 @@ _COMPANIONS = {
     ".fgb": (),
     ".json": (),
     ".topojson": (),
+    ".kml": (),
 }
 _JSON = (".geojson", ".json", ".topojson")
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst)$", re.IGNORECASE)
@@ -135,7 +137,11 @@ def _find_layer(path: Path, layer: str | None, encoding: str | None) -> Boundary
     if not path.exists():
         raise InputError(f"{path}: no such file.")
     if path.is_dir():
-        files = [File.at(file) for file in find_files(path) if _is_part(file.name)]
+        found = find_files(path)
+        files = [File.at(file) for file in found if _is_part(file.name)]
+        files += [
+            member for file in found if file.suffix.lower() == ".kmz" for member in unpacked(File.at(file))
+        ]
     elif is_archive(named := File.at(path)):
         files = list(unpacked(named))
     else:
@@ -151,6 +157,8 @@ def _find_layer(path: Path, layer: str | None, encoding: str | None) -> Boundary
 
 def _read_bundle(bundle: Bundle, wanted: Wanted, encoding: str | None) -> BoundaryLayer:
     suffix, main = next(iter(bundle.items()))
+    if suffix == ".kml":
+        return read_kml(main, wanted)
     return read_json(main, wanted) if suffix in _JSON else read_binary(bundle, wanted, encoding)
 
 
@@ -170,8 +178,8 @@ def _alone(file: File) -> Bundle:
     stem, suffix = _split(path.name)
     if suffix not in _COMPANIONS:
         raise InputError(
-            f"{path}: a boundary file's name must end in {', '.join(_COMPANIONS)}, or it must be a zip or "
-            "tar archive that holds one."
+            f"{path}: a boundary file's name must end in {', '.join(_COMPANIONS)}, or it must be a KMZ, "
+            "zip or tar archive that holds one."
         )
     beside = {_split(other.name): other for other in path.parent.iterdir()} if _COMPANIONS[suffix] else {}
     parts = (part for part in _COMPANIONS[suffix] if (stem, part) in beside)
@@ -185,7 +193,7 @@ def _layers(files: Iterable[File], source: Path) -> dict[str, Bundle]:
         stem, suffix = _split(file.name)
         by_stem[stem][suffix] = file
     if not any(parts.keys() & _COMPANIONS for parts in by_stem.values()):
-        raise InputError(f"{source}: it holds no GeoJSON, GeoPackage or Shapefile.")
+        raise InputError(f"{source}: it holds no GeoJSON, GeoPackage or Shapefile, and no KML.")
     bundles = {PurePath(stem): bundle for stem, parts in by_stem.items() if (bundle := _best(parts))}
     uses = Counter(stem.name for stem in bundles)
     return {

@@ -122,13 +122,14 @@ def _as_shape(member: dict[str, Any]) -> Any:
     """Turn each polygon into a shape as soon as it is parsed, since its lists take ten times the memory."""
     match member:
         case {"type": "Polygon", "coordinates": list(rings)}:
-            return _polygon(rings)
+            return polygon_of(rings)
         case {"type": "MultiPolygon", "coordinates": list(polygons)}:
-            return shapely.multipolygons(_shapes([_polygon(rings) for rings in polygons]))
+            return shapely.multipolygons(_shapes([polygon_of(rings) for rings in polygons]))
     return member
 
 
-def _polygon(rings: Sequence[Any]) -> Any:
+def polygon_of(rings: Sequence[Any]) -> Any:
+    """From lists of positions, the outer ring first. None if that encloses nothing."""
     if not rings or len(rings[0]) < 3:
         return None
     shell, *holes = (_ring(positions) for positions in rings if len(positions) >= 3)

@@ -35,10 +35,15 @@ def locate(
     `sizes` ranks the polygons in place of their own areas. GEOS builds an index inside each polygon, so
     threads must not share them.
     """
-    if not len(lat):
-        return np.empty(0, np.intp)
     smallest_first = np.argsort(area_m2(parts) if sizes is None else sizes, kind="stable")
     pieces, source = small_pieces(parts[smallest_first])
+    return np.append(smallest_first[source], NOWHERE)[locate_in_pieces(pieces, lat, lon, within_m=within_m)]
+
+
+def locate_in_pieces(pieces: Shapes, lat: Floats, lon: Floats, *, within_m: float) -> NDArray[np.intp]:
+    """As `locate`, for polygons that are already cut up. The first that holds a point wins."""
+    if not len(lat):
+        return np.empty(0, np.intp)
     shapely.prepare(pieces)
     found = _holding(pieces, _PointGrid(lat, lon))
     missed = np.flatnonzero(found == NOWHERE)
@@ -47,7 +52,7 @@ def locate(
         rough_m = _ROUGH_STEP_REACHES * within_m
         missed = missed[_beside(pieces, lat[missed], lon[missed], 1.5 * rough_m, step_m=rough_m) != NOWHERE]
         found[missed] = _beside(pieces, lat[missed], lon[missed], within_m, step_m=within_m / _STEPS_A_REACH)
-    return np.append(smallest_first[source], NOWHERE)[found]
+    return found
 
 
 class _Strips:

@@ -12,13 +12,11 @@ from hometown.core.arrays import Floats
 from hometown.core.errors import InputError
 from hometown.core.messages import warn
 from hometown.core.options import Source
-from hometown.io.tables.values import decimal_mark, is_missing, parse_counts, parse_numbers
 from hometown.io.zones.files import Boundaries, read_boundaries
+from hometown.io.zones.head_counts import head_counts, unit_of
+from hometown.io.zones.ids import LABEL_NAMES, text_properties, zone_ids
 from hometown.io.zones.locate import NOWHERE, locate, reach_m
 from hometown.io.zones.outlines import Shapes, area_m2, joined, median_edge_m, small_pieces
-
-_ID_NAMES = ("id", "zone", "zone_id", "geoid", "code", "shapeID")
-_LABEL_NAMES = ("name", "zone_name", "shapeName", "label")
 
 
 @dataclass(frozen=True)
@@ -31,8 +29,8 @@ class Polygons:
     parts: Shapes
     key_of_part: NDArray[np.intp]
     id_property: str | None
-    groupings: tuple[pl.Series, ...] = ()
-    """The text properties by which the zones could be merged, with a value for each zone."""
+    properties: tuple[pl.Series, ...] = ()
+    """Those that hold text, with the value of each zone's first feature."""
 
     @classmethod
     def read(
@@ -54,8 +52,15 @@ class Polygons:
         key_of_feature[members["feature"].to_numpy()] = members["key"].to_numpy()
         keys = key_of_feature[boundaries.feature_of_part]
         parts, keys = boundaries.parts[keys != NOWHERE], keys[keys != NOWHERE]
-        groupings = _groupings(boundaries, zones["feature"].list.first())
-        return cls(boundaries.name, zones.drop("feature"), parts, keys, zone_id, groupings)
+        properties = tuple(
+            values.gather(zones["feature"].list.first()) for values in text_properties(boundaries)
+        )
+        return cls(boundaries.name, zones.drop("feature"), parts, keys, zone_id, properties)
+
+    @property
+    def groupings(self) -> list[pl.Series]:
+        """The properties by which the zones could be merged."""
+        return [values for values in self.properties if 1 < values.n_unique() <= len(values) / 2]
 
     @cached_property
     def width_m(self) -> float:
@@ -92,35 +97,12 @@ class Polygons:
 
 
 def _described(boundaries: Boundaries, zone_id: str | None, population: str | None) -> pl.DataFrame:
-    ids = boundaries.values(zone_id, option="--zone-id") if zone_id else _own_ids(boundaries)
-    columns = {"zone": ids.cast(pl.String)}
-    if label := boundaries.find(_LABEL_NAMES):
+    columns = {"zone": zone_ids(boundaries, zone_id)}
+    if label := boundaries.find(LABEL_NAMES):
         columns["name"] = boundaries.values(label).cast(pl.String)
     if population:
         columns["population"] = _census(boundaries, population)
     return pl.DataFrame(columns)
-
-
-def _groupings(boundaries: Boundaries, features: pl.Series) -> tuple[pl.Series, ...]:
-    text = (
-        name
-        for name, values in boundaries.properties.items()
-        if values.dtype == object and name.isprintable()
-    )
-    columns = (boundaries.values(name).gather(features).alias(name) for name in text)
-    return tuple(values for values in columns if 1 < values.n_unique() <= len(values) / 2)
-
-
-def _own_ids(boundaries: Boundaries) -> pl.Series:
-    """The first property that tells all features apart, trying the usual names first; else 1, 2, 3..."""
-    usual = filter(None, (boundaries.find([name]) for name in (*_ID_NAMES, *_LABEL_NAMES)))
-    text = (name for name, values in boundaries.properties.items() if values.dtype == object)
-    for name in (*usual, *text):
-        values = boundaries.values(name)
-        if not values.has_nulls() and values.is_unique().all():
-            return values
-    warn(f"{boundaries.name}: no property tells the features apart, so they are numbered. See --zone-id.")
-    return pl.int_range(1, boundaries.features + 1, eager=True)
 
 
 def _with_plain_names(zones: pl.DataFrame) -> pl.DataFrame:
@@ -134,20 +116,9 @@ def _with_plain_names(zones: pl.DataFrame) -> pl.DataFrame:
 
 
 def _census(boundaries: Boundaries, name: str) -> pl.Series:
-    people = head_counts(boundaries.values(name, option="--population"), f"{boundaries.name}: `{name}`")
+    people = head_counts(
+        boundaries.values(name, option="--population"), f"{boundaries.name}: `{name}`", unit=unit_of([name])
+    )
     if people.has_nulls():
         warn(f"{boundaries.name}: {people.null_count():,} features have no `{name}`, and count as unpeopled.")
     return people.fill_null(0)
-
-
-def head_counts(raw: pl.Series, where: str) -> pl.Series:
-    """Populations as a census writes them, with null for "not known". `where` names the column in errors."""
-    mark = decimal_mark([raw])
-    people = parse_counts(raw, mark).cast(pl.Float64).fill_null(parse_numbers(raw, mark))
-    if len(unreadable := raw.filter(people.is_null() & ~is_missing(raw))):
-        raise InputError(f"{where} holds {unreadable[0]!r}, which is not a head count.")
-    # Statistics offices write -999 and the like for "not known".
-    people = people.set(~(people.is_finite() & (people >= 0)).fill_null(False), None)
-    if not people.sum():
-        raise InputError(f"{where} holds no residents. --population names a head count.")
-    return people
