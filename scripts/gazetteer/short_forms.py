@@ -156,6 +156,12 @@ WIDE = {
     "JP-08; JP-09; JP-10; JP-11; JP-12; JP-13; JP-14": "関東, 首都圏, Kanto",
     "JP-40; JP-41; JP-42; JP-43; JP-44; JP-45; JP-46": "九州, Kyushu",
     "JP-02; JP-03; JP-04; JP-05; JP-06; JP-07": "東北, Tohoku",
+    "JP-13": "都内, 都下",
+    "JP-01": "道内",
+    "PS-BTH; PS-HBN; PS-JEM; PS-JEN; PS-JRH; PS-NBS; PS-QQA; PS-RBH; PS-SLT; PS-TBS; PS-TKM": (
+        "West Bank, الضفة الغربية"
+    ),
+    "PS-DEB; PS-GZA; PS-KYS; PS-NGZ; PS-RFH": "Gaza Strip, قطاع غزة",
     "MX-MEX": "Edomex",
 }
 # Some town has each of these names, or a part of it. A location that says no more rarely means that town.

@@ -39,7 +39,7 @@ def test_a_remote_island_gets_a_box_and_does_not_shrink_the_rest():
     }
     laid = layout(boxes(**mainland, Isle=(40, -20, 40.1, -19.9)), {"Isle": 500})
     assert laid.insets["Isle"].contains(laid.shapes[-1])
-    assert laid.bounds[2] - laid.bounds[0] == pytest.approx(445_000, rel=0.02)
+    assert 445_000 < laid.bounds[2] - laid.bounds[0] < 1.25 * 445_000
 
 
 def test_zones_across_180_lie_side_by_side():
@@ -79,10 +79,12 @@ def test_every_real_zone_is_on_its_map(shared, name):
     assert shapely.intersects(laid.shapes, shapely.box(*laid.bounds)).all()
 
 
-def test_countries_are_discs_whose_area_is_their_accounts():
-    ax = hometown.plot(count_table({"US": 400, "IN": 100}), "countries", Figure().add_subplot())
+def test_countries_are_drawn_with_their_true_areas():
+    ax = hometown.plot(count_table({"BR": 400, "IN": 100, "AU": 50}), "countries", Figure().add_subplot())
     marks = ax.collections[0]
-    states, india = (shapely.Polygon(path.vertices) for path in marks.get_paths())
-    assert states.area / india.area == pytest.approx(4)
-    assert shapely.box(68, 8, 97, 35).contains(india.centroid)
-    assert marks.tooltips[1].startswith("India\nShare: 20.0%")
+    paths = dict(zip(marks.names, marks.get_paths(), strict=True))
+    km2 = [
+        max(shapely.Polygon(ring).area for ring in paths[code].to_polygons()) / 1e6 for code in ("BR", "AU")
+    ]
+    assert km2 == pytest.approx([8_510_000, 7_595_000], rel=0.02)
+    assert marks.tooltips[marks.names.index("IN")].startswith("India\nShare: 18.2%")

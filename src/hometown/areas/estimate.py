@@ -256,7 +256,9 @@ def _wide_places(place: pl.Series, zones: Zones) -> pl.DataFrame:
         return pl.DataFrame(schema={"place": pl.Int32, "key": pl.Int64})
     wide = places()[place].filter(pl.col("kind") != TOWN)
     if isinstance(zones, WorldZones):
-        return wide.select("place", key=zones.holding(wide["place"])).filter(pl.col("key") != NOWHERE)
+        return wide.select("place", key=zones.holding(wide["place"])).filter(
+            ~zones.spans_several(wide["place"])
+        )
     members = towns_in(wide["place"], towns(LEAST_POPULATION)).select("lat", "lon", "part", place="wide")
     townless = wide.join(members, on="place", how="anti").select("lat", "lon", part=1.0, place="place")
     parts = (

@@ -55,7 +55,10 @@ def _blocks(widths: Mapping[str, int], room: int) -> list[list[str]]:
 
 def summary_table(table: pl.DataFrame) -> pl.DataFrame:
     """The main columns of a count, as text. The interval is that of the column before it."""
-    rows = labelled(table).to_dicts()
+    country = pl.col("zone").str.extract("^([A-Z]{2})-")  # of a region, by its ISO code
+    suffix = pl.when(country.drop_nulls().n_unique() > 1, pl.col("label") != pl.col("zone")).then(country)
+    label = pl.concat_str("label", suffix, separator=", ", ignore_nulls=True)
+    rows = labelled(table).with_columns(label=label).to_dicts()
     columns = {
         "period": [row.get("period") for row in rows],
         "zone": [row["label"] for row in rows],

@@ -22,7 +22,7 @@ _PALETTES = {
 }
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#a8560f", "#f0b96a", "#eeecd2", "#88bdd8", "#1d5a92"])
 _RATIO_BREAKS = (1 / 2, 2 / 3, 0.9, 1.1, 1.5, 2)
-_MOST_CLASSES, _FEW_ZONES = 6, 25
+_MOST_CLASSES, _FEW_ZONES, _DWARFED = 6, 25, 12
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,12 @@ def _breaks(values: Floats, *, from_zero: bool) -> list[float]:
     """Equal round steps, so that a slight difference does not look large.
 
     With many zones, midway between those and equal counts, so that both the hot spots and the rest show.
+    Where a few zones dwarf the usual one, steps of 1, 2, 5 and 10.
     """
+    if from_zero and len(values) > _MOST_CLASSES and values.max() > _DWARFED * np.median(values) > 0:
+        steps = np.outer(10.0 ** np.arange(-6, 10), [1, 2, 5]).ravel()
+        steps = steps[(steps > values.min()) & (steps < 0.75 * values.max())]
+        return [significant(step, 1) for step in steps[1 - _MOST_CLASSES :]]
     if len(values) <= _FEW_ZONES or not from_zero:
         locator = MaxNLocator(_MOST_CLASSES, steps=[1, 2, 2.5, 5, 10])
         ticks = np.asarray(locator.tick_values(0 if from_zero else values.min(), values.max()))[1:-1]

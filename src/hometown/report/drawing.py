@@ -7,14 +7,16 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.errors import InputError
 from hometown.io.zones import Polygons, Zones
 from hometown.report.colours import classes_of
 from hometown.report.maps import Choropleth
 from hometown.report.names import named_zones, with_labels
-from hometown.report.projection import Layout, lay_out
+from hometown.report.projection import Layout, Parts, in_degrees, projected
 from hometown.report.publication import LEAST_CENSUS_SHOWN, Publication, is_zone
 from hometown.report.tables import MOST_ROWS, Cell, Row, Table, percent
+from hometown.report.world_map import lay_out_world
 
 _NO_NAMES = pl.DataFrame(schema={"key": pl.Int64, "zone": pl.String, "label": pl.String})
 
@@ -72,7 +74,13 @@ class Drawing:
                 f"The table's zone {min(unknown)!r} is not among the zones. "
                 "Give the --zones and --zone-id that it was made with."
             )
-        return lay_out(self.zones, self.named, self.shown)
+        if isinstance(self.zones, Polygons):
+            return projected(self.named, Parts.of(self.zones.outlines(self.named["key"].to_numpy())))
+        sizes = self.shown.group_by("zone").agg(pl.col("accounts").sum())
+        if isinstance(self.zones, WorldZones):
+            return lay_out_world(self.zones, self.named, sizes)
+        cells = self.named.join(sizes, on="zone").sort("accounts", "zone", descending=[True, False])
+        return in_degrees(cells, self.zones.outlines(cells["key"].to_numpy()))
 
     @property
     def census_bias(self) -> str | None:
@@ -90,14 +98,12 @@ class Drawing:
 
     def choropleth(self, column: str) -> Choropleth:
         """The map of one column, on one scale for all periods."""
-        by_period = self.shown.group_by(pl.col("period") if "period" in self.rows.columns else pl.lit(0))
-        accounts = by_period.agg(pl.col("accounts").sum()).select(pl.col("accounts").max()).item() or 0
-        return Choropleth(
-            self.layout, column, classes_of(self.shown, column), self.withheld_because, accounts
-        )
+        return Choropleth(self.layout, column, classes_of(self.shown, column), self.withheld_because)
 
     def with_withheld(self, table: Table) -> Table:
-        """A page's table, with a row for each zone that is not shown."""
+        """A page's table, with a row for each zone that is not shown, unless they are the whole world's."""
+        if isinstance(self.zones, WorldZones) and not self.zones.countries:
+            return table
         hidden = self.named.join(self.shown, on="zone", how="anti").sort("label")
         listed = hidden.head(max(MOST_ROWS - len(table.rows), 0))
         rows = [

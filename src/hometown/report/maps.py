@@ -1,7 +1,9 @@
 """One measure of a count as a map, with its legend, scale and names."""
 
-from collections.abc import Sequence
+import re
+import textwrap
 from dataclasses import dataclass
+from itertools import product
 from typing import Any, cast
 
 import numpy as np
@@ -12,27 +14,23 @@ from matplotlib.collections import PathCollection
 from matplotlib.font_manager import FontProperties
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
-from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation, blended_transform_factory
+from matplotlib.transforms import Affine2D, ScaledTranslation, blended_transform_factory
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
-from hometown.core.arrays import Floats
+from hometown.areas.gazetteer.places import towns
+from hometown.core.arrays import Bools, Floats
 from hometown.io.zones.outlines import Shapes
 from hometown.report.canvas import FAINT, INK, LINE, Marks, shortened
 from hometown.report.colours import WITHHELD, Classes, ink_on
+from hometown.report.labels import PLATE, Labeller
 from hometown.report.projection import Layout, as_paths
 from hometown.report.tables import format_of, heading, significant, tooltips, with_interval
 
 _MANY_ZONES = 400
-_MOST_NAMES, _MOST_NAMES_ASIDE, _MOST_TOWNS = 25, 6, 10
-_DOT_PT = 2
-_ALL_IN_ONE_DISC = 0.06
-"""The radius that a disc of all accounts would have, in widths of the map."""
-_ASIDE_PT = [
-    (far * x, far * y)
-    for far in (14, 26, 40)
-    for x, y in ((1, 0), (-1, 0), (1, 1), (-1, 1), (1, -1), (-1, -1))
-]
-_PLATE = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1}
+_MOST_NAMES, _MOST_TOWNS = 25, 10
+_MOST_NAMES_ASIDE, _ALWAYS_NAMED = 12, 10
+_DOT_PT, _SMALL_DOT_PT, _MANY_DOTS = 2.2, 1.4, 100
+_NO_ZONE, _BORDER = "#f6f5f2", "#98a2ac"
 
 
 @dataclass(frozen=True)
@@ -43,46 +41,40 @@ class Choropleth:
     column: str
     classes: Classes
     withheld_because: str
-    accounts: float
-    """In the fullest period, by which discs are sized."""
 
     def draw(self, ax: Axes, rows: pl.DataFrame, *, full: bool = True) -> None:
         """Colour the zones by these rows. A small map is not `full`: it has no names, legend or scale."""
-        zones = self.layout.zones.select("zone", "label").join(
-            rows.drop("label", strict=False), on="zone", how="left", maintain_order="left"
-        )
+        zones = self.layout.zones.select(
+            "zone", "label", name_here=pl.coalesce(pl.col("^name_here$"), pl.lit(None, pl.String))
+        ).join(rows.drop("label", strict=False), on="zone", how="left", maintain_order="left")
         unit_per_pt = self._frame(ax, full=full)
-        shapes = self._shapes(zones, unit_per_pt)
+        shapes, is_dot = self._shapes(zones, unit_per_pt)
+        # No neighbour covers a dot, and no small figure a large one.
+        order = np.lexsort([is_dot * zones["accounts"].fill_null(0).to_numpy(), is_dot])
+        zones, shapes, is_dot = zones[order], shapes[order], is_dot[order]
         colours = self.classes.colours_of(zones[self.column].to_numpy())
-        is_many = zones.height > _MANY_ZONES or not full
+        is_many = zones.height > _MANY_ZONES or not full or not self.layout.unit
+        width_pt = 0.2 if is_many else 0.4 if zones.height > _MOST_NAMES else 0.8
         marks = Marks(
             as_paths(shapes),
             names=zones["zone"].to_list(),
             tooltips=self._tooltips(zones),
             facecolors=colours,
-            edgecolors=FAINT if self.layout.are_points else "white",
-            linewidths=0.15 if is_many else 0.4 if zones.height > _MOST_NAMES else 0.8,
+            edgecolors=[FAINT if one else "white" for one in is_dot],
+            linewidths=np.where(is_dot, 0.4, width_pt),
             alpha=0.9 if self.layout.unit == "degrees" else None,
         )
         ax.add_collection(marks, autolim=False)
-        boxes = PathCollection(
-            as_paths(np.array([*self.layout.insets.values()], object)), facecolors="none", edgecolors=LINE
-        )
-        ax.add_collection(boxes, autolim=False)
-        taken: list[Bbox] = []
+        self._draw_ground(ax)
         if not zones[self.column].count():
             words = "No zone can be shown" + f"\n{self.withheld_because}" * full
-            ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center", va="center", bbox=_PLATE)
-        for label, box in self.layout.insets.items() if full else ():
-            west, _, east, north = box.bounds
-            name = shortened(label, round((east - west) / unit_per_pt / 4.5))
-            ax.annotate(name, (west, north), (0, 2), textcoords="offset points", size="x-small", color=FAINT)
-        if full and (self.layout.unit != "degrees" or self.layout.are_points):
-            self._name_zones(ax, zones, shapes, colours, unit_per_pt, taken)
+            ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center", va="center", bbox=PLATE)
         if self.layout.unit == "degrees":
-            _draw_towns(ax, taken, named=full and not self.layout.are_points)
+            _draw_towns(ax, named=full)
+        elif full:
+            self._name_zones(ax, zones, shapes, colours)
         if full and zones[self.column].count():
-            self.draw_legend(ax, withheld=zones[self.column].has_nulls())
+            self.draw_legend(ax, withheld=zones[self.column].has_nulls() or self.layout.is_land_withheld)
         if full and self.layout.unit == "m":
             _draw_scale(ax)
 
@@ -109,23 +101,33 @@ class Choropleth:
             ax.set_axis_off()
         return (east - west) / (room.width * 72 / ax.figure.dpi)
 
-    def _shapes(self, zones: pl.DataFrame, unit_per_pt: float) -> Shapes:
-        """Points become discs whose area is their accounts. So do shown zones too small to see."""
-        shapes, accounts = self.layout.shapes.copy(), zones["accounts"].fill_null(0).to_numpy()
-        radius = np.full(len(shapes), _DOT_PT * unit_per_pt)
-        if self.layout.are_points:
-            width = np.ptp(self.layout.bounds[::2])
-            radius = np.maximum(
-                0.8 * radius, _ALL_IN_ONE_DISC * width * np.sqrt(accounts / (self.accounts or 1))
-            )
-        is_tiny = shapely.area(shapes) * self.layout.stretch < radius**2
-        if not self.layout.are_points:
-            is_tiny &= (accounts > 0) & (len(shapes) <= _MANY_ZONES)
-        turn = np.linspace(0, 2 * np.pi, 32, endpoint=False)
+    def _shapes(self, zones: pl.DataFrame, unit_per_pt: float) -> tuple[Shapes, Bools]:
+        """Shown zones that are too small to see become dots, unless they are so many as to be the map."""
+        shapes = self.layout.shapes.copy()
+        radius = (_DOT_PT if zones["accounts"].count() <= _MANY_DOTS else _SMALL_DOT_PT) * unit_per_pt
+        is_dot = (shapely.area(shapes) * self.layout.stretch < radius**2) & (
+            zones["accounts"].fill_null(0) > 0
+        ).to_numpy()
+        is_dot &= len(shapes) <= _MANY_ZONES or bool(self.layout.credit)
+        turn = np.linspace(0, 2 * np.pi, 24, endpoint=False)
         circle = np.column_stack([np.cos(turn), np.sin(turn) / self.layout.stretch])
-        centres = shapely.get_coordinates(shapely.point_on_surface(shapes[is_tiny]))
-        shapes[is_tiny] = shapely.polygons(centres[:, None] + radius[is_tiny, None, None] * circle)
-        return shapes
+        centres = shapely.get_coordinates(shapely.point_on_surface(shapes[is_dot]))
+        shapes[is_dot] = shapely.polygons(centres[:, None] + radius * circle)
+        return shapes, is_dot
+
+    def _draw_ground(self, ax: Axes) -> None:
+        """The countries under the zones, and the boxes."""
+        colour = WITHHELD if self.layout.is_land_withheld else _NO_ZONE
+        land = PathCollection(
+            as_paths(self.layout.land),
+            facecolors=colour,
+            edgecolors="white" if self.layout.is_land_withheld else LINE,
+            linewidths=0.35,
+            zorder=0.9,
+        )
+        boxes = as_paths(np.array([*filter(None, [self.layout.edge]), *self.layout.insets.values()], object))
+        for shapes in (land, PathCollection(boxes, facecolors="none", edgecolors=_BORDER, linewidths=0.5)):
+            ax.add_collection(shapes, autolim=False)
 
     def _tooltips(self, zones: pl.DataFrame) -> list[str]:
         texts = tooltips(zones.select("label", *with_interval(zones, self.column), pl.col("^accounts$")))
@@ -134,34 +136,64 @@ class Choropleth:
             for text, label, accounts in zip(texts, zones["label"], zones["accounts"], strict=True)
         ]
 
-    def _name_zones(
-        self,
-        ax: Axes,
-        zones: pl.DataFrame,
-        shapes: Shapes,
-        colours: Floats,
-        unit_per_pt: float,
-        taken: list[Bbox],
-    ) -> None:
-        """Largest count first: on the zone if it has room, or else on blank ground nearby."""
-        coloured = shapely.STRtree(shapes[zones[self.column].is_not_null().to_numpy()])
-        write, aside = format_of(zones[self.column]), 0
-        wanted = zones.with_row_index().filter(
-            pl.col(self.column).is_not_null() | (zones.height <= _MOST_NAMES)
+    def _name_zones(self, ax: Axes, zones: pl.DataFrame, shapes: Shapes, colours: Floats) -> None:
+        """The largest counts first. A zone that is drawn twice is named once."""
+        shapes = shapely.make_valid(shapely.transform(shapes, ax.transData.transform), method="structure")
+        write, value = format_of(zones[self.column]), pl.col(self.column)
+        labeller = Labeller(ax, shapes[zones[self.column].is_not_null().to_numpy()])
+        zones = zones.with_row_index().sort(-pl.col("accounts"), "name_here", "index", nulls_last=True)
+        zones = zones.with_columns(label=pl.coalesce("name_here", "label")).unique(
+            "zone", keep="first", maintain_order=True
         )
-        wanted = wanted.sort("accounts", descending=True, nulls_last=True, maintain_order=True)
-        for row, label, value in wanted.head(_MOST_NAMES).select("index", "label", self.column).rows():
-            circle = shapely.maximum_inscribed_circle(shapes[row], unit_per_pt)
-            point, name = circle.coords[0], shortened(label, 24)
-            text = f"{name}\n{'withheld' if value is None else write(value)}"
-            style = {"color": ink_on(colours[row]), "ha": "center", "va": "center", "size": "small"}
-            width_px = 2 * circle.length / unit_per_pt * ax.figure.dpi / 72
-            if not self.layout.are_points and _place(
-                ax, text, point, taken, widest_px=1.25 * width_px, **style
+        figures = dict(zones.drop_nulls(self.column).select("label", self.column).rows())
+        for title, box in self.layout.insets.items():
+            west, east = ax.transData.transform(np.reshape(box.bounds, (2, 2)))[:, 0]
+            letters = max(round((east - west) * 72 / ax.figure.dpi / 4.2), 6)
+            words = f"{title} {write(figures[title])}" if title in figures else title
+            lines = textwrap.wrap(words, letters, break_long_words=False)
+            # The end tells more than the start of "United States Virgin Islands".
+            text = "…" * (len(lines) > 3) + "\n".join(shortened(line, letters + 3) for line in lines[-3:])
+            labeller.write(
+                text,
+                box.bounds[::3],
+                xytext=(0, 2),
+                textcoords="offset points",
+                size="x-small",
+                va="bottom",
+                linespacing=1,
+                must=True,
+            )
+        boxes = shapely.transform(np.array([*self.layout.insets.values()], object), ax.transData.transform)
+        labeller.taken += list(shapely.boundary(boxes))  # no name or line may stray into another's box
+        wanted = zones.filter(value.is_not_null() | (zones.height <= _MOST_NAMES)).head(_MOST_NAMES)
+        wanted = wanted.with_row_index("rank").filter(~pl.col("label").is_in(list(self.layout.insets)))
+        poles = shapely.get_point(shapely.maximum_inscribed_circle(shapes[wanted["index"]], 1), 0)
+        anchors = shapely.get_coordinates(poles)
+        unnamed = []
+        for (rank, row, label, figure), anchor in zip(
+            wanted["rank", "index", "label", self.column].rows(), anchors, strict=True
+        ):
+            name, number = shortened(label, 28), "withheld" if figure is None else write(figure)
+            style: dict[str, Any] = {
+                "color": ink_on(colours[row]),
+                "ha": "center",
+                "va": "center",
+                "linespacing": 1,
+            }
+            point = ax.transData.inverted().transform(anchor)
+            forms = product(("small", "x-small"), dict.fromkeys([name, _halved(name)]))
+            if (
+                not any(
+                    labeller.write(f"{text}\n{number}", point, on=shapes[row], size=size, **style)
+                    for size, text in forms
+                )
+                and figure is not None
             ):
-                continue
-            if value is not None and aside < _MOST_NAMES_ASIDE:
-                aside += _place_aside(ax, name, point, taken, coloured)
+                unnamed.append((rank, f"{name} {number}", shapes[row], anchor))
+        unnamed = unnamed[:_MOST_NAMES_ASIDE]
+        for place, (rank, text, shape, anchor) in enumerate(unnamed):
+            later = shapely.points(np.reshape([one[-1] for one in unnamed[place + 1 :]], (-1, 2)))
+            labeller.write_aside(text, shape, anchor, later, may_cover=rank < _ALWAYS_NAMED, size="x-small")
 
     def draw_legend(self, ax: Axes, *, withheld: bool) -> None:
         """Under the axes' left corner: the ramp, and below it the grey of what is withheld, and remarks."""
@@ -190,12 +222,20 @@ class Choropleth:
             ax.text(18 / width_pt, -below_pt - 24, "Not shown", **small)
         remarks = [
             f"Colour: {heading(self.column)}",
-            *(["area: accounts"] if self.layout.are_points else []),
-            *(["boxed zones are not to scale"] if self.layout.insets else []),
+            *(["boxes are not to scale"] if self.layout.insets else []),
             *(["towns: GeoNames"] if self.layout.unit == "degrees" else []),
             *([f"{self.layout.beyond:,} more beyond the frame"] if self.layout.beyond else []),
         ]
         ax.text(withheld * 74 / width_pt, -below_pt - 24, "; ".join(remarks), **small)
+        if self.layout.credit:
+            ax.text(0, -below_pt - 35, f"Outlines: {self.layout.credit}", **small).set_fontsize("x-small")
+
+
+def _halved(name: str) -> str:
+    """On two lines, broken at the space or hyphen nearest to its middle."""
+    ends = [found.end() for found in re.finditer("[ -]", name)]
+    end = min(ends, key=lambda end: abs(2 * end - len(name)), default=0)
+    return f"{name[:end].rstrip()}\n{name[end:]}".lstrip("\n")
 
 
 def _degrees(value: float, sides: str) -> str:
@@ -203,49 +243,8 @@ def _degrees(value: float, sides: str) -> str:
     return f"{abs(value):g}°{sides[int(value > 0)] if value % 180 else ''}"
 
 
-def _place(
-    ax: Axes, text: str, point: Any, taken: list[Bbox], *, widest_px: float = np.inf, **style: Any
-) -> bool:
-    """Write the text, unless it would be too wide, leave the map or cover another."""
-    label = ax.annotate(text, point, **style)
-    box = label.get_window_extent().padded(1)
-    if max(box.width, box.height) > widest_px or not _is_free(ax, box, taken):
-        label.remove()
-        return False
-    taken.append(box)
-    return True
-
-
-def _place_aside(ax: Axes, text: str, point: Any, taken: list[Bbox], coloured: shapely.STRtree) -> bool:
-    """At the end of a line to its zone. Over another coloured zone, the name would seem to be that one's."""
-    label, to_map = (
-        ax.annotate(text, point, (0, 0), textcoords="offset points", size="small", va="center"),
-        ax.transData.inverted(),
-    )
-    for x, y in _ASIDE_PT:
-        label.set(position=(x, y), ha="left" if x > 0 else "right")
-        box = label.get_window_extent().padded(2)
-        if (
-            _is_free(ax, box, taken)
-            and not coloured.query(shapely.box(*box.transformed(to_map).extents), "intersects").size
-        ):
-            line = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.6, "shrinkA": 1, "shrinkB": 0}
-            ax.annotate("", point, (x, y), textcoords="offset points", arrowprops=line)
-            taken.append(box)
-            return True
-    label.remove()
-    return False
-
-
-def _is_free(ax: Axes, box: Bbox, taken: Sequence[Bbox]) -> bool:
-    room = ax.get_window_extent()
-    return room.contains(*box.min) and room.contains(*box.max) and not box.count_overlaps(taken)
-
-
-def _draw_towns(ax: Axes, taken: list[Bbox], *, named: bool) -> None:
+def _draw_towns(ax: Axes, *, named: bool) -> None:
     """Where there is no outline, towns show the land as dots, and the largest are named."""
-    from hometown.areas.gazetteer.places import towns
-
     (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
     near = towns().select("name", "population", "lat", lon=(pl.col("lon") - west) % 360 + west)
     near = near.filter(pl.col("lon") < east, pl.col("lat").is_between(south, north))
@@ -253,16 +252,17 @@ def _draw_towns(ax: Axes, taken: list[Bbox], *, named: bool) -> None:
     step = (east - west) / 150
     dots = near.filter(pl.struct(pl.col("lat", "lon") // step).is_first_distinct())
     ax.plot(dots["lon"], dots["lat"], ".", markersize=2.5, markeredgewidth=0, color="#c5ccd3", zorder=0.8)
-    wanted = len(taken) + _MOST_TOWNS * named
+    labeller = Labeller(ax, np.empty(0, object))
     for name, lon, lat in near.head(60).select("name", "lon", "lat").rows():
         style: dict[str, Any] = {
             "xytext": (3, 3),
             "textcoords": "offset points",
             "size": "small",
-            "bbox": _PLATE,
+            "bbox": PLATE,
         }
-        if len(taken) < wanted and _place(ax, name, (lon, lat), taken, **style):
-            taken[-1] = taken[-1].padded(ax.figure.dpi / 8)
+        if len(labeller.taken) < _MOST_TOWNS * named and labeller.write(
+            name, (lon, lat), clear_pt=10, **style
+        ):
             ax.plot(lon, lat, "o", markersize=3, color=INK, markeredgecolor="white", markeredgewidth=0.5)
 
 

@@ -6,6 +6,8 @@ import h3.api.basic_int as h3
 import numpy as np
 import polars as pl
 
+from hometown.areas.gazetteer.places import nearest_towns
+from hometown.areas.gazetteer.zones import WorldZones
 from hometown.io.zones import Zones
 from hometown.io.zones.hexagons import Hexagons
 from hometown.report.tables import labelled
@@ -21,7 +23,8 @@ def named_zones(zones: Zones, published: pl.Series) -> pl.DataFrame:
     """`key`, `zone` and `label` of every zone. Of a grid only the published cells are listed."""
     if isinstance(zones, Hexagons):
         return _named_cells(published)
-    listed = labelled(cast(_Listed, zones).table)
+    table = zones.with_countries() if isinstance(zones, WorldZones) else cast(_Listed, zones).table
+    listed = labelled(table)
     return listed.select("key", "zone", pl.col("label").str.replace_all(r"\p{Cc}", " "))
 
 
@@ -46,8 +49,6 @@ def _index(cell: str) -> int:
 
 def _named_cells(cells: pl.Series) -> pl.DataFrame:
     """A cell goes by the nearest town and its own centre."""
-    from hometown.areas.gazetteer.places import nearest_towns
-
     cells = cells.unique().sort().rename("zone")
     cells = cells.filter(np.array([h3.is_valid_cell(_index(cell)) for cell in cells], bool))
     keys = pl.Series("key", map(_index, cells), pl.Int64)

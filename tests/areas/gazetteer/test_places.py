@@ -19,9 +19,11 @@ def test_a_few_points_get_the_towns_that_they_would_among_many():
     together = nearest_towns(lat, lon)
     apart = pl.concat(nearest_towns(lat[part], lon[part]) for part in np.split(np.arange(400), 8))
     assert apart.equals(together)
-    largest = shared.select("lat", "lon").join(
-        towns().group_by("lat", "lon").max(), on=["lat", "lon"], maintain_order="left"
+    point = ["lat", "lon", "in_region"]
+    largest = (
+        together[:200].select(point).join(towns().group_by(point).max(), on=point, maintain_order="left")
     )
+    assert (together["km"][:200] < 0.001).mean() > 0.95  # a few lie just over their region's border
     assert together["population"][:200].equals(largest["population"])
     least_m = distance_m(lat[-1], lon[-1], towns()["lat"], towns()["lon"]).min()
     assert together["km"][-1] == pytest.approx(least_m / 1000, abs=0.001)

@@ -16,6 +16,7 @@ import numpy as np
 import polars as pl
 
 from hometown.areas.gazetteer.matching import Vocabulary, find_names
+from hometown.areas.gazetteer.other_uses import where_written_of, without_missing_values
 from hometown.areas.gazetteer.places import (
     COUNTRY,
     COUNTY,
@@ -46,6 +47,7 @@ _LATER, _ORIGIN, _FLAG = 0.8, 0.3, 0.05
 _INSIDE = {TOWN: 300.0, COUNTY: 3e3, REGION: 3e4, COUNTRY: 3e3}
 _SAME_COUNTRY_TWICE, _STATE_OF_USA = 1e5, 20
 _IN_ANOTHER_ITEM = 0.01
+_IN_A_TERRITORY = 0.03  # a town there is seldom written with the state alone: "Saint-Denis, France"
 _BESIDE_KM, _BESIDE_POPULATION = 50, 100_000
 _CONTRADICTED, _GREAT_CITY, _MOSTLY = 0.03, 300_000, 0.7
 _RARE_USE = 0.01
@@ -69,7 +71,8 @@ def read_locations(locations: pl.Series, accounts: pl.Series | None = None) -> p
 
 
 def _score_locations(locations: pl.Series) -> "Scorer":
-    return Scorer.of(*weighed(*find_names(locations, Vocabulary())[:2]))
+    found = find_names(without_missing_values(locations), Vocabulary())
+    return Scorer.of(*weighed(where_written_of(found), found.entries))
 
 
 def read_texts(
@@ -102,7 +105,12 @@ def read_divisions(regions: pl.Series, countries: pl.Series) -> pl.Series:
     text = pl.DataFrame({"region": regions, "country": countries}).select(pl.all().str.strip_chars())
 
     def by_code(code: pl.Expr, kind: int) -> pl.Expr:
-        listed = coded.filter(kind=kind)
+        codes = pl.concat_list(
+            pl.col("code").str.to_uppercase(), pl.col("other_codes").str.split(" ").fill_null([])
+        )
+        listed = coded.filter(kind=kind).select("place", code=codes).explode("code")
+        if kind == COUNTRY:
+            code = code.str.replace(r"^(\d{1,2})$", "00$1").str.replace(r"^0(\d{3})$", "$1")
         return code.str.to_uppercase().replace_strict(listed["code"], listed["place"], default=None)
 
     def by_name(name: pl.Series, kind: int, country: pl.Series) -> pl.Series:
@@ -139,7 +147,9 @@ def _coordinates(locations: pl.Series) -> pl.DataFrame:
 
 def _described(entries: pl.DataFrame) -> pl.DataFrame:
     """The entries with their places' columns, and how many `people` would call each place by that name."""
-    entries = entries.hstack(places().drop("name", "code", "place").select(pl.all().gather(entries["place"])))
+    entries = entries.hstack(
+        places().drop("name", "code", "other_codes", "place").select(pl.all().gather(entries["place"]))
+    )
     people = pl.col("population") * pl.col("use") * pl.col("kind").replace_strict(_NAMED, default=None)
     people = (people * pl.when("is_code").then(_CODE_ALONE).otherwise(1)).fill_null(0)
     return entries.with_columns(people=people, weight=people * usual_rates()[entries["place"].fill_null(0)])
@@ -303,11 +313,13 @@ def _agreeing(matches: pl.DataFrame, entries: pl.DataFrame, match: Ints, entry: 
         pairs("text", level, "place", kind == wide)
         for level, wide in zip(PARENTS, (COUNTY, REGION, COUNTRY), strict=True)
     )
-    found = pl.concat([*inside, beside.filter(apart_m <= _BESIDE_KM * 1000)])
+    # As in "Guam, USA". A list, as in "Gibraltar / UK", means both.
+    in_state = pairs("item", "state", "place", kind == COUNTRY)
+    found = pl.concat([*inside, in_state, beside.filter(apart_m <= _BESIDE_KM * 1000)])
 
     def about(reading: pl.Series) -> pl.DataFrame:
         where = matches.select("match", "item", "start", "end")[match[reading]]
-        return where.hstack(entries.select("place", "kind", "is_code", "use")[entry[reading]])
+        return where.hstack(entries.select("place", "kind", "is_code", "use", "state")[entry[reading]])
 
     found = found.hstack(about(found["reading"])).hstack(
         about(found["other"]).select(pl.all().name.prefix("q_"))
@@ -319,6 +331,7 @@ def _agreeing(matches: pl.DataFrame, entries: pl.DataFrame, match: Ints, entry: 
     )
     factor = pl.col("q_kind").replace_strict(_INSIDE) * pl.col("q_use").sqrt()
     factor *= pl.when(pl.col("q_item") != pl.col("item")).then(_IN_ANOTHER_ITEM).otherwise(1)
+    factor *= pl.when(pl.col("kind") < COUNTRY, state=pl.col("q_place")).then(_IN_A_TERRITORY).otherwise(1)
     # "Washington, USA" is how Twitter's own menu writes the state.
     factor *= pl.when(kind=REGION, q_place=_united_states()).then(_STATE_OF_USA).otherwise(1)
     found = found.with_columns(

@@ -6,9 +6,24 @@ from typing import NamedTuple
 
 import polars as pl
 
-from hometown.areas.gazetteer.places import UNSPACED, folded, names, unaccented, words
+from hometown.areas.gazetteer.places import (
+    BREAK,
+    MOSTLY,
+    REGION,
+    folded,
+    key,
+    names,
+    places,
+    unaccented,
+    words,
+)
+from hometown.areas.indexing import ranges
 
-_MOST_WORDS, _MOST_UNSPACED = 7, 16
+_MOST_WORDS = 16
+_CUT_AT = 30
+"""Twitter cuts a location after this many characters."""
+_FEWEST_LEFT, _SURE_BEGINNING = 4, 18
+"""Letters: a shorter end tells nothing, and a longer one begins a name only if it was cut from it."""
 _WORTH_PRUNING = 100_000  # words
 
 _NO_PLACE = r"https?://\S+|www\.\S+|\S+@\S+|\S+\.(?:com|org|net)\b\S*"
@@ -57,7 +72,7 @@ class Found(NamedTuple):
 def find_names(texts: pl.Series, vocabulary: Vocabulary) -> Found:
     """Where two names overlap, the first and longer counts."""
     tokens, aliases = _words(texts.str.head(vocabulary.most_characters)), vocabulary.aliases
-    phrases = _phrases(tokens, aliases["alias"])
+    phrases = pl.concat([phrases := _phrases(tokens, aliases["alias"]), _completed(phrases, tokens, texts)])
     if aliases.height:
         phrases = phrases.join(aliases, left_on="name", right_on="alias", how="left")
         phrases = phrases.with_columns(name=pl.coalesce("name_right", "name")).drop("name_right")
@@ -117,19 +132,75 @@ def _words(locations: pl.Series) -> pl.DataFrame:
 
 
 def _phrases(tokens: pl.DataFrame, aliases: pl.Series) -> pl.DataFrame:
-    """Every run of words within a part that is short enough to be a name."""
+    """Every run of words within a part that is short enough to be a name.
+
+    A run goes on into the next part only as a name does, such as "Korea, North" or "Trinidad & Tobago".
+    """
     runs = [tokens.rename({"word": "name"}).with_columns(end=pl.col("start") + 1)]
-    part, word = tokens["part"].extend_constant(None, 1), tokens["word"]
-    for length in range(2, _MOST_UNSPACED + 1):
-        going = runs[-1].filter(pl.col("part") == part.gather(runs[-1]["end"]))
+    ends = tokens.select(
+        is_last=pl.col("text").ne_missing(pl.col("text").shift(-1)),
+        ends_part=pl.col("part").ne_missing(pl.col("part").shift(-1)),
+    )
+    name, last_word = pl.col("name"), pl.col("end") - 1
+    is_last, ends_part = (pl.lit(ends[column]).gather(last_word) for column in ends.columns)
+    for length in range(2, _MOST_WORDS + 1):
+        going = runs[-1].filter(~is_last & (~ends_part | name.is_in(_before_breaks().implode())))
         if length == 3 and tokens.height > _WORTH_PRUNING:
-            going = going.filter(
-                pl.col("name").is_in(pl.concat([_beginnings(), _first_two(aliases)]).implode())
-            )
-        if length == _MOST_WORDS + 1:
-            going = going.filter(pl.col("name").str.contains(UNSPACED))
-        runs.append(going.with_columns(pl.col("name") + " " + word.gather(going["end"]), pl.col("end") + 1))
-    return pl.concat(runs)
+            going = going.filter(name.is_in(pl.concat([_beginnings(), _first_two(aliases)]).implode()))
+        longer = name + pl.when(ends_part).then(pl.lit(BREAK)).otherwise(pl.lit(" "))
+        runs.append(going.with_columns(longer + tokens["word"].gather(going["end"]), pl.col("end") + 1))
+    # "Korea / South Africa" is a list.
+    return pl.concat(runs).filter(ends_part | ~name.str.contains(BREAK, literal=True))
+
+
+def _completed(phrases: pl.DataFrame, tokens: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
+    """Where a text was cut off within a name: its last part, as the name that it mostly begins."""
+    name, letters = pl.col("name"), pl.col("name").str.len_chars()
+    last = tokens.group_by("text").agg(
+        start=pl.col("start").filter(pl.col("part") == pl.col("part").max()).min(),
+        end=pl.col("start").max() + 1,
+    )
+    ends = phrases.join(last, on=["start", "end"], how="semi", maintain_order="left")
+    # One character may be a space, which was trimmed.
+    was_cut = texts.str.len_chars().is_between(_CUT_AT - 1, _CUT_AT) | texts.str.contains(r"(…|\.\.\.)\s*$")
+    ends = ends.filter(
+        letters >= pl.when(was_cut.gather(ends["text"])).then(_FEWEST_LEFT).otherwise(_SURE_BEGINNING)
+    )
+    first, after = (
+        names()["name"].search_sorted(ends["name"] + more).to_numpy() for more in ("", "\U0010ffff")
+    )
+    row, entry = ranges(first, after - first)
+    options = names()[entry].with_columns(row=row, begun=ends["name"].gather(row))
+    options = options.hstack(places().select(pl.col("kind", "population").gather(options["place"])))
+    # One word begins too many towns' names.
+    options = options.filter(
+        (name != pl.col("begun")).all().over("row"),
+        pl.col("begun").str.contains(" ") | ((pl.col("kind") >= REGION) & (pl.col("use") == 1)),
+    )
+    options = options.with_columns(people=pl.col("population") * pl.col("use")).sort("row", "people", "name")
+    options = options.unique(["row", "place"], keep="last", maintain_order=True)
+    is_clear = pl.col("people").sum().over("row", "name") >= MOSTLY * pl.col("people").sum().over("row")
+    best = options.filter(is_clear).unique("row", keep="last", maintain_order=True)
+    return ends[best["row"]].with_columns(best["name"])
+
+
+def spelled(listed: str) -> pl.Series:
+    """Some phrases with commas between them, as the table would spell them."""
+    return pl.select(key(pl.lit(pl.Series(listed.split(", "))))).to_series()
+
+
+@cache
+def _before_breaks() -> pl.Series:
+    broken = names()["name"].filter(names()["name"].str.contains(BREAK, literal=True)).unique().to_list()
+    return pl.Series(
+        sorted(
+            {
+                BREAK.join(parts[:end])
+                for parts in (one.split(BREAK) for one in broken)
+                for end in range(1, len(parts))
+            }
+        )
+    )
 
 
 def _first_two(names: pl.Series) -> pl.Series:

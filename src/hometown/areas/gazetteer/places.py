@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
+from hometown.areas.gazetteer.outlines import regions_at
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import distance_m, to_xyz_m
 
@@ -15,6 +16,8 @@ DATA = Path(__file__).with_name("data")
 TOWN, COUNTY, REGION, COUNTRY = range(4)
 """The kinds of place. A region is a country's first-level division, and a county its second."""
 PARENTS = ("in_county", "in_region", "in_country")
+WHOLE = "-all"
+"""Ends the code of the one region of a territory that has no divisions, as in "SG-all"."""
 
 LEAST_POPULATION = 5_000
 """Of the towns that name a point, or stand for the people around it."""
@@ -31,6 +34,9 @@ _IN_TOWN_KM, _NEAR_TOWN_KM = 25, 200
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ー\p{Hangul}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 """Scripts whose words need no space between them. Each of their characters counts as a word."""
 
+BREAK = ", "
+"""Stands in a name for a comma, a bracket, a dash or an ampersand, at which a text's parts end."""
+
 # Latin, Greek and Cyrillic accents; Hebrew and Arabic vowel marks; joiners and variation selectors.
 _MARKS = r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u200b-\u200f\ufe00-\ufe0f'’‘ʻʼ`´]"
 _LETTERS = {
@@ -45,7 +51,9 @@ def places() -> pl.DataFrame:
     """`place` (the row), `name`, `kind`, `lat`, `lon`, `population`, and the `PARENTS`' rows.
 
     A wide place is its own parent, and its point is the town with most of its people around it. Countries
-    and most regions have their ISO 3166 `code`.
+    and regions have a `code`, which is ISO 3166's where it has one. A country that is one region is also
+    `in_region`. A territory, such as Guam, has the `state` whose name may be written after its own.
+    A country's `other_codes`, of three letters or digits or an office's own, have spaces between them.
     """
     table = pl.read_parquet(DATA / "places.parquet").rechunk()  # or each look-up would copy the columns
     return table.with_columns(
@@ -140,14 +148,28 @@ def full_names(place: pl.Series) -> pl.Series:
 
 
 def nearest_towns(lat: ArrayLike, lon: ArrayLike) -> pl.DataFrame:
-    """The town nearest to each point, and its distance in `km`. Of towns at one point, the largest."""
+    """The town nearest to each point, of those in the region that holds it, and its distance in `km`.
+
+    Of towns at one point, the largest. A point on the high seas gets the nearest of all.
+    """
     xyz = to_xyz_m(lat, lon) + _TIE_BREAK_M
     rows, points = _town_points()
-    if len(xyz) <= _MOST_SCANNED:
-        nearest = np.array([(points @ point).argmax() for point in xyz], np.intp)
-    else:
-        nearest = _tree(0).query(xyz)[1]
+    nearest = _nearest(points, xyz) if len(xyz) <= _MOST_SCANNED else _tree(0).query(xyz)[1]
+    region = regions_at(np.asarray(lat, float), np.asarray(lon, float))
+    region_of_town = towns()["in_region"].to_numpy()[rows]
+    across = np.flatnonzero((region >= 0) & (region != region_of_town[nearest]))
+    for one in np.unique(region[across]):
+        own, these = np.flatnonzero(region_of_town == one), across[region[across] == one]
+        nearest[these] = own[_nearest(points[own], xyz[these])]
     return towns()[rows[nearest]].with_columns(km=np.linalg.norm(xyz - points[nearest], axis=1) / 1000)
+
+
+def _nearest(points: Floats, xyz: Floats) -> Ints:
+    if len(xyz) <= _MOST_SCANNED:
+        return np.array([(points @ point).argmax() for point in xyz], np.int64)
+    from scipy.spatial import KDTree
+
+    return KDTree(points).query(xyz)[1]
 
 
 def is_in_a_country(points: pl.DataFrame) -> Bools:
@@ -158,9 +180,9 @@ def is_in_a_country(points: pl.DataFrame) -> Bools:
 
 @cache
 def _town_points() -> tuple[Ints, Floats]:
-    """The rows of `towns` that are the largest at their point, and those points."""
-    is_largest = pl.struct("lat", "lon").is_first_distinct()
-    listed = towns().select("lat", "lon", "population").with_row_index("row")
+    """The rows of `towns` that are their region's largest at their point, and those points."""
+    is_largest = pl.struct("lat", "lon", "in_region").is_first_distinct()
+    listed = towns().select("lat", "lon", "in_region", "population").with_row_index("row")
     listed = listed.sort("population", descending=True, maintain_order=True).filter(is_largest)
     return listed["row"].to_numpy().astype(np.int64), np.asfortranarray(
         to_xyz_m(listed["lat"], listed["lon"])

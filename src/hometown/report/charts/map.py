@@ -47,6 +47,8 @@ _MAPPED = ("mean", "rate", "share", "representation", "accounts")
 _MAP_IN, _PANEL_IN = 4.8, 2.6
 _MOST_PANELS, _MOST_PANEL_SHAPES = 24, 30_000
 _MOST_NAMED = 3
+_WIDE = 1.4
+"""A map that is wider than this for its height takes room from the ranking."""
 _PERIODS_ACROSS = 8
 """As many as fit the width of a printed page."""
 
@@ -61,10 +63,12 @@ def draw(figure: Figure, drawing: Drawing, publication: Publication) -> list[str
         left_out = len(publication.periods) > len(periods)
         return [f"{len(periods)} of the {len(publication.periods)} periods are mapped."] if left_out else []
     inset = 0.03 * (choropleth.layout.unit == "degrees")  # room for the coordinates
+    ranking = 0.115 if choropleth.layout.aspect > _WIDE or choropleth.layout.insets else 0.145
+    width = RIGHT - LEFT - 2.72 * ranking
     choropleth.draw(
-        figure.add_axes((LEFT + inset, 0.17 + inset, 0.54 - inset, TOP - 0.17 - inset)), drawing.rows
+        figure.add_axes((LEFT + inset, 0.17 + inset, width - inset, TOP - 0.17 - inset)), drawing.rows
     )
-    draw_ranking(figure.add_axes((0.768, 0.1, 0.145, TOP - 0.13)), drawing.rows, column)
+    draw_ranking(figure.add_axes((RIGHT - 1.42 * ranking, 0.1, ranking, TOP - 0.13)), drawing.rows, column)
     return []
 
 
@@ -126,15 +130,16 @@ def draw_ranking(ax: Axes, rows: pl.DataFrame, column: str) -> None:
     lines += [(label, write(figure)) for label, figure in rows.filter(~is_zone())["label", column].rows()]
     ax.set_ylim(max(len(lines), 10) - 0.5, -0.7)
     ax.set_axis_off()
+    letters = 13.5 * ax.get_window_extent().width / ax.figure.dpi
     for row, (label, figure) in enumerate(lines):
         style: dict[str, Any] = {"transform": ax.get_yaxis_transform(), "va": "center"}
         style["color"] = INK if row < top.height else FAINT
-        name = on_two_lines(label, 28)
-        ax.text(-1.15, row, name, size="small" if len(name) > 23 else "medium", linespacing=1, **style)
-        ax.text(1.36, row, figure, ha="right", weight="bold", **style)
-    ax.plot([-1.15, 1.36], [1, 1], transform=ax.transAxes, color=LINE, linewidth=1, clip_on=False)
+        name = on_two_lines(label, round(1.2 * letters))
+        ax.text(-1.15, row, name, size="small" if len(name) > letters else "medium", linespacing=1, **style)
+        ax.text(1.42, row, figure, ha="right", weight="bold", **style)
+    ax.plot([-1.15, 1.42], [1, 1], transform=ax.transAxes, color=LINE, linewidth=1, clip_on=False)
     about = f"{heading(column).capitalize()}, with its 95% interval"
-    for x, text, side in ((-1.15, "Zone", "left"), (1.36, about, "right")):
+    for x, text, side in ((-1.15, "Zone", "left"), (1.42, about, "right")):
         ax.text(x, 1.015, text, transform=ax.transAxes, ha=side, color=FAINT, size="small")
 
 
@@ -182,7 +187,11 @@ def _mapped(
 
 def _map_svg(choropleth: Choropleth, rows: pl.DataFrame, *, full: bool, period: str = "") -> str:
     has_axes = full and choropleth.layout.unit == "degrees"
-    left, below, width = 0.55 * has_axes, 0.02 + 0.66 * full + 0.22 * has_axes, _MAP_IN if full else _PANEL_IN
+    left, below, width = (
+        0.55 * has_axes,
+        0.02 + (0.66 + 0.15 * bool(choropleth.layout.credit)) * full + 0.22 * has_axes,
+        _MAP_IN if full else _PANEL_IN,
+    )
     height = (width - left) / min(max(choropleth.layout.aspect, 0.9), 2.2)
     figure = Figure((width, height + below + 0.05))
     total = figure.get_figheight()
@@ -222,7 +231,7 @@ def _periods(drawing: Drawing, publication: Publication, column: str) -> Iterato
         (period, _map_svg(choropleth, rows.filter(period=period), full=False, period=period))
         for period in mapped
     ]
-    legend = Figure((_MAP_IN, 0.7))
+    legend = Figure((_MAP_IN, 0.7 + 0.15 * bool(choropleth.layout.credit)))
     (ax := legend.add_axes((0.01, 0.97, 0.99, 0.02))).set_axis_off()
     choropleth.draw_legend(ax, withheld=True)
     zones = [zone for zone in drawing.by_size() if not zone.startswith("(")]
