@@ -89,3 +89,23 @@ def test_one_labeller_votes_once(truth):
         assert merge_labels(known).select(pl.col("yes") + pl.col("no")).to_series().to_list() == [2] * 4
     with pytest.raises(InputError, match="same labeller, but differ on 4"):
         merge_labels([ana, ana.with_columns(label=1 - pl.col("label"))])
+
+
+def test_labels_and_audits_are_not_taken_for_each_other(counts, truth):
+    found = hometown.find_nationals(counts)
+    labels = truth.head(100).with_columns(purpose=pl.lit("labels"))
+    audit = truth.filter(found["national"] == 1).tail(100).with_columns(purpose=pl.lit("audit"))
+    for known in (audit, [labels, audit], merge_labels(audit)):
+        with pytest.raises(InputError, match="is an audit of the kept accounts"):
+            hometown.find_nationals(counts, known=known)
+    with pytest.raises(InputError, match="is an audit of the kept accounts"):
+        hometown.evaluate("nationals", counts, among=found, known=audit, before=audit)
+    with pytest.raises(InputError, match="is no audit"):
+        hometown.evaluate("nationals", counts, among=found, known=[audit, labels])
+    with pytest.raises(InputError, match="Merge each kind apart"):
+        merge_labels(pl.concat([labels.head(5), audit]))
+    stated, unstated = (
+        hometown.evaluate("nationals", counts, among=found, known=audit.drop(drop), before=labels.drop(drop))
+        for drop in ([], ["purpose"])
+    )
+    assert stated.tables["audit"].equals(unstated.tables["audit"])

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from hometown.api.nationals import count_interactions, find_nationals, sample
+from hometown.nationals.votes import AUDIT, LABELS
 from hometown.simulate.interactions import simulate_interactions
 from hometown.simulate.profiles import COUNTRY, with_profiles
 from hometown.simulate.regions import TOWNS, simulate_region
@@ -83,17 +84,18 @@ def for_nationals(seed: int) -> list[pl.DataFrame]:
     posts = with_profiles(simulate_interactions(people, seed=seed), people, seed=seed)
     counts = count_interactions(posts)
 
-    def label(drawn: pl.DataFrame, labeller: str, share_wrong: float) -> pl.DataFrame:
+    def label(drawn: pl.DataFrame, labeller: str, share_wrong: float, purpose: str = LABELS) -> pl.DataFrame:
         wrong = pl.Series(rng.random(drawn.height) < share_wrong)
         return drawn.join(people, on="user", maintain_order="left").select(
             "user",
             label=(pl.col("national") ^ wrong).cast(pl.Int8),
             number=pl.int_range(1, pl.len() + 1),
             labeller=pl.lit(labeller),
+            purpose=pl.lit(purpose),
         )
 
     labels = [label(sample(counts), name, _SHARE_MISLABELLED) for name in ("first", "second", "third")]
     # Through the majority, lest the demo warn of accounts to talk over.
     majority = pl.concat(labels).group_by("user").agg(pl.col("label").median().cast(pl.Int8))
-    audit = label(sample(counts, among=find_nationals(counts, known=majority)), "auditor", 0)
+    audit = label(sample(counts, among=find_nationals(counts, known=majority)), "auditor", 0, AUDIT)
     return [posts, *labels, audit]

@@ -20,7 +20,7 @@ from hometown.nationals.methods.forest_search import ForestSearch
 from hometown.nationals.sampling import draw_sample, labelling_page, sample_size
 from hometown.nationals.selection import DEFAULT_PRECISION, select, tell
 from hometown.nationals.task import SEED, NationalsTask, TalkOverPath
-from hometown.nationals.votes import read_votes
+from hometown.nationals.votes import AUDIT, LABELS, PURPOSE, read_votes
 
 PagePath = Annotated[FilePath, Written((".html", ".htm"))]
 
@@ -130,7 +130,7 @@ def merge_labels(known: Source, **reading: Unpack[ReadOptions]) -> Any:
 
     Returns:
         A private table of `user`, `label` (empty where there is no majority), the votes `yes`, `no` and
-        `unsure`, and `talk_over`.
+        `unsure`, `talk_over`, and the `purpose` if the files state one.
 
     Example:
         >>> hometown.merge_labels(["nationals/first.csv", "nationals/second.csv"]).height
@@ -138,7 +138,8 @@ def merge_labels(known: Source, **reading: Unpack[ReadOptions]) -> Any:
     """
     votes = read_votes(known, reading)
     votes.tell()
-    return like_source(votes.table.drop("number").with_columns(pl.col(LABEL).cast(pl.Int8)), known)
+    stated = [pl.lit(votes.purpose).alias(PURPOSE)] if votes.purpose else []
+    return like_source(votes.table.drop("number").with_columns(pl.col(LABEL).cast(pl.Int8), *stated), known)
 
 
 @public()
@@ -177,7 +178,7 @@ def sample(
     size = sample_size(confidence, margin, size)
     drawn = draw_sample(source, None if among is None else read_kept(among, reading), size, seed, reading)
     if output is not None:
-        write_text(labelling_page(drawn, country, is_audit=among is not None), output, private=True)
+        write_text(labelling_page(drawn, country, LABELS if among is None else AUDIT), output, private=True)
     return like_source(drawn.cards.select("user"), source)
 
 

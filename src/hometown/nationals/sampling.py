@@ -17,7 +17,8 @@ from hometown.core.options import ReadOptions, Source, check_whole
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.tables import Column, read_table
 from hometown.nationals.accounts import any_zone, holds_counts, read_accounts
-from hometown.nationals.interactions import PROFILE, PROFILE_FIELDS, latest, without_bots
+from hometown.nationals.interactions import INTERACTIONS, PROFILE, PROFILE_FIELDS, latest, without_bots
+from hometown.nationals.votes import AUDIT, Purpose
 
 _LATEST_POSTS = 10
 _LARGEST_SAMPLE = 20_000
@@ -59,6 +60,9 @@ def draw_sample(source: Source, pool: pl.Series | None, size: int, seed: int, op
     if holds_counts(source, options):
         cards = _table_cards(source, options)
         drawn, order = _draw(cards["user"], pool, size, seed)
+        if cards["user"].equals(pl.int_range(1, cards.height + 1, eager=True).cast(pl.String)):
+            # Row numbers are the same in every table of this length, and its counts are not.
+            order = _digest(order + read_accounts(source, options).select(INTERACTIONS).write_csv())
     else:
         with open_corpus(source, [*_WORDS, *PROFILE_FIELDS.values(), *_POST], any_zone(options)) as corpus:
             posts = corpus.posts.view(without_bots)
@@ -83,8 +87,11 @@ def _draw(users: pl.Series, pool: pl.Series | None, size: int, seed: int) -> tup
     rows = np.random.default_rng(seed).permutation(len(users))[:size]
     note(f"Drew {len(rows):,} of {len(users):,}{'' if pool is None else ' kept'} accounts with seed {seed}.")
     users = users.sort()
-    order = hashlib.sha256(f"{seed}\n{users.str.join(chr(0)).item()}".encode()).hexdigest()
-    return users.gather(rows).to_frame(), order
+    return users.gather(rows).to_frame(), _digest(f"{seed}\n{users.str.join(chr(0)).item()}")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def _post_cards(drawn: pl.DataFrame, posts: pl.DataFrame) -> pl.DataFrame:
@@ -106,15 +113,13 @@ def _table_cards(source: Source, options: ReadOptions) -> pl.DataFrame:
     return accounts.hstack(profiles) if profiles.height == accounts.height else accounts
 
 
-def labelling_page(sample: Sample, country: str, *, is_audit: bool) -> str:
+def labelling_page(sample: Sample, country: str, purpose: Purpose) -> str:
     """One HTML file that needs no server. A browser keeps answers by labeller and number, and no ids."""
     from hometown.core.pages import render
 
     # The size is no part of the key, since a larger draw begins with the smaller one.
-    key = hashlib.sha256(repr((country, is_audit, sample.order)).encode()).hexdigest()[:16]
+    key = _digest(repr((country, purpose == AUDIT, sample.order)))[:16]
     accounts = sample.cards.with_columns(cell=guard_formulas(pl.col("user")).alias("cell")).to_dicts()
     if not any(post["text"] for account in accounts for post in account.get("latest", ())):
         warn("The input has no text of posts, so the page shows little to judge by.")
-    return render(
-        __package__, "labelling.html", accounts=accounts, country=country, key=key, is_audit=is_audit
-    )
+    return render(__package__, "labelling.html", accounts=accounts, country=country, key=key, purpose=purpose)

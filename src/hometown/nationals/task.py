@@ -22,7 +22,7 @@ from hometown.nationals.interactions import Interactions
 from hometown.nationals.methods import Classifier
 from hometown.nationals.methods.logistic.method import bundled_classifier
 from hometown.nationals.selection import DEFAULT_PRECISION, check_precision
-from hometown.nationals.votes import Votes, require_both_labels, votes_for
+from hometown.nationals.votes import AUDIT, LABELS, Purpose, Votes, require_both_labels, votes_for
 
 # The paper's seed, which gives its split.
 SEED = 123
@@ -84,9 +84,11 @@ class NationalsTask(Task[AccountCounts]):
         accounts = AccountCounts(table.drop(LABEL, strict=False), interactions, reading.get("scheduler"))
         return accounts, table.select("user", LABEL) if LABEL in table.columns else None
 
-    def votes(self, own_labels: pl.DataFrame | None, reading: ReadOptions) -> Votes:
+    def votes(
+        self, own_labels: pl.DataFrame | None, reading: ReadOptions, purpose: Purpose = LABELS
+    ) -> Votes:
         """The labellers' votes, with the accounts to talk over written out if a file is named."""
-        votes = votes_for(self.known, own_labels, reading)
+        votes = votes_for(self.known, own_labels, reading, purpose)
         if self.talk_over is not None:
             votes.write_disputed(self.talk_over)
         return votes
@@ -155,8 +157,8 @@ class NationalsTask(Task[AccountCounts]):
 
     def _audit(self, source: Source, kept: pl.Series, reading: ReadOptions) -> EvaluationTables:
         accounts, own_labels = self.read(source, reading)
-        fresh = self.votes(own_labels, reading)
+        fresh = self.votes(own_labels, reading, AUDIT)
         has_first = self.before is not None or (self.known is not None and own_labels is not None)
         return audit(
-            accounts, kept, fresh, votes_for(self.before, own_labels, reading) if has_first else None
+            accounts, kept, fresh, votes_for(self.before, own_labels, reading, LABELS) if has_first else None
         )

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -23,11 +23,24 @@ from hometown.nationals.accounts import (
     read_accounts,
 )
 
+Purpose: TypeAlias = Literal["labels", "audit"]
+"""What a page was drawn for: to label a sample of all accounts, or to audit the kept ones."""
+LABELS: Final = "labels"
+AUDIT: Final = "audit"
+PURPOSE = "purpose"
+_WRONG_PURPOSE = {
+    AUDIT: "is an audit of the kept accounts, and would overstate the nationals among all accounts. Give "
+    "the files of a page made without --among. An audit goes to `hometown evaluate nationals` with --among",
+    LABELS: "labels a sample of all accounts, and is no audit of the kept ones. Give it with --before, and "
+    "give --known the files of a page made by `hometown sample --among FILE`",
+}
+
 _COLUMNS = {
     "user": USER_COLUMN,
     LABEL: LABEL_COLUMN,
     "number": Column("text", required=False),
     "labeller": Column("text", required=False),
+    PURPOSE: Column("text", required=False),
 }
 _NUMBERS_SHOWN = 20
 # People who work apart differ on some accounts in every hundred.
@@ -44,6 +57,8 @@ class Votes:
     """`user`, the `label` of the majority, the votes `yes`, `no` and `unsure`, `talk_over`, and the
     account's `number` on the page where the files tell it."""
     labellers: int
+    purpose: Purpose | None = None
+    """None if no file states it."""
 
     def summary(self) -> dict[str, Any]:
         """How far the labellers agree, and the share of nationals with its 95% interval."""
@@ -73,9 +88,10 @@ class Votes:
     def tell(self) -> None:
         """Note the summary. Accounts to talk over go by their number, since ids are never printed."""
         facts = self.summary()
+        which = "kept accounts audited" if self.purpose == AUDIT else "labelled accounts"
         note(
-            "{labelled:,} labelled accounts; {share:.1%} are nationals "
-            "(95% interval {share_low:.1%} to {share_high:.1%}).".format(**facts)
+            "{labelled:,} {which}; {share:.1%} are nationals "
+            "(95% interval {share_low:.1%} to {share_high:.1%}).".format(which=which, **facts)
         )
         if facts["agreement"] is not None:
             kappa = "" if facts["kappa"] is None else f" (Fleiss's kappa {facts['kappa']:.2f})"
@@ -135,14 +151,19 @@ class _Ballot(NamedTuple):
     labeller: str | None
     table: pl.DataFrame
     """`user`, `label` and `number`."""
+    purposes: frozenset[str] = frozenset()
+    """What its rows say that they were drawn for."""
 
 
-def read_votes(known: Source, options: ReadOptions) -> Votes:
-    """One file or table for each labeller, with `user` and `label`: 1, 0, or empty for unsure."""
+def read_votes(known: Source, options: ReadOptions, wanted: Purpose | None = None) -> Votes:
+    """One file or table for each labeller, with `user` and `label`: 1, 0, or empty for unsure.
+
+    Files that state a purpose must all state the same, and the `wanted` one.
+    """
     tables = enumerate(each_table(known), 1)
-    ballots = _one_each(
-        [ballot for place, table in tables for ballot in _read_ballots(table, place, options)]
-    )
+    ballots = [ballot for place, table in tables for ballot in _read_ballots(table, place, options)]
+    purpose = _shared_purpose(ballots, wanted)
+    ballots = _one_each(ballots)
     for first, second in combinations(ballots, 2):
         both = first.table.join(second.table, on="user")
         if both.height >= _SUSPECT_IF_IDENTICAL and both[LABEL].equals(both[f"{LABEL}_right"]):
@@ -151,13 +172,33 @@ def read_votes(known: Source, options: ReadOptions) -> Votes:
                 "share. Is one a copy, or did two people label under one name? If so, leave one out: it "
                 "votes twice, and the agreement means nothing."
             )
-    return _merge([ballot.table for ballot in ballots])
+    return _merge([ballot.table for ballot in ballots], purpose)
 
 
-def votes_for(known: Source | None, own_labels: pl.DataFrame | None, options: ReadOptions) -> Votes:
+def _shared_purpose(ballots: list[_Ballot], wanted: Purpose | None) -> Purpose | None:
+    sources: dict[Purpose, str] = {
+        purpose: ballot.source
+        for ballot in ballots
+        for purpose in (LABELS, AUDIT)
+        if purpose in ballot.purposes
+    }
+    for purpose, source in sources.items():
+        if wanted not in (None, purpose):
+            raise InputError(f"{source} {_WRONG_PURPOSE[purpose]}.")
+    if len(sources) > 1:
+        raise InputError(
+            f"{sources[AUDIT]} audits the kept accounts, and {sources[LABELS]} labels a sample of all "
+            "accounts. Merge each kind apart."
+        )
+    return next(iter(sources), None)
+
+
+def votes_for(
+    known: Source | None, own_labels: pl.DataFrame | None, options: ReadOptions, wanted: Purpose
+) -> Votes:
     """The labels in `known` or, failing that, in a ready table's own column, told in notes."""
     if known is not None:
-        votes = read_votes(known, options)
+        votes = read_votes(known, options, wanted)
     elif own_labels is not None:
         votes = _merge([own_labels.drop_nulls().with_columns(_NO_NUMBER)])
     else:
@@ -193,10 +234,12 @@ def _read_ballots(source: Source, place: int, options: ReadOptions) -> list[_Bal
             f"{name}: row {clashes[0] + 1} has an account that a later row labels otherwise. "
             "Keep one of them, or give each labeller a file of their own."
         )
+    purposes = frozenset(table[PURPOSE].drop_nulls().str.to_lowercase())
     table = table.unique(["labeller", "user"], keep="first", maintain_order=True)
     by_labeller = table.group_by("labeller", maintain_order=True)
     return [
-        _Ballot(name, labeller, rows.select("user", LABEL, "number")) for (labeller,), rows in by_labeller
+        _Ballot(name, labeller, rows.select("user", LABEL, "number"), purposes)
+        for (labeller,), rows in by_labeller
     ]
 
 
@@ -219,7 +262,7 @@ def _one_each(ballots: list[_Ballot]) -> list[_Ballot]:
     return list(joined.values())
 
 
-def _merge(ballots: list[pl.DataFrame]) -> Votes:
+def _merge(ballots: list[pl.DataFrame], purpose: Purpose | None = None) -> Votes:
     label = pl.col(LABEL)
     number = pl.col("number")
     cast = pl.concat(
@@ -241,4 +284,4 @@ def _merge(ballots: list[pl.DataFrame]) -> Votes:
     )
     if not table[LABEL].count():
         raise InputError("No account has a label of 1 or 0 that a majority of the labellers gave.")
-    return Votes(table, len(ballots))
+    return Votes(table, len(ballots), purpose)

@@ -4,6 +4,7 @@ const FIGURES = { followers: "followers", following: "following", lifetime_posts
 const HANDLE_OR_LINK = /(@\w+(?:[.@-]\w+)*|https?:\/\/\S+)/;
 
 const byId = (id) => document.getElementById(id);
+const withoutAt = (name) => name.replace(/^@/, "");
 
 function element(tag, properties, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
@@ -20,7 +21,7 @@ function prose(text) {
 }
 
 function nameOf({ name, handle, user }) {
-  const parts = [name && isolated(name), handle && isolated(`@${handle.replace(/^@/, "")}`, "ltr")];
+  const parts = [name && isolated(name), handle && isolated(`@${withoutAt(handle)}`, "ltr")];
   return name && handle ? [parts[0], " ", parts[1]] : [parts.find(Boolean) ?? isolated(user)];
 }
 

@@ -1,15 +1,16 @@
 // The page's buttons, keys and forms, and what it shows of the session.
 
-const { key, isAudit, accounts } = JSON.parse(byId("sample").textContent);
+const { key, purpose, accounts } = JSON.parse(byId("sample").textContent);
 const WORDS = { yes: "Yes", no: "No", unsure: "Unsure" };
 const SHORTCUTS = { y: "yes", n: "no", u: "unsure", z: "undo", arrowleft: "previous", arrowright: "next" };
-// Nobody judges an account faster, so a second click or tap this soon is a slip.
-const FASTEST_CLICK_MS = 350;
+// Nobody judges an account faster, so a second answer this soon is a slip, by key, click or tap.
+const FASTEST_ACT_MS = 350;
+const STORAGE_PREFIX = `hometown-labels-2-${key}-`;
 
 let labeller = "";
 let session = null;
 let shownPosition = null;
-let lastClickTime = -Infinity;
+let lastChange = { name: "", time: -Infinity };
 
 function say(message) {
   byId("message").textContent = message;
@@ -19,7 +20,7 @@ function say(message) {
 function show() {
   byId("sign-in").hidden = Boolean(session);
   for (const part of document.querySelectorAll("[data-signed-in]")) part.hidden = !session;
-  if (!session) return;
+  if (!session) return showNamesInUse();
   showProgress();
   showAnswers();
   const { position } = session;
@@ -29,9 +30,25 @@ function show() {
     byId("place").textContent = `Account ${position + 1} of ${accounts.length} · id ${accounts[position].user}`;
     showCard(accounts[position]);
   }
-  // Back to the top of the new account, and no further, so that the buttons stay under her finger.
-  if (position !== shownPosition) scrollBy(0, Math.min(0, byId("tools").getBoundingClientRect().bottom));
+  if (position !== shownPosition) bringIntoView(byId(position === null ? "done" : "who"));
   shownPosition = position;
+}
+
+/** Scroll no more than it takes to show a heading, so that the buttons stay under her finger. */
+function bringIntoView(heading) {
+  if (isNarrow()) byId("criteria").open = false;
+  const toTopOfBar = byId("tools").getBoundingClientRect().bottom;
+  if (toTopOfBar < 0 || heading.getBoundingClientRect().bottom > innerHeight) scrollBy(0, toTopOfBar);
+}
+
+const isNarrow = () => matchMedia("(max-width: 45rem)").matches;
+
+function showNamesInUse() {
+  const buttons = namesInUse(STORAGE_PREFIX).map((name) =>
+    element("button", { type: "button", onclick: () => run(() => signIn(name)) }, isolated(name)),
+  );
+  byId("names").hidden = !buttons.length;
+  byId("names").replaceChildren("Or go on as", ...buttons);
 }
 
 function showProgress() {
@@ -64,13 +81,24 @@ function showAnswers() {
 
 function signIn(name) {
   labeller = plainName(name);
-  if (!labeller) return say("Your name needs a letter or a digit.");
-  session = new Session(`hometown-labels-2-${key}-${labeller}`, accounts.length);
+  if (!labeller) return askAgain("name", "Your name needs a letter or a digit.");
+  session = new Session(STORAGE_PREFIX + labeller, accounts.length);
+  const others = namesInUse(STORAGE_PREFIX);
+  if (others.length && !others.includes(labeller)) {
+    say(`${name} is a new name here. To go on as ${others.join(" or ")}, choose “Not you?”.`);
+  }
   byId("labeller").textContent = name.trim();
   byId("name").value = "";
   // The tab's history holds the name through a reload, and gives it to no other tab.
   history.replaceState({ key, name }, "");
-  byId("criteria").open = !matchMedia("(max-width: 45rem)").matches;
+  byId("criteria").open = !isNarrow();
+}
+
+/** Keep the cursor in a box whose entry failed. Outside it, the letters of a second try would be answers. */
+function askAgain(inputId, message) {
+  say(message);
+  byId(inputId).focus();
+  byId(inputId).select();
 }
 
 function signOut() {
@@ -82,23 +110,32 @@ function signOut() {
 
 /** Go to a number on this page, or else to an id or a handle, which an @ marks as one. */
 function jump(typed) {
-  const name = typed.replace(/^@/, "");
+  const name = withoutAt(typed);
   const isNumber = /^\d+$/.test(typed) && Number(typed) >= 1 && Number(typed) <= accounts.length;
-  const matches = ({ user, cell, handle }) => [user, cell].includes(name) || handle?.toLowerCase() === name.toLowerCase();
-  const position = isNumber ? Number(typed) - 1 : accounts.findIndex(matches);
-  if (position < 0) return say(`This page has no account ${typed}. Its numbers run from 1 to ${accounts.length}.`);
+  const position = isNumber ? Number(typed) - 1 : positionOf(name);
+  if (position < 0) {
+    return askAgain("number", `This page has no account ${typed}. Its numbers run from 1 to ${accounts.length}.`);
+  }
   session.goTo(position);
   byId("number").value = "";
 }
 
+/** An id as it is written comes before an id or a handle in another letter case. */
+function positionOf(name) {
+  const exact = accounts.findIndex(({ user, cell }) => [withoutAt(user), cell].includes(name));
+  const isAlike = (other) => other && withoutAt(other).toLowerCase() === name.toLowerCase();
+  return exact < 0 ? accounts.findIndex(({ user, handle }) => [user, handle].some(isAlike)) : exact;
+}
+
 function save() {
-  const file = new Blob([writeLabels(session.answered, accounts, labeller)], { type: "text/csv" });
-  const download = `${isAudit ? "audit" : "labels"}-${labeller}.csv`;
-  element("a", { href: URL.createObjectURL(file), download }).click();
+  const file = new Blob([writeLabels(session.answered, accounts, labeller, purpose)], { type: "text/csv" });
+  element("a", { href: URL.createObjectURL(file), download: `${purpose}-${labeller}.csv` }).click();
 }
 
 function load(text) {
-  const { answers, labellers, elsewhere } = readLabels(text, accounts);
+  const { answers, labellers, elsewhere, isDoubtful } = readLabels(text, accounts, purpose);
+  const doubt = "This file is from another page, and does not say whether that was an audit. Load it all the same?";
+  if (isDoubtful && !confirm(doubt)) return;
   const others = [...labellers].filter((name) => name !== labeller);
   if (others.length && !confirm(`These labels are by ${others.join(", ")}. Take them as your own?`)) return;
   const differing = [...answers].filter(([position, answer]) => (session.answers.get(position) ?? answer) !== answer);
@@ -131,7 +168,6 @@ const ACTIONS = {
   save,
   reset,
 };
-const CHANGES_ANSWERS = new Set([...Object.keys(WORDS), "undo", "redo"]);
 
 function run(action) {
   say("");
@@ -139,16 +175,23 @@ function run(action) {
   show();
 }
 
+/** Whether an act is a hand's stutter: an answer on the heels of another, or a double click. */
+function isSlip(name, { detail: clicks, timeStamp }) {
+  const isSoon = timeStamp - lastChange.time < FASTEST_ACT_MS;
+  if (name in WORDS) return clicks > 1 || (isSoon && lastChange.name in WORDS);
+  return clicks > 0 && isSoon && name === lastChange.name;
+}
+
+function act(name, event) {
+  if (isSlip(name, event)) return;
+  if (name in WORDS || ["undo", "redo"].includes(name)) lastChange = { name, time: event.timeStamp };
+  run(ACTIONS[name]);
+}
+
 function onClick(event) {
-  const button = event.currentTarget;
-  if (event.detail) {
-    button.blur(); // a pointer pressed it; with the focus, Space would press it again and not scroll
-    if (CHANGES_ANSWERS.has(button.id)) {
-      if (event.detail > 1 || event.timeStamp - lastClickTime < FASTEST_CLICK_MS) return;
-      lastClickTime = event.timeStamp;
-    }
-  }
-  run(ACTIONS[button.id]);
+  // After a pointer's press the button gives up the focus, or Space would press it again and not scroll.
+  if (event.detail) event.currentTarget.blur();
+  act(event.currentTarget.id, event);
 }
 
 /** The key's name or, on a keyboard with no Latin letters, that of the Latin key in its place. */
@@ -161,9 +204,10 @@ function onKey(event) {
     if (event.key === "Enter") event.preventDefault(); // each repeat would press a focused button
     return;
   }
+  if (event.key === "Escape") event.target.blur?.();
   if (!session || event.ctrlKey || event.metaKey || event.altKey || event.target.tagName === "INPUT") return;
-  const action = SHORTCUTS[keyName(event)];
-  if (action) run(ACTIONS[action === "undo" && event.shiftKey ? "redo" : action]);
+  const name = SHORTCUTS[keyName(event)];
+  if (name) act(name === "undo" && event.shiftKey ? "redo" : name, event);
 }
 
 function onSubmit(formId, inputId, action) {

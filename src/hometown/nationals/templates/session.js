@@ -1,5 +1,15 @@
 // One labeller's answers, and where she is among the accounts. Nothing here touches the page.
 
+/** The labellers who have answers in this browser, under keys that start alike. */
+function namesInUse(prefix) {
+  try {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(prefix) && localStorage[key] !== "[]");
+    return keys.map((key) => key.slice(prefix.length)).sort();
+  } catch {
+    return [];
+  }
+}
+
 class Session {
   /** "yes", "no" or "unsure" by position. It may reach past this page, if a larger one was used. */
   answers = new Map();
@@ -8,6 +18,8 @@ class Session {
   /** The changes made since she last went elsewhere, as {position, before, after}; and those taken back. */
   changes = [];
   undone = [];
+  /** The changes made before that. One of them can be taken back from its own account. */
+  earlier = [];
   isStored = true;
 
   constructor(storageKey, size) {
@@ -53,6 +65,7 @@ class Session {
 
   goTo(position) {
     this.position = position;
+    this.earlier.push(...this.changes);
     this.changes = [];
     this.undone = [];
   }
@@ -81,6 +94,8 @@ class Session {
   get undoable() {
     if (this.changes.length) return this.changes.at(-1);
     const after = this.answers.get(this.position);
+    const change = this.earlier.findLast(({ position }) => position === this.position);
+    if (change && change.after === after) return change;
     return after && !this.undone.length ? { position: this.position, after } : null;
   }
 
@@ -88,6 +103,7 @@ class Session {
     const change = this.undoable;
     if (!change) return;
     this.changes.pop();
+    this.earlier = this.earlier.filter((other) => other !== change);
     this.undone.push(change);
     this.record([[change.position, change.before]]);
     this.position = change.position;
