@@ -37,7 +37,9 @@ def run(caplog):
         caplog.set_level("INFO")
         caplog.clear()
         kept = find_nationals(table, **options)["national"] == 1
-        told = re.search(r"of nationals: \S+ \(95% interval (\S+)% to (\S+)%\)", caplog.text)
+        told = re.search(
+            r"(?:\(95% interval|within a range:) (\S+)% to (\S+)%", caplog.text.partition("Kept ")[2]
+        )
         return table["label"].filter(kept).mean(), told and [float(end) / 100 for end in told.groups()]
 
     return find

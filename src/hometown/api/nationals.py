@@ -11,12 +11,13 @@ from hometown.core.files import write_text
 from hometown.core.frames import like_source
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written, check_whole, reading_in
-from hometown.nationals.accounts import LABEL, load_accounts
+from hometown.nationals.accounts import LABEL, AccountCounts, load_accounts
 from hometown.nationals.domain_shift import refuse_domain_shift
 from hometown.nationals.evaluation import read_kept
 from hometown.nationals.interactions import Interactions
 from hometown.nationals.methods import Classifier
 from hometown.nationals.methods.forest_search import ForestSearch
+from hometown.nationals.profile_countries import ProfileCountries, profile_countries
 from hometown.nationals.sampling import draw_sample, labelling_page, sample_size
 from hometown.nationals.selection import DEFAULT_PRECISION, select, tell
 from hometown.nationals.task import SEED, NationalsTask, TalkOverPath
@@ -106,19 +107,28 @@ def find_nationals(
         precision=DEFAULT_PRECISION if precision is None else precision,
     ).suited_to(choice.model)
 
-    accounts, own_labels = task.read(source, reading)
+    accounts, own_labels = task.read(source, reading, locations=known is None)
     if choice.needs_labels or (known is not None and choice.method.learns):
         classifier = task.fit(choice, accounts, task.votes(own_labels, reading).labels_of(accounts))
     else:
         classifier = cast(Classifier, choice.load(accounts))
         if choice.method.learns:
             refuse_domain_shift(accounts.statistics, classifier.corpus, source)
-    selection = select(classifier, accounts, task.precision)
+    selection = select(classifier, accounts, task.precision, _profile_countries(accounts))
     tell(selection, accounts.table, task.precision, calibrated=classifier.calibrated)
     answers = accounts.table.select(
         "user", probability=selection.probability, national=selection.kept.astype(np.int8)
     )
     return like_source(answers.hstack(accounts.table.drop("user")), source)
+
+
+def _profile_countries(accounts: AccountCounts) -> ProfileCountries | None:
+    if accounts.locations is None:
+        return None
+    from hometown.areas.profiles import Profiles
+
+    profiles = Profiles.read(accounts.table.select("user", location=accounts.locations))
+    return profile_countries(accounts.table, profiles.clear_countries)
 
 
 @public()

@@ -76,6 +76,16 @@ class Profiles:
             "user", "lat", "lon", "place"
         )
 
+    @cached_property
+    def clear_countries(self) -> pl.Series:
+        """For each of the `accounts`, the name of the country that its location lies in, if that is clear."""
+        within = self.readings.with_columns(place=places()["in_country"].gather(self.readings["place"]))
+        clear = (
+            within.drop_nulls("place").group_by("location", "place").sum().filter(pl.col("share") >= CLEAR)
+        )
+        found = self.accounts.join(clear, on="location", how="left", maintain_order="left")
+        return places()["name"].gather(found["place"])
+
 
 def with_readings(accounts: pl.DataFrame, readings: pl.DataFrame) -> pl.DataFrame:
     """Each account's `row` beside each `place` and `share` of its `location`, in the order of both tables."""

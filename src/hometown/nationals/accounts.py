@@ -23,6 +23,7 @@ from hometown.nationals.interactions import (
     COUNTS,
     FIELDS,
     INTERACTIONS,
+    LOCATION,
     Interactions,
     compacted,
     count_corpus,
@@ -80,6 +81,8 @@ class AccountCounts:
     scheduler: str | None = None
     agreement: Mapping[str, Any] = field(default_factory=dict)
     """The summary of the labellers' votes, for an evaluation to show."""
+    locations: pl.Series | None = None
+    """Each account's profile location, if these were asked for and the posts have any."""
 
     @cached_property
     def features(self) -> Floats:
@@ -110,13 +113,21 @@ def holds_counts(source: Source, options: ReadOptions) -> bool:
 
 
 def load_accounts(
-    source: Source, *, authors: Source | None, interactions: Interactions, options: ReadOptions
+    source: Source,
+    *,
+    authors: Source | None,
+    interactions: Interactions,
+    options: ReadOptions,
+    locations: bool = False,
 ) -> pl.DataFrame:
-    """`user` and the 22 counts; then `timeline` and a table's own `label`, where there are any."""
+    """`user` and the 22 counts; then `timeline` and a table's own `label`, where there are any.
+
+    With `locations`, posts also give each account's `LOCATION`.
+    """
     if interactions not in get_args(Interactions):
         raise InputError(f"--interactions is partners or events, not {interactions!r}.")
     if not holds_counts(source, options):
-        return _count_posts(source, authors, interactions, options)
+        return _count_posts(source, [*FIELDS, *[LOCATION] * locations], authors, interactions, options)
     if authors is not None or options.get("start") or options.get("end"):
         raise InputError("--authors, --from and --to need posts; this input is a table of ready counts.")
     return read_accounts(source, options)
@@ -130,10 +141,14 @@ def any_zone(options: ReadOptions) -> ReadOptions:
 
 
 def _count_posts(
-    source: Source, authors: Source | None, interactions: Interactions, options: ReadOptions
+    source: Source,
+    fields: list[str],
+    authors: Source | None,
+    interactions: Interactions,
+    options: ReadOptions,
 ) -> pl.DataFrame:
     geotaggers = _read_authors(source, authors, options)
-    with open_corpus(source, FIELDS, any_zone(options), shrink=compacted) as corpus:
+    with open_corpus(source, fields, any_zone(options), shrink=compacted) as corpus:
         # A folder's tables of counts were passed over, unless it holds no true posts.
         _refuse_counts(listed(source) if corpus.filled["time"] else each_table(source), options)
         if not corpus.statistics.kept:

@@ -52,6 +52,8 @@ FIELDS = (
     *_REACTION_FIELDS.values(),
 )
 
+LOCATION = "profile_location"
+
 _OUT = -1
 # The bits of a name's key that tell how it is spelt. They are 0 for lower case with no @.
 _SPELLING = 0xFFFF
@@ -140,7 +142,7 @@ def without_bots(posts: pl.DataFrame) -> pl.DataFrame:
 def count_corpus(corpus: Corpus, others_in: pl.Series, interactions: Interactions) -> pl.DataFrame:
     """`user` and the counts, in order of `user`. `others_in` names more accounts to count as In.
 
-    The corpus is to be opened with `compacted` as its `shrink`.
+    The corpus is to be opened with `compacted` as its `shrink`. If it has a `LOCATION`, so has the result.
     """
     authors = corpus.posts.view(without_bots).hold(_by_author, label="Counting posts", share=0.2)
     summaries, unknown = [], Counter[str]()
@@ -165,7 +167,8 @@ def count_corpus(corpus: Corpus, others_in: pl.Series, interactions: Interaction
         if not corpus.filled[field]
     ]
     accounts = accounts.with_columns(*unrecorded, **counted)
-    return accounts.with_columns(activity=pl.sum_horizontal(INTERACTIONS)).select("user", *COUNTS)
+    accounts = accounts.with_columns(activity=pl.sum_horizontal(INTERACTIONS))
+    return accounts.select("user", *COUNTS, *[LOCATION] * bool(corpus.filled[LOCATION]))
 
 
 class _Authors(NamedTuple):
@@ -185,6 +188,7 @@ def _by_author(posts: pl.DataFrame) -> _Authors:
         handles=pl.col("handle").cast(pl.UInt64).drop_nulls().unique(),
         **{name: pl.col(field).cast(pl.Int64).sum() for name, field in _REACTION_FIELDS.items()},
         **{name: latest(field).cast(pl.Int64) for name, field in PROFILE_FIELDS.items()},
+        **{name: latest(name) for name in posts.columns if name == LOCATION},
     )
     author = posts["user"].cast(pl.Enum(accounts["user"])).to_physical().alias("author")
     named = {

@@ -12,6 +12,7 @@ from hometown.core.metrics import coverage_curve
 from hometown.nationals.accounts import AccountCounts
 from hometown.nationals.domain_shift import (
     ADVISED_LABELS,
+    Prevalence,
     estimate_prevalence,
     has_labels_for,
     odds_shift,
@@ -19,6 +20,7 @@ from hometown.nationals.domain_shift import (
     shift_odds,
 )
 from hometown.nationals.methods import Classifier
+from hometown.nationals.profile_countries import ProfileCountries
 
 DEFAULT_PRECISION = 0.9
 _HOW_TO_LABEL = (
@@ -57,28 +59,53 @@ class Selection(NamedTuple):
     """Draws of the share among all accounts, where no labels on this corpus gave it."""
     shift: str = ""
     """Why labels are needed before anyone can be kept."""
+    profiles: ProfileCountries | None = None
+    """The profiles that narrowed the draws."""
 
 
-def select(classifier: Classifier, accounts: AccountCounts, precision: float) -> Selection:
+def select(
+    classifier: Classifier,
+    accounts: AccountCounts,
+    precision: float,
+    profiles: ProfileCountries | None = None,
+) -> Selection:
     """The accounts to keep: nobody, if the corpus seems to have far fewer nationals than the model's."""
     probability = classifier.score(accounts, slice(None))
     learnt = classifier.corpus if classifier.learns else {}
-    estimate = None
-    if classifier.calibrated and not has_labels_for(accounts.statistics, learnt):
-        estimate = estimate_prevalence(accounts.table)
-    if estimate and (shift := prevalence_shift(accounts.statistics, learnt)):
-        probability = shift_odds(probability, odds_shift(probability, np.median(estimate.among_all)))
-        return Selection(
-            probability.round(6), np.zeros(len(probability), bool), None, estimate.among_all, shift
-        )
-    # Rounded, so that accounts with equal counts tie and the written numbers give the same choice.
+    if not classifier.calibrated or has_labels_for(accounts.statistics, learnt):
+        probability, kept = _rounded_and_kept(probability, precision, calibrated=classifier.calibrated)
+        return Selection(probability, kept, classifier.purity_draws(accounts, kept) if kept.any() else None)
+
+    estimate, everyone = estimate_prevalence(accounts.table), np.ones(len(probability), bool)
+    prevalence = profiles.narrowed(estimate.among_all, everyone) if profiles else estimate.among_all
+    if shift := prevalence_shift(accounts.statistics, learnt):
+        probability = shift_odds(probability, odds_shift(probability, np.median(prevalence)))
+        return Selection(probability.round(6), ~everyone, None, prevalence, shift, profiles)
+    probability, kept = _rounded_and_kept(probability, precision)
+    purity = _purity(estimate, profiles, probability, kept)
+    if profiles and purity is not None and interval(purity)[1] < precision:
+        # The profiles rule out the model's purity, so they set the share of nationals, as labels would.
+        probability = shift_odds(probability, odds_shift(probability[kept], np.median(purity)))
+        probability, kept = _rounded_and_kept(probability, precision)
+        purity = _purity(estimate, profiles, probability, kept)
+    return Selection(probability, kept, purity, prevalence, "", profiles)
+
+
+def _rounded_and_kept(
+    probability: Floats, precision: float, *, calibrated: bool = True
+) -> tuple[Floats, Bools]:
+    """Rounded, so that accounts with equal counts tie and the written numbers give the same choice."""
     probability = probability.round(6)
-    kept = keep(probability, precision, calibrated=classifier.calibrated)
+    return probability, keep(probability, precision, calibrated=calibrated)
+
+
+def _purity(
+    estimate: Prevalence, profiles: ProfileCountries | None, probability: Floats, kept: Bools
+) -> Floats | None:
     if not kept.any():
-        return Selection(probability, kept)
-    if estimate:
-        return Selection(probability, kept, estimate.purity_draws(probability, kept), estimate.among_all)
-    return Selection(probability, kept, classifier.purity_draws(accounts, kept))
+        return None
+    draws = estimate.purity_draws(probability, kept)
+    return profiles.narrowed(draws, kept) if profiles else draws
 
 
 def interval(draws: Floats) -> tuple[float, float]:
@@ -89,36 +116,43 @@ def interval(draws: Floats) -> tuple[float, float]:
 
 def tell(selection: Selection, table: pl.DataFrame, precision: float, *, calibrated: bool) -> None:
     """Say who is kept, how pure they should be, and what labels would add."""
-    probability, kept, purity, prevalence, shift = selection
+    probability, kept, purity, prevalence, shift, profiles = selection
     how_many = f"Kept {kept.sum():,} of {len(kept):,} accounts ({kept.mean():.0%})"
-    if shift and prevalence is not None:
+    if profiles:
+        note(
+            f"The corpus seems to be of {profiles.country}: {profiles.at_home.sum():,} profiles name a place "
+            f"there, and {profiles.abroad.sum():,} a place abroad. This narrows the ranges, and "
+            "can lower how many are kept."
+        )
+    if prevalence is not None and not kept.any() and (shift or profiles):
+        reason = f"The input seems to have far fewer nationals than the model's corpus: {shift}. " * bool(
+            shift
+        )
         warn(
-            "No account is kept. The input seems to have far fewer nationals than the model's corpus: "
-            f"{shift}. Nationals may be {_estimated(prevalence)} of all accounts, so the model cannot "
-            f"promise a purity. {_HOW_TO_LABEL}"
+            f"No account is kept. {reason}Nationals may be {_range(prevalence)} of all accounts, and the "
+            f"model cannot promise this purity. {_HOW_TO_LABEL}"
         )
     elif not calibrated:
         note(f"{how_many}, by the method's vote.")
     elif not kept.any():
         _tell_reach(probability, precision)
+    elif prevalence is not None and purity is not None:
+        warn(
+            f"{how_many}. Without labels, their share of nationals is known only within a range: "
+            f"{_range(purity)} (95% interval), against {_range(prevalence)} of all accounts. {_HOW_TO_LABEL}"
+        )
     else:
         bounds = "" if purity is None else " (95% interval {:.1%} to {:.1%})".format(*interval(purity))
-        overall = f"{probability.mean():.1%}" if prevalence is None else _estimated(prevalence)
         note(
             f"{how_many}. Expected share of nationals: {probability[kept].mean():.1%}{bounds}, "
-            f"against {overall} of all accounts."
+            f"against {probability.mean():.1%} of all accounts."
         )
-        if prevalence is not None and purity is not None:
-            warn(
-                "The model expects as many nationals here as where it was fitted. Counts alone cannot "
-                f"confirm that, and as few as {interval(purity)[0]:.0%} of the kept accounts may be "
-                f"nationals. {_HOW_TO_LABEL}"
-            )
     _tell_bias(table, kept)
 
 
-def _estimated(draws: Floats) -> str:
-    return "about {:.0%} ({:.0%} to {:.0%})".format(np.median(draws), *interval(draws))
+def _range(draws: Floats) -> str:
+    low, high = interval(draws)
+    return f"{np.floor(100 * low):.0f}% to {np.ceil(100 * high):.0f}%"
 
 
 def _tell_reach(probability: Floats, precision: float) -> None:

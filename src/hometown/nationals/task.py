@@ -18,7 +18,7 @@ from hometown.core.options import FilePath, OneSource, Option, ReadOptions, Sour
 from hometown.core.tasks import Scored, Task
 from hometown.nationals.accounts import LABEL, AccountCounts, load_accounts
 from hometown.nationals.evaluation import audit, holds_estimates, read_kept, summarise
-from hometown.nationals.interactions import Interactions
+from hometown.nationals.interactions import LOCATION, Interactions
 from hometown.nationals.methods import Classifier
 from hometown.nationals.methods.logistic.method import bundled_classifier
 from hometown.nationals.selection import DEFAULT_PRECISION, check_precision
@@ -77,11 +77,20 @@ class NationalsTask(Task[AccountCounts]):
             raise ModelError("The model is damaged. Make it again with `hometown train nationals`.")
         return replace(self, interactions=self.interactions or model.settings["corpus"]["interactions"])
 
-    def read(self, source: Source, reading: ReadOptions) -> tuple[AccountCounts, pl.DataFrame | None]:
+    def read(
+        self, source: Source, reading: ReadOptions, *, locations: bool = False
+    ) -> tuple[AccountCounts, pl.DataFrame | None]:
         """The accounts, and the labels that a ready table has in a column of its own."""
         interactions = self.interactions or "partners"
-        table = load_accounts(source, authors=self.authors, interactions=interactions, options=reading)
-        accounts = AccountCounts(table.drop(LABEL, strict=False), interactions, reading.get("scheduler"))
+        table = load_accounts(
+            source, authors=self.authors, interactions=interactions, options=reading, locations=locations
+        )
+        accounts = AccountCounts(
+            table.drop(LABEL, LOCATION, strict=False),
+            interactions,
+            reading.get("scheduler"),
+            locations=table.get_column(LOCATION, default=None),
+        )
         return accounts, table.select("user", LABEL) if LABEL in table.columns else None
 
     def votes(

@@ -6,7 +6,7 @@ import polars as pl
 COUNTRY = "Valdoria"
 
 _FIRST_NAMES = ("Alex", "Bela", "Cato", "Dara", "Eli", "Fen", "Gia", "Hale", "Ira", "Jo", "Kit", "Lio")
-_HOME_TOWNS = ("Port Amber", "Lake Tessel", "North Corran", "Old Marrow")
+_HOME_TOWNS = ("Ambermouth", "Lake Tessel", "North Corran", "Old Marrow")
 _FOREIGN_TOWNS = ("Oslo, Norway", "Lima, Peru", "Osaka, Japan", "Accra, Ghana", "Perth, Australia")
 _VAGUE_PLACES = ("", "Earth", "here and there")
 _PLAIN_BIOS = ("", "Coffee first.", "Photos, mostly of food.", "Runner and reader.")
@@ -41,7 +41,7 @@ _PLAIN_POSTS = tuple(f"{news}. {remark}!" for news in _NEWS for remark in _REMAR
 # What gives an account away: a national's, then a visitor's.
 _PLACES = tuple(f"{town}, {COUNTRY}" for town in _HOME_TOWNS), _FOREIGN_TOWNS
 _BIOS = (
-    (f"Born and raised in {COUNTRY}.", f"Teacher. {COUNTRY} is home.", "Port Amber FC, win or lose."),
+    (f"Born and raised in {COUNTRY}.", f"Teacher. {COUNTRY} is home.", "Ambermouth FC, win or lose."),
     ("Forty countries and counting.", "Travel writer, always on the road."),
 )
 _POSTS = (
