@@ -14,6 +14,8 @@ _OF_NATIONALS = (0.75, 0.98)
 _OF_OTHERS = (0.0, 0.25)
 # The log of how much more often nationals name any country than others do: its mean and standard deviation.
 _NAMING_RATIO = (0.3, 0.5)
+# The part of the mean account's ties that the accounts of the corpus's country have at the least.
+_LEAST_TIES = 0.7
 _CANDIDATES = 20 * DRAWS
 _MOST_PROFILES = 1_000
 
@@ -52,15 +54,14 @@ def profile_countries(table: pl.DataFrame, countries: pl.Series) -> ProfileCount
     The corpus's country is the one whose accounts have the most ties inside the corpus. It need not be
     the one most named, since visitors from one country may outnumber the nationals.
     """
-    ties = table.select(country=countries, inside=partners("to_in"), outside=partners("to_out"))
-    named = ties.drop_nulls("country").group_by("country").sum().sort("inside", "country")
+    # In logs, lest a few busy accounts decide.
+    accounts = table.select(country=countries, ties=partners("to_in").log1p())
+    named = accounts.drop_nulls().group_by("country").agg(total=pl.sum("ties"), mean=pl.mean("ties"))
     if named.is_empty():
         return None
-    country, inside, outside = named.row(-1)
-    stands_out = inside > 2 * named["inside"][:-1].tail(1).sum()
-    # If the nationals' own places cannot be read, the leader is a visitors' country, which looks outward.
-    looks_inward = inside * float(ties["outside"].sum()) >= outside * float(ties["inside"].sum()) / 2
-    if not (stands_out and looks_inward):
+    country, _, mean = named.sort("total", "country").row(-1)
+    # If the nationals' own places cannot be read, the leader is a visitors' country, with few ties.
+    if mean <= _LEAST_TIES * accounts["ties"].to_numpy().mean():
         return None
     is_home = countries == country
     return ProfileCountries(
