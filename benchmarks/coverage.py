@@ -57,7 +57,15 @@ OF_TIME = {
     "turn_accounts_over",
     "post_in_bursts",
 }
-OF_POINTS = {"crop_to_box", "tag_the_town", "round_points", "blur_points", "add_tourists", "shift_hours"}
+OF_POINTS = {
+    "crop_to_box",
+    "tag_the_town",
+    "round_points",
+    "blur_points",
+    "snap_to_masts",
+    "add_tourists",
+    "shift_hours",
+}
 
 
 class Statistic(NamedTuple):
@@ -179,6 +187,14 @@ def true_visits(corpus, *, own_zone):
     return visits.filter((pl.col("origin") == pl.col("destination")) == own_zone)
 
 
+def true_visitors(corpus):
+    """Of the accounts seen in each zone, the part that lives in none."""
+    seen = corpus.posts.select("user", seen_in=zone_of(corpus.posts, corpus.zones)).unique()
+    zones = seen.join(corpus.accounts, on="user").group_by("seen_in")
+    shares = zones.agg(truth=pl.col("zone").is_null().mean(), of=pl.len()).rename({"seen_in": "zone"})
+    return shares.join(residents(corpus), on="zone", how="semi")
+
+
 def true_commutes(corpus):
     work = corpus.posts.filter("at_work").group_by("user").agg(pl.col("destination").mode().sort().first())
     return true_flows(corpus, work, work)
@@ -251,6 +267,9 @@ STATISTICS = {
     "trips": Statistic(with_holidays, visited, partial(true_rates, "on_island")),
     "visits": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=False)),
     "own zone": Statistic(with_post_zones, flows(kind="visits"), partial(true_visits, own_zone=True)),
+    "visitors": Statistic(
+        unchanged, lambda run, corpus: figures(run(hometown.visitors), "share", "zone"), true_visitors
+    ),
     "commutes": Statistic(with_post_zones, flows(), true_commutes),
     "moves": Statistic(
         with_movers,

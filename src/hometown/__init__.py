@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from hometown.api.models import train as train
     from hometown.api.movement import displacement as displacement
     from hometown.api.movement import flows as flows
+    from hometown.api.movement import visitors as visitors
     from hometown.api.nationals import count_interactions as count_interactions
     from hometown.api.nationals import find_nationals as find_nationals
     from hometown.api.nationals import merge_labels as merge_labels
@@ -63,6 +64,7 @@ _PUBLIC = {
     "read_posts": "api.read",
     "sample": "api.nationals",
     "train": "api.models",
+    "visitors": "api.movement",
 }
 __all__ = sorted(_PUBLIC)
 

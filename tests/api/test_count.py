@@ -174,7 +174,7 @@ def test_periods_and_dates_show_a_move(world):
         (["--visited", "-67,18.6,-65,17.9"], "south below north"),
         (["--visited-from", "2016-01-01"], "need a --visited"),
         (["--visited", PUERTO_RICO, "--visited-to", "June"], "2016-06-30"),
-        (["--known", "homes.csv"], "--by areas"),
+        (["--known", "homes.csv", "--by", "homes"], "--by areas"),
         (["--report", "page.txt"], ".html"),
     ],
 )

@@ -98,8 +98,7 @@ def test_visits_are_shares_of_the_origin_and_of_the_visitors(world, outings):
     table = hometown.flows(world.posts(), **outings)
     park = table.filter(destination="Park").select("origin", "accounts", "share", "visitor_share")
     assert sorted(park.rows()) == [
-        ("(outside)", 5, None, 5 / 40),
-        ("(unplaced)", 10, None, 10 / 40),
+        ("(outside)", 15, None, 15 / 40),
         ("East", 15, 0.75, 15 / 40),
         ("West", 10, 0.25, 10 / 40),
     ]
@@ -131,8 +130,8 @@ def test_a_place_tag_is_a_visit_only_if_it_is_no_larger(world, plain_homes, size
 
 
 def test_a_busy_holiday_does_not_become_the_home(world, plain_homes):
-    for user in world.settle(0, 10, [*range(0, 50, 10), *range(100, 150, 10)]):
-        world.stay(user, world.point(ISLAND), range(55, 95))
+    for number, user in enumerate(world.settle(0, 10, [*range(0, 50, 10), *range(100, 150, 10)])):
+        world.stay(user, world.point(ISLAND, number), range(55, 95))
     zones = world.zones(["West", "Island"], [world.square(0), world.square(ISLAND)])
     table = hometown.flows(world.posts(), zones=zones, kind="visits")
     assert cells(table) == {("West", "West"): 10, ("West", "Island"): 10}
@@ -283,7 +282,7 @@ def test_the_command_writes_nothing_about_one_account(world, outings, cli):
         (world.folder / f"visits.{suffix}").read_text(encoding="utf-8") for suffix in ("csv", "svg", "html")
     ]
     assert not any("person-" in text or "tourist-" in text for text in (*texts, ran.out, ran.err))
-    assert "cannot be placed" in ran.err
+    assert "live outside the zones" in ran.err
     assert "A visit is a post" in texts[2]
     assert cli("flows", world.posts_file(), *options, "-o", outings["destinations"]).status != 0
 

@@ -29,7 +29,7 @@ def test_help_has_a_flag_for_every_keyword(cli, command):
 def test_flags_reach_their_keywords(cli):
     options = ("--method", "night", "--column", "user=who", "--from", "2016-01-01")
     assert cli("homes", "posts.csv", *options, "-o", "homes.csv").status == 0
-    assert Path("homes.csv").read_text().splitlines()[1:] == ["b,51.5,-0.2,,found"]
+    assert Path("homes.csv").read_text().splitlines()[1:] == ["b,51.5,-0.2,,found,"]
 
 
 @pytest.mark.parametrize(

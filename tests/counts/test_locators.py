@@ -65,7 +65,9 @@ def test_posts_with_few_points_are_told_of_areas(world, cli, plain_homes):
     world.settle(0, 10)
     few = world.posts().with_columns(pl.when(pl.col("user").is_first_distinct()).then(pl.col("lat", "lon")))
     few.write_parquet(posts := world.folder / "posts.parquet")
-    assert "--by areas" in cli("count", posts, "--zones", "h3:3", "-o", world.folder / "out.csv").err
+    count = ("count", posts, "--zones", "h3:3", "-o", world.folder / "out.csv")
+    assert "Counting home areas" in cli(*count).err
+    assert "--by areas" in cli(*count, "--by", "homes").err
 
 
 def test_posts_with_no_points_are_sent_to_areas(talkers):
@@ -124,8 +126,8 @@ def test_tourists_are_no_residents(world, caplog):
     for week in range(20):
         world.settle(1, 1, days=range(7 * week, 7 * week + 6))
     table = hometown.count(world.posts(), zones=world.zones("ab"))
-    assert table["accounts"].to_list() == [30, 10]
-    assert re.search("20 .*seen too briefly", caplog.text)
+    assert table.select("zone", "accounts").rows() == [("a", 30), ("b", 10), ("(outside)", 20)]
+    assert re.search("20 seem to live outside", caplog.text)
 
 
 def test_rounded_coordinates_give_states_but_not_boroughs(shared):
@@ -144,7 +146,7 @@ def test_a_count_of_profiles_says_what_to_add_and_why_the_table_holds_fewer(cli,
     posts, output = tmp_path / "profiles.csv", tmp_path / "countries.csv"
     pl.DataFrame({"user": range(200), "profile_location": ["Lagos", "Toronto"] * 100}).write_csv(posts)
     count = ("count", posts, "--zones", "regions", "-o", output)
-    assert "--by areas" in cli(*count).err
+    assert "--by areas" in cli(*count, "--by", "homes").err
     said = " ".join(cli(*count, "--by", "areas").err.split())
     part = int(said.partition("so the table holds about ")[2].partition("%")[0])
     assert pl.read_csv(output)["accounts"].sum() == pytest.approx(2 * part, abs=10)

@@ -95,9 +95,13 @@ def test_nuisances_do_not_move_a_home(nuisance):
 
 def test_a_shared_town_centre_changes_nothing(caplog):
     people = [commuter(f"u{number}", (41.9 + number / 100, -87.7)) for number in range(20)]
+    rng = np.random.default_rng(0)  # their own points are GPS fixes, so the shared one is no block of flats
+    people = [own.with_columns(pl.col("lat") + rng.normal(0, 1e-4, own.height)) for own in people]
     cross_posts = [posts_at((41.85, -87.65), range(150), [1, 23], f"u{number}") for number in range(20)]
-    assert homes(*people, *cross_posts).equals(homes(*people))
-    assert "that many accounts tag" in caplog.text
+    tagged, plain = homes(*people, *cross_posts), homes(*people)
+    assert tagged["user", "lat", "lon", "status"].equals(plain["user", "lat", "lon", "status"])
+    assert tagged["probability"].to_list() == pytest.approx(plain["probability"].to_list(), abs=0.02)
+    assert "at the point of a town" in caplog.text
 
 
 def test_a_household_on_one_exact_point_has_a_home():

@@ -140,7 +140,7 @@ def snapped(step_m):
 def test_no_home_is_claimed_on_a_coarse_grid(grid, caplog):
     found = homes(POSTS.with_columns(grid))
     assert found["status"].unique().to_list() == ["unknown: coordinates too coarse"]
-    assert "lie on a grid" in caplog.text
+    assert "those of a grid" in caplog.text
     guessed = homes(POSTS.with_columns(grid), min_probability=0)
     assert guessed["probability"].mean() == pytest.approx(guessed["is_right"].mean(), abs=0.03)
 

@@ -4,8 +4,9 @@ from homes.published.towns import labelled_town
 from scipy.special import logsumexp
 
 import hometown
+from hometown.core.network import estimate_share, probability_at
 from hometown.homes.methods.ranker import training
-from hometown.homes.methods.ranker.network import probability_of_a_home, share_with_a_home, split_odds
+from hometown.homes.methods.ranker.network import split_odds
 from hometown.homes.methods.ranker.training import gradients
 
 
@@ -13,9 +14,7 @@ def test_the_two_factors_multiply_to_a_softmax_with_none_of_these():
     scores = np.array([2.0, -1, 0.5, 30])
     odds = split_odds(scores, np.array([3, 0, 1]))
     expected = [*(np.exp(scores[:3]) / (1 + np.exp(scores[:3]).sum())), 1]
-    assert odds.of_place * np.repeat(probability_of_a_home(odds.log_odds, 0.5), [3, 1]) == pytest.approx(
-        expected
-    )
+    assert odds.of_place * np.repeat(probability_at(odds.log_odds, 0.5), [3, 1]) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
@@ -23,11 +22,12 @@ def test_the_share_with_a_home_is_found_without_labels(share):
     rng = np.random.default_rng(1)
     # Unit normals at +1 and -1 have a log likelihood ratio of twice the draw.
     draws = rng.normal(np.where(rng.random(20_000) < share, 1, -1))
-    assert share_with_a_home(2 * draws) == pytest.approx(share, abs=0.015)
+    assert estimate_share(2 * draws, 0.6, 20) == pytest.approx(share, abs=0.015)
 
 
 def test_one_account_hardly_moves_the_share():
-    assert 0.45 < share_with_a_home(np.array([-9.0])) < share_with_a_home(np.array([9.0])) < 0.7
+    low, high = (estimate_share(np.array([odds]), 0.6, 20) for odds in (-9.0, 9.0))
+    assert (low, high) == pytest.approx((12 / 21, 13 / 21), abs=1e-3)
 
 
 def test_gradients_match_finite_differences():

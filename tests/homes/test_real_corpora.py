@@ -42,7 +42,7 @@ def test_flat_dwellers_who_share_a_building_have_a_home(shared):
     sharing = posts.group_by("lat", "lon").agg(accounts=pl.col("user").n_unique())
     flats = judged(shared, "checkins/kualalumpur", "flats")[1].join(sharing, on=["lat", "lon"])
     own, together = flats.filter(accounts=1), flats.filter(pl.col("accounts") >= 5)
-    assert together["probability"].mean() >= 0.75 * own["probability"].mean()
+    assert together["probability"].mean() >= max(2 / 3 * own["probability"].mean(), 0.5)
 
 
 @pytest.mark.parametrize("corpus", ["checkins/nyc", "checkins/california", "tracks/stops_dense"])

@@ -61,6 +61,11 @@ def test_a_model_of_0_2_0_answers_as_it_did(path):
         assert is_same[expected["probability"].to_numpy() > 0.6].all()
         return
     probability = pl.selectors.ends_with("probability")
+    if kind in ("homes", "work") and path.stem.endswith("default"):
+        # Residence, which no stored model holds, bears on the probabilities too.
+        for column in expected.select(probability).columns:
+            assert (found[column] - expected[column]).abs().mean() < 0.02
+        found, expected = found.drop(probability), expected.drop(probability)
     for columns, tolerance in ((probability, 0.01), (~probability, 0.0001)):
         assert_frame_equal(
             found.select(columns), expected.select(columns), check_dtypes=False, rel_tol=0, abs_tol=tolerance

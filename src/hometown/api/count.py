@@ -16,7 +16,7 @@ from hometown.core.frames import is_path, like_source
 from hometown.core.messages import finding, warn
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.counts.assignment import Assignment
+from hometown.counts.assignment import OF_ACCOUNT, Assignment
 from hometown.counts.census import census_file, census_property, read_census
 from hometown.counts.destinations import Destinations
 from hometown.counts.locators import ByAreas, ByHomes, GivenHomes, Locator, choose_evidence, choose_locator
@@ -146,14 +146,14 @@ def find_places(
         model: A model trained on known homes.
 
     Returns:
-        `user`, `lat`, `lon` and `probability`, with each account's likeliest place first. What an account's
-        probabilities lack of 1 is the probability that it never posts from home.
-        Negligible places are left out.
+        `user`, `lat`, `lon` and `probability`, with each account's likeliest place first. Negligible places
+        are left out. The default method adds the account's `resident_probability` and its number of `visits`.
+        What its places lack of the first is the probability that it lives here and never posts from home.
 
     Example:
         >>> places = hometown.find_places("posts.parquet")
         >>> places.columns
-        ['user', 'lat', 'lon', 'probability']
+        ['user', 'lat', 'lon', 'probability', 'resident_probability', 'visits']
         >>> places.height > places["user"].n_unique()
         True
     """
@@ -162,7 +162,9 @@ def find_places(
         require_exact_points(corpus)
         data = HomeData(corpus.posts)
         places = cast(HomeMethod, choice.load(data)).estimate(data).places
-    places = places.select(pl.col("user").cast(pl.String), pl.col("lat", "lon").round(6), "probability")
+    places = places.select(
+        pl.col("user").cast(pl.String), pl.col("lat", "lon").round(6), "probability", OF_ACCOUNT
+    )
     return like_source(places.sort("user", "probability", "lat", descending=[False, True, False]), source)
 
 

@@ -1,11 +1,20 @@
-"""`flows` and `displacement`: where people work, go and flee, as publishable tables, figures and reports."""
+"""`flows`, `visitors` and `displacement`: where people work, go and flee, ready to publish."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Annotated, Any, Literal, Unpack
 
-from hometown.api.count import choose_zones, make_request, parse_day, published, spare_inputs, visit_days
+from hometown.api.count import (
+    CountOutput,
+    choose_zones,
+    make_request,
+    parse_day,
+    published,
+    spare_inputs,
+    visit_days,
+)
 from hometown.api.keywords import public
 from hometown.core.errors import OptionError
 from hometown.core.files import TABLE_SUFFIXES
@@ -13,10 +22,12 @@ from hometown.core.frames import like_source
 from hometown.core.messages import note
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.counts.locators import choose_locator
+from hometown.counts.locators import ByHomes, choose_locator
+from hometown.counts.periods import SPANS
 from hometown.counts.statistics.commuting import count_commutes
 from hometown.counts.statistics.displacement import PERIOD_DAYS, count_displaced
 from hometown.counts.statistics.moves import count_moves
+from hometown.counts.statistics.visitors import count_visitors
 from hometown.counts.statistics.visits import count_visits
 from hometown.report.outputs import FIGURES, PAGES
 
@@ -144,6 +155,61 @@ def flows(
         loaded = None if work_model is None else load_model(work_model, kind="work")
         publication = count_commutes(request, work_model=loaded, with_margins=margins)
     return like_source(published(publication, output, report, tell=note), source)
+
+
+@public()
+def visitors(
+    source: Source,
+    *,
+    zones: OneSource,
+    output: CountOutput | None = None,
+    report: Annotated[FilePath, Written(PAGES)] | None = None,
+    title: str | None = None,
+    per: Literal["month", "quarter", "year"] | None = None,
+    model: ModelSource | None = None,
+    homes: OneSource | None = None,
+    zone_id: str | None = None,
+    only: OneSource | None = None,
+    all_authors: bool = False,
+    min_count: float = 5,
+    **reading: Unpack[ReadOptions],
+) -> Any:
+    """The accounts seen in each zone, their days there, and the share who live elsewhere; safe to publish.
+
+    Args:
+        source: Posts with points or place tags: files, folders, globs or tables.
+        zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, h3:N for hexagons, countries or regions.
+        output: A file for the table (.csv, .parquet, .geojson) or the map (.png, .svg, .pdf).
+        report: Also write a self-contained HTML page.
+        title: The heading of the figure and the report.
+        per: Count each period of this length apart.
+        model: A model trained on known homes.
+        homes: Homes found elsewhere, as a table of user, lat, lon.
+        zone_id: The property that names zones. Features that share a value are merged.
+        only: Count these accounts: a list of ids, a table with a user column, or a table of nationals.
+        all_authors: Also count the collected accounts that lack a timeline.
+        min_count: Round counts to a multiple of this, and withhold smaller ones. 0 is exact, and private.
+
+    Returns:
+        A row for each `zone` and `period` that can be shown: the `accounts` seen there, their `account_days`,
+        and the `share` of them that lives outside all the zones, between `share_low` and `share_high`.
+        Without `per`, the period is `all`.
+
+    Example:
+        >>> table = hometown.visitors("posts.parquet", zones="zones.geojson")
+        >>> table.columns
+        ['zone', 'period', 'accounts', 'account_days', 'share', 'share_low', 'share_high']
+    """
+    if per not in (None, *SPANS):
+        raise OptionError(f"--per must be one of {', '.join(SPANS)}.")
+    spare_inputs([output, report], source, [zones], None)
+    locator = choose_locator(reading, model=model, homes=homes)
+    locator = replace(locator, is_inside_or_out=True) if isinstance(locator, ByHomes) else locator
+    opened = choose_zones(zones, zone_id, encoding=reading.get("encoding"))
+    request = make_request(source, opened, locator, min_count, only, all_authors, title, reading)
+    return like_source(
+        published(count_visitors(request, per=per), output, report, tell=note).drop("key"), source
+    )
 
 
 @public()

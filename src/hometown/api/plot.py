@@ -25,13 +25,13 @@ def plot(
     column: str | None = None,
     event: str | date | None = None,
 ) -> Any:
-    """Draw a count as a map, flows as a matrix, or displacement as a curve with its band.
+    """Draw a count or visitors as a map, flows as a matrix, or displacement as a curve with its band.
 
     The drawing takes the fonts and sizes of your Matplotlib style, and changes none of its settings.
 
     Args:
-        table: What `count`, `flows` or `displacement` returned, or some of its rows. Of displacement, the
-            whole cohort is drawn, or else the largest zone among the rows.
+        table: What `count`, `visitors`, `flows` or `displacement` returned, or some of its rows. Of
+            displacement, the whole cohort is drawn, or else the largest zone among the rows.
         zones: The zones that the table was made with. A map needs them; the others take names from them.
         ax: Matplotlib axes to draw on. By default, a new pyplot figure.
         zone_id: The property that names the zones, as the table was made with.

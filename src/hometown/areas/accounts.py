@@ -17,14 +17,14 @@ from hometown.core.partitions import Held, Partitions, Piece, Spilled, Step, Sto
 from hometown.homes import method as homes
 from hometown.io.posts.corpus import Corpus
 from hometown.io.posts.local_time import fill_times
-from hometown.io.posts.schema import PLACE_BOX
+from hometown.io.posts.schema import EXTENT, LOCAL_TIME, PLACE_BOX
 
 Result = TypeVar("Result")
 
 TAG_FIELDS = ("lat", "lon", "place_name", *PLACE_BOX)
 FLAGS = ("bot", "is_repost")
 _OWN_FIELDS = ("text", "mentions", "reply_to", *TAG_FIELDS)
-CORE_FIELDS = ("time", "handle", "profile_location", "followed", *FLAGS, *_OWN_FIELDS)
+CORE_FIELDS = ("time", "handle", "profile_location", "followed", EXTENT, *FLAGS, *_OWN_FIELDS)
 """These are summed up in tables of their own."""
 
 # A batch is as large as keeps its matrices of accounts by areas small.
@@ -333,7 +333,12 @@ def _read(
         posts.drop_nulls("hour").group_by("hour").agg(texts=pl.col("text").count().cast(pl.Int64)),
     )
     whole = {kind: by_user(batch.digested(kind)) for kind, digest in digests.items() if digest.is_read_whole}
-    return tables, whole, store.keep([batch])[0], store.keep([points.select(pl.col("user", *homes.FIELDS))])
+    return (
+        tables,
+        whole,
+        store.keep([batch])[0],
+        store.keep([points.select("user", LOCAL_TIME, "lat", "lon", "bot", "^radius_m$")]),
+    )
 
 
 def _by_account(users: pl.Series, posts: pl.DataFrame) -> pl.DataFrame:

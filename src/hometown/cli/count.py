@@ -1,4 +1,4 @@
-"""`hometown count`, `flows` and `displacement`."""
+"""`hometown count`, `flows`, `visitors` and `displacement`."""
 
 import logging
 from typing import Any
@@ -49,6 +49,16 @@ def flows(*, output: movement.MovementOutput, **options: Any) -> None:
         print_table(with_cell_names(largest.with_columns(**ends).drop("^.*_name$"), *ends))
     if largest.height < table.height:
         print(f"These are the largest {largest.height} of {table.height:,} rows.")
+
+
+@command(movement.visitors)
+def visitors(*, output: api.CountOutput, **options: Any) -> None:
+    """Count the accounts seen in each zone, and the share who live elsewhere."""
+    table = movement.visitors(output=output, **options)
+    if table.height:
+        print_table(with_cell_names(table.head(_PRINTED_ROWS), "zone"))
+    if table.height > _PRINTED_ROWS:
+        print(f"These are the first {_PRINTED_ROWS} of {table.height:,} rows.")
 
 
 @command(movement.displacement)

@@ -33,7 +33,13 @@ train = App(name="train", help="Fit a model on your own labels.", sort_key=8)
 evaluate = App(name="evaluate", help="Score methods on accounts that fitting never saw.", sort_key=9)
 
 # A command's module loads only when the command runs. It has the command's name, but for these.
-_MODULES = {"work": "homes", "sample": "nationals", "flows": "count", "displacement": "count"}
+_MODULES = {
+    "work": "homes",
+    "sample": "nationals",
+    "flows": "count",
+    "visitors": "count",
+    "displacement": "count",
+}
 for order, (name, summary) in enumerate(
     {
         "demo": "Run a whole study on a simulated population.",
@@ -43,6 +49,7 @@ for order, (name, summary) in enumerate(
         "nationals": "Keep the accounts that belong to a country.",
         "count": "Count residents by zone, for a publishable table, map or report.",
         "flows": "Count commuters, visitors or movers by origin and destination.",
+        "visitors": "Count the accounts seen in each zone, and the share who live elsewhere.",
         "displacement": "Follow the share of residents who are away from home round an event.",
         "sample": "Draw accounts and write a page for labelling them.",
         "collect": "Download a country's or a city's posts from the X API.",

@@ -2,6 +2,7 @@
 
 Within a city only home places tell where people live, but any post tells which city. So the probability
 that an account's home is at none of its places stays in its city, as `unplaced`, for the estimator to spread.
+The probability that it lives outside the area that the corpus covers is a row of its own.
 """
 
 from collections.abc import Sequence
@@ -26,6 +27,11 @@ GROUPS = 32
 LEAST_SUPPORT = 1 / 3
 """An account is evidence for a cell if its own posts put it there with this probability."""
 
+OF_ACCOUNT = pl.col("^(resident_probability|visits)$")
+"""What a table of places may say of each place's account."""
+
+_HOMES_OF_A_CLASS, _MOST_CLASSES = 75, 4
+_NEGLIGIBLE = 0.002
 _CELL_M = 10_000
 _ROUNDS = 10
 _DOUBT = pl.col("^doubt$")
@@ -47,9 +53,11 @@ class Assignment:
 
     rows: pl.DataFrame
     """`account`, `zone` and the `probability` of a home at the account's own places there; `support`, how
-    far its own posts point to the zone; its `city` and `group`; and this row's part of its `unplaced`
+    far its own posts point to the zone; its `group`; its `city`, of which a large one is split into classes
+    of accounts that are about as busy; and this row's part of its `unplaced`
     probability. Where homes change, `spell` is 0 for the usual home and numbers the stays elsewhere. Where
-    the model gives its own errors, `doubt` is the row's part of its zone's standard error."""
+    the model gives its own errors, `doubt` is the row's part of its zone's standard error. Where
+    residence is uncertain, `tilt` is how the row's log follows the log odds of living outside."""
     users: pl.Series
     """An `account` is a row of this."""
     held_out: HeldOut | None = None
@@ -62,6 +70,7 @@ class Assignment:
         Args:
             places: `user`, `lat`, `lon`, the zone's `key`, `probability`, any `spell`, and `is_evidence`,
                 which is false where the place counts but the account's own posts do not point to its zone.
+                It may have the columns `OF_ACCOUNT`.
             by_city: Whether the rest of an account's probability belongs to its city. If not, it is not
                 counted.
         """
@@ -79,18 +88,32 @@ class Assignment:
                 rows.with_columns(support=support, city=pl.lit(0, pl.Int64), unplaced=0.0), users["user"]
             )
         homes = places.group_by(unit).agg(
-            pl.col("lat", "lon").get(probability.arg_max()), placed=probability.sum()
+            pl.col("lat", "lon").get(probability.arg_max()), OF_ACCOUNT.first(), placed=probability.sum()
         )
-        cities = find_cities(homes["lat"].to_numpy(), homes["lon"].to_numpy())
-        rows = rows.join(homes.select(*unit, "placed", city=cities), on=unit)
-        unplaced = (1 - pl.col("placed")).clip(0)
+        homes = homes.with_columns(city=find_cities(homes["lat"].to_numpy(), homes["lon"].to_numpy()))
+        outside = 1 - pl.max_horizontal(pl.coalesce(pl.col("^resident_probability$"), 1), "placed")
+        homes = _by_activity(homes).select(*unit, "placed", "city", outside=outside * (outside > _NEGLIGIBLE))
+        rows = rows.join(homes, on=unit)
+        unplaced = (1 - pl.col("outside") - pl.col("placed")).clip(0)
         in_city = probability.sum().over("city", "zone") / probability.sum().over("city")
         rows = rows.with_columns(
             # Neither a place that is no home, nor other people's homes, are evidence by themselves.
             support=pl.min_horizontal(pl.col("support") / pl.col("placed"), probability + unplaced * in_city),
             unplaced=unplaced * probability / pl.col("placed"),
         )
-        return cls(rows.drop("placed"), users["user"])
+        if (outsiders := homes.filter(pl.col("outside") > 0)).height:
+            outsiders = outsiders.select(
+                *unit,
+                zone=pl.lit(NOWHERE, pl.Int64),
+                probability="outside",
+                support="outside",
+                unplaced=0.0,
+                group=groups.gather(outsiders["account"]),
+                city=pl.lit(homes["city"].max(), pl.Int64) + 1,
+                tilt=1 - pl.col("outside"),
+            )
+            rows = pl.concat([rows.with_columns(tilt=-pl.col("outside")), outsiders], how="diagonal_relaxed")
+        return cls(rows.drop("placed", "outside"), users["user"])
 
     def numbered(self, table: pl.DataFrame) -> pl.DataFrame:
         """The rows of another table that concern these accounts, with `account` in place of `user`."""
@@ -133,7 +156,11 @@ class Assignment:
             odds = (homes + 1) / (usual * np.bincount(city, homes)[city] / np.bincount(city, usual)[city] + 1)
         placed = (table @ odds)[account]
         weight = prior * odds[cell] / (placed + rest[account])
-        unplaced = np.bincount(account, unplaced)[account] * weight / placed
+        drawn = unplaced * odds[cell]
+        unplaced = (
+            drawn * (np.bincount(account, unplaced) / np.bincount(account, drawn).clip(1e-300))[account]
+        )
+        unplaced /= placed + rest[account]
         return replace(self, rows=rows.with_columns(probability=weight, unplaced=unplaced))
 
     def marking(self, accounts: pl.Series) -> Bools:
@@ -146,6 +173,18 @@ class Assignment:
         zone = pl.when(pl.col("zone").is_in(shown["zone"].implode())).then("zone").otherwise(POOLED)
         held_out = self.held_out and self.held_out._replace(rows=self.held_out.rows.with_columns(zone))
         return replace(self, rows=pooled(self.rows, "zone", shown), held_out=held_out)
+
+    def inside_or_out(self) -> pl.DataFrame:
+        """Rows with `POOLED` for all the zones, and `NOWHERE`, in which nothing is left unplaced."""
+        probability, is_out = pl.col("probability"), pl.col("zone") == NOWHERE
+        out_in_city = ((probability * is_out).sum() / probability.sum()).over("city")
+        rows = self.rows.with_columns(out=probability * is_out + pl.col("unplaced") * out_in_city)
+        amounts = {POOLED: probability + pl.col("unplaced") - pl.col("out"), NOWHERE: pl.col("out")}
+        sides = pl.concat(
+            rows.with_columns(zone=pl.lit(zone, pl.Int64), probability=amount, support=amount, unplaced=0.0)
+            for zone, amount in amounts.items()
+        )
+        return by_account(sides.filter(probability > 1e-9).drop("^doubt$"), "zone", "city")
 
     def written_out(self) -> pl.DataFrame:
         """`user`, `zone` and `probability`, with the unplaced probability spread as its city's homes are."""
@@ -172,7 +211,9 @@ class Assignment:
 def by_account(rows: pl.DataFrame, *keys: str) -> pl.DataFrame:
     """One row for each account and value of the keys, from rows like the assignment's."""
     sums = pl.col("probability", "support", "unplaced").sum()
-    return _grouped(rows, ["account", *keys], [sums, _DOUBT.sum(), pl.col("city", "group").first()])
+    return _grouped(
+        rows, ["account", *keys], [sums, _DOUBT.sum(), pl.col("^(city|group|tilt)$").exclude(keys).first()]
+    )
 
 
 def _grouped(rows: pl.DataFrame, keys: Sequence[str | pl.Expr], sums: Sequence[pl.Expr]) -> pl.DataFrame:
@@ -215,6 +256,26 @@ def find_cities(lat: Floats, lon: Floats) -> Ints:
             city[band][is_near & (city[band] < 0)] = centre
     numbered = cells.with_columns(city=np.unique(city, return_inverse=True)[1])
     return points.join(numbered, on=["x", "y", "z"], maintain_order="left")["city"].to_numpy()
+
+
+def _by_activity(homes: pl.DataFrame) -> pl.DataFrame:
+    """With each large `city` split into classes that hold as many homes.
+
+    Quiet accounts show their homes less often, so those whose homes do not show are like the quiet ones.
+    """
+    if "visits" not in homes.columns:
+        return homes
+    levels = homes.group_by("city", "visits").agg(pl.col("placed").sum()).sort("city", "visits")
+    placed = pl.col("placed").round(6)
+    total, before = placed.sum().over("city"), (placed.cum_sum() - placed / 2).over("city")
+    classes = (total // _HOMES_OF_A_CLASS).clip(1, _MOST_CLASSES)
+    number = (classes * before / total).fill_nan(0).floor().clip(0, classes - 1)
+    levels = levels.select(
+        "city", "visits", split=(pl.col("city") * _MOST_CLASSES + number).rank("dense") - 1
+    )
+    return homes.join(levels, on=["city", "visits"], nulls_equal=True).with_columns(
+        city=pl.col("split").cast(pl.Int64)
+    )
 
 
 def _sampled_zones(accounts: pl.DataFrame, shares: pl.DataFrame, *, draws: int) -> pl.DataFrame:

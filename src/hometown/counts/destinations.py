@@ -18,13 +18,14 @@ from hometown.core.partitions import Partitions
 from hometown.counts.assignment import CITY_RADIUS_M
 from hometown.counts.periods import day_of
 from hometown.counts.relocation import is_near, of_accounts_in
-from hometown.io.posts.schema import PLACE_BOX
+from hometown.io.posts.radii import BOX_CENTRE
+from hometown.io.posts.schema import EXTENT, PLACE_BOX
 from hometown.io.zones import NOWHERE, Polygons, Zones
 from hometown.io.zones.files import read_boundaries
 from hometown.io.zones.locate import locate, reach_m
 from hometown.io.zones.outlines import Shapes, area_m2, median_edge_m, polygon_parts, small_pieces
 
-FIELDS = ("lat", "lon", "bot", *PLACE_BOX)
+FIELDS = ("lat", "lon", "bot", EXTENT)
 
 _LONGEST_TRIP_DAYS = 90
 _DAYS_OF_A_BASE = 7
@@ -110,32 +111,48 @@ class Destinations:
     def dated(self) -> bool:
         return bool(self.first_day or self.last_day)
 
-    def marked(self, posts: Partitions, kept: Sequence[str] = ("*",)) -> Partitions:
-        """The `kept` columns, the destinations that each post is a visit to, and whether it is `on_trip`."""
-        return posts.rewrite(partial(self._mark, kept), label="Finding visits")
+    def marked(self, posts: Partitions) -> Partitions:
+        """The posts with the destinations that each is a visit to, and whether it is `on_trip`."""
+        return posts.rewrite(self._mark, label="Finding visits")
 
-    def _mark(self, kept: Sequence[str], posts: pl.DataFrame) -> pl.DataFrame:
+    def days_in(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Each `user`, `destination` and `day` with a post there."""
+        points = self._points(posts)
+        there = (self._within(layer, points).filter("in_dates") for layer in self.layers)
+        return pl.concat(found.select("user", "destination", "day") for found in there).unique()
+
+    def _points(self, posts: pl.DataFrame) -> pl.DataFrame:
+        """Where each post was made, and over how many degrees that is in doubt."""
         west, south, east, north = map(pl.col, PLACE_BOX)
-        day, is_tag = day_of(posts), pl.col("lat").is_null()
-        points = (
+        absent = [
+            pl.lit(None, pl.Float64).alias(name) for name in (*PLACE_BOX, "radius_m") if name not in posts
+        ]
+        day, is_tag, across = (
+            day_of(posts),
+            pl.col("lat").is_null(),
+            2 * pl.col("radius_m") / METRES_PER_DEGREE,
+        )
+        in_dates = day.is_between(self.first_day or date.min, self.last_day or date.max)
+        return (
             posts.lazy()
             .with_row_index()
+            .with_columns(absent)
+            .filter(~pl.col("bot"))
             .select(
                 "index",
                 "user",
-                lat=pl.coalesce("lat", (south + north) / 2),
-                lon=pl.coalesce("lon", (west + east) / 2),
-                tag_width=pl.when(is_tag).then(east - west),
-                tag_height=pl.when(is_tag).then(north - south),
+                *(pl.coalesce(axis, centre) for axis, centre in BOX_CENTRE.items()),
+                tag_width=pl.when(is_tag).then((east - west) % 360).otherwise(across),
+                tag_height=pl.when(is_tag).then(north - south).otherwise(across),
                 day=day,
-                in_dates=day.is_between(self.first_day or date.min, self.last_day or date.max)
-                if self.dated
-                else True,
-                is_usable=~pl.col("bot") & (~is_tag | (east >= west)),
+                in_dates=in_dates if self.dated else True,
             )
-            .filter("is_usable")
+            .drop_nulls("lat")
             .collect()
         )
+
+    def _mark(self, posts: pl.DataFrame) -> pl.DataFrame:
+        points = self._points(posts)
         there = [self._within(layer, points) for layer in self.layers]
         visits = {
             f"visit {number}": pl.repeat(None, posts.height, dtype=pl.Int64, eager=True).scatter(
@@ -145,10 +162,10 @@ class Destinations:
         }
         on_trip = np.zeros(posts.height, bool)
         on_trip[_trip_rows(points, pl.concat(there), self.are_home_zones)] = True
-        return posts.select(*kept, on_trip=on_trip, **visits)
+        return posts.with_columns(on_trip=on_trip, **visits)
 
     def _within(self, layer: _Layer | Zones, points: pl.DataFrame) -> pl.DataFrame:
-        """The points in a destination. A place tag counts only if it is no larger than the destination."""
+        """The points in a destination. A place tag or a vague point counts only if it is no larger."""
         keys = layer.locate(points["lat"].to_numpy(), points["lon"].to_numpy())
         found = points.with_columns(destination=keys).filter(pl.col("destination") != NOWHERE)
         if not found["tag_width"].count():

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 ODDS_ERROR = 0.3
 """The standard error of the model's log odds, which all places of one zone share."""
+RESIDENCE_ERROR = 1.0
+"""That of the log odds of living outside the area that the corpus covers, which all accounts share."""
 CORRECTION_ERROR = 0.2
 """How far the regression's correction may be off, since probabilities are not perfectly calibrated."""
 PART_TO_CORRECT, PART_ERROR = 0.8, 0.3
@@ -135,6 +137,12 @@ def expected(
     perturbed = [_numbered(rows, [name]) for name in uncertain]
     # A stratum's total is known, so what a replicate adds to one cell it takes from the others.
     errors = replicates(cell, cells.height) - shares @ replicates(stratum, strata.height)
+    if "tilt" in rows.columns:
+        tilt = rows["tilt"].fill_null(0).to_numpy()
+        tilts = np.bincount(cell, probability * tilt, cells.height) + shares @ np.bincount(
+            stratum, unplaced * tilt
+        )
+        errors += np.outer(RESIDENCE_ERROR * tilts, _signs(np.zeros(1, int), seed=5))
     total = np.bincount(cell, accounts, cells.height)
     # One more home in a cell draws unplaced accounts from the rest of its stratum.
     drawn = (shares - shares.power(2)) @ (donors * stands_for * (1 + stands_for))

@@ -15,8 +15,9 @@ from hometown.core.messages import note, warn
 from hometown.core.methods import Choice
 from hometown.core.models import Model, ModelSource, load_model
 from hometown.core.options import ReadOptions, Source
-from hometown.counts.assignment import CITY_RADIUS_M
-from hometown.counts.zoning import homes_in_zones
+from hometown.counts.assignment import CITY_RADIUS_M, OF_ACCOUNT
+from hometown.counts.zoning import homes_in_zones, in_zones
+from hometown.homes.labels import HIT_M
 from hometown.homes.method import (
     FEW_EXACT_POINTS,
     FIELDS,
@@ -25,14 +26,18 @@ from hometown.homes.method import (
     HomeMethod,
     require_exact_points,
 )
+from hometown.homes.methods.ranker.method import Ranker
 from hometown.homes.task import HomesTask
 from hometown.io.known import read_known_homes
 from hometown.io.posts.corpus import Corpus
+from hometown.io.posts.radii import WIDEST_POINT_M
 from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.posts.sources import share_with_points
 from hometown.io.zones import NOWHERE, Zones
 
 _MOST_POSTS = 0.5
+_NEARLY_ALL = 0.9
+_RADII_ACROSS = 20
 
 
 class Located(NamedTuple):
@@ -42,8 +47,6 @@ class Located(NamedTuple):
     """As the assignment takes them."""
     set_aside: Counter[str]
     """Posts that it could not use, by reason."""
-    visitors: int = 0
-    """Accounts seen too briefly to be residents."""
     grid_m: float = 0
     """The size of the grid that the coordinates were rounded to, if any."""
     held_out: pl.DataFrame | None = None
@@ -55,6 +58,8 @@ class ByHomes:
     """Candidate places from geotags."""
 
     choice: Choice[HomeData]
+    is_inside_or_out: bool = False
+    """All that matters is whether an account lives in any of the zones, which place tags can tell."""
     clock = LOCAL_TIME
     fields = FIELDS
     by_city = True
@@ -70,6 +75,8 @@ class ByHomes:
         return cast(type[HomeMethod], self.choice.method).kernels
 
     def check(self, corpus: Corpus) -> None:
+        if self.is_inside_or_out and (corpus.filled["lat"] or corpus.filled["place_west"]):
+            return
         if corpus.statistics.kept and not corpus.filled["lat"]:
             raise InputError(
                 "No post has exact coordinates, so no home can be found to 100 m. Counts and visits can use "
@@ -81,8 +88,15 @@ class ByHomes:
             warn(f"Only {corpus.filled['lat']:,} posts have exact coordinates. Try `--by areas`.")
 
     def locate(self, corpus: Corpus, zones: Zones) -> Located:
-        data = HomeData(corpus.posts)
-        return located_homes(cast(HomeMethod, self.choice.load(data)).estimate(data), zones)
+        from hometown.places.town_tags import with_town_tags
+
+        # The papers' methods would take a town's tag for a home.
+        posts = corpus.posts if self.choice.method is Ranker else with_town_tags(corpus.posts)
+        data = HomeData(posts, radius_m=scale_of(zones))
+        homes = cast(HomeMethod, self.choice.load(data)).estimate(data)
+        return located_homes(
+            homes, zones, by_towns=self.is_inside_or_out and _are_nearly_all_in(zones, homes)
+        )
 
 
 @dataclass(frozen=True)
@@ -100,7 +114,10 @@ class GivenHomes:
     def read(cls, source: Source, reading: ReadOptions) -> Self:
         """A table with one home an account, which is taken as certain, or the table of `find_places`."""
         name = Path(source).name if is_path(source) else "a table"
-        if {"user", "lat", "lon", "probability"} == set(getattr(source, "columns", ())):
+        if {"user", "lat", "lon", "probability"} == {*getattr(source, "columns", ())} - {
+            "resident_probability",
+            "visits",
+        }:
             places = (
                 to_polars(source)
                 .with_columns(pl.col("user").cast(pl.String))
@@ -213,16 +230,33 @@ def choose_locator(
     return ByHomes(HomesTask.choose_ready(method, model, {}))
 
 
-def located_homes(homes: HomeEstimate, zones: Zones) -> Located:
-    """A home method's places in the zones, once the spatial prior is applied."""
-    if homes.caveat:
+def scale_of(zones: Zones) -> float:
+    """The radius in metres of the vaguest point that can tell in which of the zones a home is."""
+    return min(max(zones.width_m / _RADII_ACROSS, HIT_M), WIDEST_POINT_M)
+
+
+def located_homes(homes: HomeEstimate, zones: Zones, *, by_towns: bool = False) -> Located:
+    """A home method's places in the zones, once the spatial prior is applied.
+
+    An account that has only tags is placed at them if the zones are wider than towns. `by_towns` says that
+    its town is all that matters, however narrow they are.
+    """
+    if homes.caveat and not by_towns:
         _require_whole_cities(zones, homes.caveat)
     # A rule has no probabilities, so it is taken at its word.
-    places = homes.places.select("user", "lat", "lon", pl.col("probability").cast(pl.Float64).fill_null(1))
-    visitors = int(homes.accounts["is_visitor"].sum()) if "is_visitor" in homes.accounts.columns else 0
-    return Located(
-        homes_in_zones(places, zones, homes.grid_m), homes.statistics.set_aside, visitors, homes.grid_m
+    probability = pl.col("probability").cast(pl.Float64).fill_null(1)
+    places = homes_in_zones(
+        homes.places.select("user", "lat", "lon", probability, OF_ACCOUNT), zones, homes.grid_m
     )
+    if "seen_lat" in homes.accounts.columns and (by_towns or zones.width_m >= LEAST_WIDTH_BY_TOWNS_M):
+        tagged = homes.accounts.filter(pl.col("visits") == 0).drop_nulls("seen_lat")
+        tagged = tagged.select(
+            "user", OF_ACCOUNT, lat="seen_lat", lon="seen_lon", probability="resident_probability"
+        )
+        places = (
+            pl.concat([places, in_zones(tagged, zones)], how="diagonal_relaxed") if tagged.height else places
+        )
+    return Located(places, homes.statistics.set_aside, homes.grid_m)
 
 
 def require_residents(located: Located) -> None:
@@ -232,6 +266,12 @@ def require_residents(located: Located) -> None:
             "No account may live in any of the zones. Check that the zones cover the posts, "
             "and that latitude and longitude are not swapped."
         )
+
+
+def _are_nearly_all_in(zones: Zones, homes: HomeEstimate) -> bool:
+    """Whether the zones are about the area that the corpus covers."""
+    seen = homes.accounts.select("^seen_(lat|lon)$").drop_nulls()
+    return bool(seen.height and (zones.locate(*seen.to_numpy().T.copy()) != NOWHERE).mean() >= _NEARLY_ALL)
 
 
 def _require_whole_cities(zones: Zones, caveat: str) -> None:

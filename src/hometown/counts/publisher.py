@@ -153,6 +153,15 @@ class Publisher:
             cells, "mean", mean, np.fmin(low, mean) + 0 * span, np.fmax(high, mean) + 0 * span
         )
 
+    def with_days(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Counted `accounts`, and `account_days` in steps of at least the `most` of one account."""
+        accounts, days, most = _arrays(cells, "accounts", "account_days", "most")
+        step = 0 if is_private(self.min_count) else _round_number(np.maximum(most, self.min_count))
+        accounts = _to_steps(accounts, np.float64(self.min_count))
+        return cells.drop("most").with_columns(
+            accounts=accounts, account_days=np.maximum(_to_steps(days, step), accounts)
+        )
+
     def usual_share(self, share: Floats, accounts: Floats) -> Floats:
         """A mean of accounts' own shares, in steps that no one of them can pass. Of too few, it is empty."""
         if not self.min_count:

@@ -21,8 +21,10 @@ from hometown.counts.assignment import ALL, MOVED, POOLED, UNPLACED
 from hometown.counts.locators import ByAreas, ByHomes, Located, Locator
 from hometown.counts.periods import day_of
 from hometown.counts.publisher import Publisher
+from hometown.homes.method import FIELDS
 from hometown.io.posts.authors import TIMELINE, author_lists, read_authors
 from hometown.io.posts.corpus import Corpus, open_corpus
+from hometown.io.posts.schema import LOCAL_TIME
 from hometown.io.tables import USER_ALIASES, Column, read_table
 from hometown.io.zones import NOWHERE, Zones
 from hometown.report.publication import Stage
@@ -56,7 +58,12 @@ class Request:
 
     @contextmanager
     def open(
-        self, fields: Collection[str], *, numbers: Collection[str] = (), dated: bool = False
+        self,
+        fields: Collection[str],
+        *,
+        numbers: Collection[str] = (),
+        dated: bool = False,
+        by_scale: bool = False,
     ) -> Iterator["Run"]:
         """Read the posts.
 
@@ -64,9 +71,10 @@ class Request:
             fields: Those that the statistic needs beside the locator's.
             numbers: Numeric columns of the tables' own.
             dated: Whether the statistic needs the days of the first and last post.
+            by_scale: Whether it reads the points itself, and so needs those of towns turned into tags.
         """
         locator = self.locator
-        fields = {*fields, *locator.fields, *[locator.clock] * dated}
+        fields = {*fields, *locator.fields, *[locator.clock] * dated, *FIELDS * by_scale}
         with (
             open_corpus(
                 self.source,
@@ -88,6 +96,10 @@ class Request:
             )
             if cut_short is not None:
                 run.leave_out(cut_short)
+            if by_scale and corpus.filled["lat"] and corpus.filled[LOCAL_TIME]:
+                from hometown.places.town_tags import with_town_tags
+
+                run.corpus = replace(run.corpus, posts=with_town_tags(run.corpus.posts))
             yield run
 
 

@@ -121,6 +121,7 @@ def _locating_sentences(locator: Locator, is_scaled: bool) -> list[str]:
     if isinstance(locator, ByHomes) and locator.choice.method.learns:
         sentences.append(
             "Each place's odds were adjusted for how often other places near it were homes"
+            + ", each account had a probability of living outside the area that the posts cover" * is_scaled
             + ", and each city's homes were scaled up to its resident accounts" * is_scaled
             + "."
         )

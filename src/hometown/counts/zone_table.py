@@ -109,7 +109,7 @@ class ZoneTable:
         The largest zone comes first, and last the rows that are not zones, whose `key` is null.
         """
         keys = pl.concat([self._unpooled.rows["zone"].unique(), *([census.table["key"]] if census else [])])
-        listing = zones.listing(keys).select(pl.col("key").cast(pl.Int64), "zone", "^name$")
+        listing = zones.listing(keys.filter(keys >= 0)).select(pl.col("key").cast(pl.Int64), "zone", "^name$")
         listing = listing.join(census.table, on="key", how="left") if census else listing
         listing = listing.rename({"zone": "id", "key": "zone"})
         # With nothing to hide, the empty zones are shown too.

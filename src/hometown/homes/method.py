@@ -10,9 +10,10 @@ import polars as pl
 from hometown.core.errors import InputError
 from hometown.core.methods import Method
 from hometown.core.partitions import Partitions
+from hometown.homes.labels import HIT_M
 from hometown.homes.scoring import Scores
 from hometown.io.posts.corpus import Corpus
-from hometown.io.posts.schema import LOCAL_TIME
+from hometown.io.posts.schema import EXTENT, LOCAL_TIME
 from hometown.io.posts.statistics import ReadStatistics
 
 Shared = TypeVar("Shared")
@@ -26,6 +27,8 @@ class HomeData:
     labelled: pl.DataFrame | None = None
     """All folds' labels, for work that they share. A fit learns only from the accounts that it is given."""
     seed: int = 0
+    radius_m: float = HIT_M
+    """The scale of the answers: vaguer points make no places, and a probability is for this distance."""
     _results: dict[object, Any] = field(default_factory=dict, init=False)
 
     def shared(self, work: Callable[["HomeData"], Shared]) -> Shared:
@@ -40,9 +43,11 @@ class HomeEstimate(NamedTuple):
 
     accounts: pl.DataFrame
     """A row for each account: `user`, its usable `visits`, and its best guess, if any: `lat`, `lon`, `score`
-    and `probability`."""
+    and `probability`. A method that can tell adds the `resident_probability`, and where the account is most
+    often seen by any post, however vague: `seen_lat` and `seen_lon`."""
     places: pl.DataFrame
-    """Every guess, the best included, in those columns but `visits`."""
+    """Every guess, the best included, with `user`, `lat`, `lon`, `score`, `probability` and any
+    `resident_probability` and `visits`."""
     statistics: ReadStatistics
     grid_m: float = 0.0
     """The size of the grid that the corpus's coordinates lie on, or 0 if they are exact. On a grid, a
@@ -90,7 +95,7 @@ class HomeMethod(Method[HomeData]):
         return pl.concat([best, others]).with_columns(rank=pl.int_range(1, pl.len() + 1).over("user"))
 
 
-FIELDS = (LOCAL_TIME, "lat", "lon", "bot")
+FIELDS = (LOCAL_TIME, "lat", "lon", "bot", EXTENT)
 FEW_EXACT_POINTS = 0.02
 """Under this share of posts with exact points, areas would place more accounts."""
 

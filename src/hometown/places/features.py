@@ -92,10 +92,11 @@ def describe_home(counts: PlaceCounts, visitors: VisitorCounts, visitor_grid: Vi
         **_clock(counts),
         **_daily_round(counts),
         **_nights(counts),
+        **_days_off(counts),
         **_visitors(counts, visitors),
     }
     compared = ("visits", "weeks", "hour_entropy", "own_share", "closes", "opens", "nights")
-    return features | _behind_best(counts, features, *compared, "own_nights", "own_days")
+    return features | _behind_best(counts, features, *compared, "own_nights", "own_days", "days_off")
 
 
 def _behind_best(counts: PlaceCounts, features: Features, *names: str) -> Features:
@@ -200,6 +201,19 @@ def _nights(counts: PlaceCounts) -> Features:
         "nights": np.log1p(nights),
         "night_lead": (2 * nights - account_nights) / (account_nights + 2),
         "nights_a_day": nights / (days + 1),
+    }
+
+
+def _days_off(counts: PlaceCounts) -> Features:
+    """Whatever hours someone works, on some days of the week they do not, and are still at home."""
+    here, days = counts.here("by_weekday"), counts.here("days")
+    expected = (
+        counts.of_account(counts.raw.totals["by_weekday"] / np.maximum(counts.raw.totals["days"], 1)) * days
+    )
+    in_pairs = (here + np.roll(here, 1, axis=0) + 1) / (expected + np.roll(expected, 1, axis=0) + 1)
+    return {
+        "day_off": np.log(((here + 1) / (expected + 1)).min(axis=0)),
+        "days_off": np.log(in_pairs.min(axis=0)),
     }
 
 

@@ -49,7 +49,7 @@ def find_noise_m(histograms: Iterable[Ints]) -> float:
     return 0.0
 
 
-def probability_within(radius_m: float, noise_m: float, posts: NDArray[Any]) -> Floats:
+def probability_within(radius_m: Any, noise_m: float, posts: NDArray[Any]) -> Floats:
     """That the centre found from so many noisy posts is within a radius of the place."""
     variance = noise_m**2 * (2 / posts + _BIAS**2)  # twice a plain mean's, as the far points are left out
     return -np.expm1(-(radius_m**2) / (2 * variance))

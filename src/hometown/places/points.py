@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.geo import EARTH_RADIUS_M
 from hometown.core.kernels import kernel, natural, step
-from hometown.io.posts.schema import LOCAL_TIME
+from hometown.io.posts.radii import BOX_CENTRE, VENUE_RADIUS_M
+from hometown.io.posts.schema import DURATION, LOCAL_TIME
 from hometown.places.clock import HOUR_OF_1970
 from hometown.places.clustering import PLACE_RADIUS_M, sort_order, within
 
@@ -20,6 +21,9 @@ _UNUSABLE = {
     "no time": pl.col(LOCAL_TIME).is_null(),
     "from a bot, a feed or an advert app": pl.col("bot"),
 }
+
+_WIDEST_TAG_M = 50_000
+_LONGEST_STAY_HOURS = 14 * 24
 
 VISIT_S = 3_600
 TRACK_GAP_S = 300
@@ -54,10 +58,14 @@ class Thinned(NamedTuple):
     """The time of each row of `xyz`."""
 
 
-def points_by_account(posts: pl.DataFrame) -> Points:
-    """Group posts by account. Every account is there, even one with nothing usable."""
+def points_by_account(posts: pl.DataFrame, scale_m: float = PLACE_RADIUS_M) -> Points:
+    """Group the posts whose points are this fine by account. Every account is there, even one with none."""
+    posts = with_stays_by_the_hour(posts)
     usable, set_aside = np.ones(posts.height, bool), Counter[str]()
-    for fault in posts.select(**_UNUSABLE):
+    vague = {
+        f"a point that may be over {scale_m:,.0f} m off": (pl.col("^radius_m$") > scale_m).fill_null(False)
+    }
+    for fault in posts.select(**_UNUSABLE, **vague):
         if fault.any():
             set_aside[fault.name] = int(np.count_nonzero(fault.to_numpy() & usable))
             usable &= ~fault.to_numpy()
@@ -66,6 +74,46 @@ def points_by_account(posts: pl.DataFrame) -> Points:
     columns = (posts[LOCAL_TIME].to_physical().fill_null(0), posts["lat"], posts["lon"])
     microseconds, lat, lon = (_read_only(column.to_numpy()) for column in columns)
     return Points(posts["user"].gather(first_rows), starts, rows, microseconds, lat, lon, set_aside)
+
+
+def with_stays_by_the_hour(posts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each hour of a stay, and one for its end."""
+    if DURATION not in posts.columns:
+        return posts
+    length = (
+        pl.col(DURATION).fill_null(pl.duration()).clip(upper_bound=pl.duration(hours=_LONGEST_STAY_HOURS))
+    )
+    hours = (length.dt.total_seconds() + VISIT_S - 1) // VISIT_S
+    posts = posts.with_columns(pl.int_ranges(hours + 1).alias("hour of stay")).explode("hour of stay")
+    later = pl.min_horizontal(pl.duration(hours="hour of stay"), length)
+    return posts.with_columns(pl.col(f"^(time|{LOCAL_TIME})$") + later).drop(DURATION, "hour of stay")
+
+
+def vague_points(posts: pl.DataFrame, scale_m: float) -> tuple[pl.DataFrame | None, Ints]:
+    """What the posts that are vaguer than a scale still tell.
+
+    Returns:
+        All the posts, with their place tag's centre if they have no point, or None if none is vague; and the
+        keys of the points that stand for a tagged place.
+    """
+    radius, has_tags = pl.col("^radius_m$"), "place_west" in posts.columns and posts["place_west"].count() > 0
+    if not has_tags and not posts.select(pl.any_horizontal(False, (radius > scale_m).any())).item():
+        return None, np.empty(0, np.int64)
+    is_tag = pl.any_horizontal(~_HAS_POINT, (radius > scale_m) & (radius >= VENUE_RADIUS_M))
+    posts = posts.with_columns(is_tag=is_tag)
+    if has_tags:
+        is_town = pl.all_horizontal(BOX_CENTRE["lat"].abs() <= 90, radius.fill_null(0) <= _WIDEST_TAG_M)
+        posts = posts.with_columns(
+            pl.coalesce(axis, pl.when(is_town).then(at)) for axis, at in BOX_CENTRE.items()
+        )
+    tags = posts.filter("is_tag").select("lat", "lon").drop_nulls().unique()
+    return posts.drop("radius_m", strict=False), point_keys(tags["lat"].to_numpy(), tags["lon"].to_numpy())
+
+
+def point_keys(lat: Floats, lon: Floats) -> Ints:
+    """One number for each point, to the seventh decimal. No round number lies where two keys meet."""
+    north, east = ((1e7 * (axis + 180) + 0.6173).astype(np.int64) for axis in (lat, lon))
+    return north << 32 | east
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:

@@ -12,6 +12,7 @@ from hometown.core.geo import to_lat_lon
 from hometown.core.kernels import kernel, natural, step
 from hometown.places.clock import WEEK_HOURS
 from hometown.places.clustering import density_peaks, within
+from hometown.places.extent import Ground
 from hometown.places.noise import count_gaps
 from hometown.places.points import VISIT_S, Points, Thinned, thin_points
 
@@ -57,6 +58,12 @@ class PlaceVisits(NamedTuple):
     set_aside: Counter[str]
     gaps: Ints | None = None
     """What `find_noise_m` needs of the posts."""
+    ground: Ground | None = None
+    """Where the places lay before any were left out."""
+    presence: pl.DataFrame | None = None
+    """From all the located posts, however vague."""
+    tags: Ints | None = None
+    """The keys of the points that the posts give as a tagged place's."""
 
     @property
     def place_accounts(self) -> Ints:
@@ -84,19 +91,17 @@ class PlaceVisits(NamedTuple):
         places = first_place + self.places
         kept = ~is_dropped[places]
         new_number = np.append(0, np.cumsum(~is_dropped))
-        return PlaceVisits(
-            self.users,
-            np.append(0, kept.cumsum())[self.starts],
-            self.hours[kept],
-            self.posts[kept],
-            (new_number[places] - new_number[first_place])[kept].astype(np.int32),
-            new_number[self.place_starts],
-            self.lat[~is_dropped],
-            self.lon[~is_dropped],
-            self.exact_returns[~is_dropped],
-            self.is_pinned[~is_dropped],
-            self.set_aside + Counter({reason: int(self.posts[~kept].sum())}),
-            self.gaps,
+        return self._replace(
+            starts=np.append(0, kept.cumsum())[self.starts],
+            hours=self.hours[kept],
+            posts=self.posts[kept],
+            places=(new_number[places] - new_number[first_place])[kept].astype(np.int32),
+            place_starts=new_number[self.place_starts],
+            lat=self.lat[~is_dropped],
+            lon=self.lon[~is_dropped],
+            exact_returns=self.exact_returns[~is_dropped],
+            is_pinned=self.is_pinned[~is_dropped],
+            set_aside=self.set_aside + Counter({reason: int(self.posts[~kept].sum())}),
         )
 
 
@@ -110,7 +115,10 @@ def find_visits(points: Points, widening: float = 1.0) -> PlaceVisits:
     centres *= widening
     on_trip = _on_trips(visits.starts, visits.hours, visits.places, place_starts, centres)
     visits = visits._replace(
-        exact_returns=exact_returns, is_pinned=is_pinned, gaps=count_gaps(points.starts, thinned.xyz)
+        exact_returns=exact_returns,
+        is_pinned=is_pinned,
+        gaps=count_gaps(points.starts, thinned.xyz),
+        ground=Ground.of(visits.lat, visits.lon),
     )
     return visits.without(on_trip, "on a trip of over 100 km")
 

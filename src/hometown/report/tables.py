@@ -12,7 +12,7 @@ MOST_ROWS = 5_000
 
 _HEADINGS = {"label": "zone", "auc": "AUC", "representation": "ratio", "weighted_total": "people"}
 _PLAIN_NUMBERS = re.compile(r"auc|kappa|threshold|weight|.*_per_account|(.*_)?k?m")
-_COUNTS = re.compile(r"(.*_)?(accounts|visitors)|population|weighted_total")
+_COUNTS = re.compile(r"(.*_)?(accounts|visitors|days)|population|weighted_total")
 
 
 class Cell(NamedTuple):

@@ -13,7 +13,7 @@ import polars as pl
 import shapely
 from numpy.random import Generator
 
-from hometown.core.geo import moved
+from hometown.core.geo import moved, to_xyz_m
 
 _TIME = pl.col("local_time")
 
@@ -254,6 +254,19 @@ def blur_points(corpus: KnownCorpus, rng: Generator) -> KnownCorpus:
     north_m, east_m = rng.normal(0, 50, (2, corpus.posts.height))
     lat, lon = moved(corpus.posts["lat"], corpus.posts["lon"], north_m=north_m, east_m=east_m)
     return _with_points(corpus, pl.lit(True), pl.Series(lat), pl.Series(lon))
+
+
+@_listed
+def snap_to_masts(corpus: KnownCorpus, rng: Generator) -> KnownCorpus:
+    """Every point is that of the nearest phone mast. Masts stand closer together where more people go."""
+    from scipy.spatial import KDTree
+
+    lat, lon = corpus.posts["lat"].to_numpy(), corpus.posts["lon"].to_numpy()
+    cells = np.unique(np.column_stack([lat, lon]).round(2), axis=0)
+    masts = np.vstack([cells, corpus.posts["lat", "lon"][rng.integers(len(lat), size=len(cells) // 4)]])
+    masts = (masts + rng.uniform(-0.005, 0.005, masts.shape)).round(6)
+    nearest = KDTree(to_xyz_m(*masts.T)).query(to_xyz_m(lat, lon))[1]
+    return _with_points(corpus, pl.lit(True), *map(pl.Series, masts[nearest].T))
 
 
 @_listed

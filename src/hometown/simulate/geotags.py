@@ -23,11 +23,12 @@ def simulate_geotags(
     posts_at_home: float = 0.85,
     noise_m: float = 15,
     reach_m: float = 2_500,
+    late_risers: float = 0.05,
 ) -> pl.DataFrame:
     """Posts (`user`, `local_time`, `lat`, `lon`, `at_home`, `at_work`) for homes (`user`, `lat`, `lon`).
 
     `posts_at_home` is the share of people who ever post from home. Work and outings lean to the centre,
-    give or take `reach_m`.
+    give or take `reach_m`. The share `late_risers` wakes in the afternoon or evening, and so works at night.
     """
     rng = np.random.default_rng(seed)
     people = homes.height
@@ -45,7 +46,9 @@ def simulate_geotags(
     home_keenness = rng.beta(1.3, 1.3, people) * (rng.random(people) < posts_at_home)
     posted = (spot != HOME) | (rng.random(len(person)) < home_keenness[person])
 
-    wakes_at = np.where(rng.random(people) < 0.05, rng.uniform(12, 20, people), rng.normal(7.3, 1.0, people))
+    wakes_at = np.where(
+        rng.random(people) < late_risers, rng.uniform(12, 20, people), rng.normal(7.3, 1.0, people)
+    )
     hour = wakes_at[person] + hours_awake + 1.2 * (weekday >= 5)
     clock = np.datetime64(first_day, "us") + ((day * 24 + hour) * 3600).astype("timedelta64[s]")
 

@@ -10,6 +10,7 @@ from hometown.core.geo import moved
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.tracks import simulate_tracks
 
+_LATE_RISERS = 0.15
 # Spot (0 is home, 1 is work), the chance of having the habit, and the hours between which it falls.
 _HABITS = (
     (0, 0.6, 20.5, 24),
@@ -67,7 +68,7 @@ def _towns(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         (700, 20_000, 10, 200, 15),
         (700, 20_000, 15, 14, 5),
     ):
-        homes = _homes(people, spread_m, rng)
+        homes = scattered_homes(people, spread_m, rng)
         posts = simulate_geotags(
             homes,
             seed=int(rng.integers(2**31)),
@@ -76,13 +77,14 @@ def _towns(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
             posts_at_home=0.6,
             noise_m=noise_m,
             reach_m=min(1.5 * spread_m, 4_000),
+            late_risers=_LATE_RISERS,
         )
         yield posts, homes.head(1_000)
     for spread_m, days, noise_m in _HABIT_TOWNS:
-        homes = _homes(400, spread_m, rng)
+        homes = scattered_homes(400, spread_m, rng)
         yield _creatures_of_habit(homes, days, noise_m, rng), homes
     for spread_m, days, minutes_apart, seen_asleep, noise_m in _TRACKED_TOWNS:
-        homes = _homes(200, spread_m, rng)
+        homes = scattered_homes(200, spread_m, rng)
         fixes = simulate_tracks(
             homes,
             seed=int(rng.integers(2**31)),
@@ -91,12 +93,14 @@ def _towns(seed: int) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
             is_regular=minutes_apart <= 120,
             seen_at_home=0.6,
             seen_asleep=seen_asleep,
+            late_risers=_LATE_RISERS,
             noise_m=noise_m,
         )
         yield fixes, homes
 
 
-def _homes(people: int, spread_m: float, rng: np.random.Generator) -> pl.DataFrame:
+def scattered_homes(people: int, spread_m: float, rng: np.random.Generator) -> pl.DataFrame:
+    """`user`, `lat` and `lon` of the people of a round town."""
     north_m, east_m = rng.normal(0, spread_m, (2, people))
     lat, lon = moved(20.0, 20.0, north_m=north_m, east_m=east_m)
     return pl.DataFrame({"user": np.arange(people).astype(str), "lat": lat, "lon": lon})

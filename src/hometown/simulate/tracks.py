@@ -20,11 +20,13 @@ def simulate_tracks(
     seen_at_home: float = 1,
     seen_asleep: float = 1,
     noise_m: float = 15,
+    late_risers: float = 0.04,
 ) -> pl.DataFrame:
     """Fixes (`user`, `local_time`, `lat`, `lon`, `at_work`) for a town's homes (`user`, `lat`, `lon`).
 
     Fixes are `minutes_apart`, by the clock if `is_regular` and else on average. `seen_at_home` and
-    `seen_asleep` are the shares of people whose phones report from home, and while they sleep.
+    `seen_asleep` are the shares of people whose phones report from home, and while they sleep. The share
+    `late_risers` wakes in the afternoon or evening, and so works at night.
     """
     rng = np.random.default_rng(seed)
     people, fixes = homes.height, round(days * 1_440 / minutes_apart)
@@ -48,7 +50,9 @@ def simulate_tracks(
 
     is_seen = (spot != HOME) | (rng.random(people) < seen_at_home)[person]
     is_seen &= (hour < rng.normal(16.5, 1, people)[person]) | (rng.random(people) < seen_asleep)[person]
-    wakes_at = np.where(rng.random(people) < 0.04, rng.uniform(11, 19, people), rng.normal(7, 1, people))
+    wakes_at = np.where(
+        rng.random(people) < late_risers, rng.uniform(12, 21, people), rng.normal(7, 1, people)
+    )
     since_s = ((awake_for + wakes_at[person]) * 3_600).astype("timedelta64[s]")
     fixed = {
         "local_time": np.datetime64("2016-01-04", "us") + since_s,

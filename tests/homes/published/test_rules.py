@@ -25,14 +25,14 @@ def homes_by(rule, rows, **options):
     ("rule", "home"), [("most-visited", WORK), ("most-days", HOME), ("night", HOME), ("last-of-day", HOME)]
 )
 def test_a_rule_answers_with_no_probability_and_no_threshold(rule, home):
-    assert homes_by(rule, AFTERNOON + NIGHTS, min_probability=1).rows() == [("a", *home, None, "found")]
+    assert homes_by(rule, AFTERNOON + NIGHTS, min_probability=1).rows() == [("a", *home, None, "found", None)]
 
 
 @pytest.mark.parametrize(
     ("rule", "reason"), [("night", "no posts at night"), ("last-of-day", "no day with an evening post")]
 )
 def test_a_rule_with_nothing_to_go_by_does_not_give_the_workplace(rule, reason):
-    assert homes_by(rule, AFTERNOON).rows() == [("a", None, None, None, f"unknown: {reason}")]
+    assert homes_by(rule, AFTERNOON).rows() == [("a", None, None, None, f"unknown: {reason}", None)]
 
 
 def test_a_tie_goes_to_the_place_with_more_visits():

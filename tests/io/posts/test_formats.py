@@ -186,7 +186,14 @@ COUNTS = {
 # Where our rules set a different answer from a plain count of the records.
 BY_OUR_RULES = {
     "twitter_v1_stream.jsonl": {"posts": 35, "distinct_authors": 33, "replies": 9, "mentions": 58},
-    "mastodon_statuses.jsonl": {"posts": 22, "mentions": 4},
+    "mastodon_statuses.jsonl": {
+        "posts": 12,
+        "distinct_authors": 2,
+        "replies": 1,
+        "mentions": 3,
+        "retweets": 0,
+        "quotes": 0,
+    },
     "snscrape_twitter.jsonl": {"exact_point": 0, "place_only": 12, "first_point_lat_lon": None},
     "twarc_csv.csv": {"mentions": 22},
 }

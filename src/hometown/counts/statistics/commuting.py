@@ -8,7 +8,7 @@ from hometown.core.messages import warn
 from hometown.core.models import Model
 from hometown.core.partitions import in_batches
 from hometown.counts.assignment import ALL, Assignment
-from hometown.counts.locators import ByHomes, Located, located_homes, require_residents
+from hometown.counts.locators import ByHomes, Located, located_homes, require_residents, scale_of
 from hometown.counts.pairs import Pairs, one_destination_each
 from hometown.counts.relocation import is_near
 from hometown.counts.run import Request, Run
@@ -73,7 +73,7 @@ def _locate_both(run: Run, work_model: Model | None) -> tuple[Located, pl.DataFr
 
     locator, zones = run.request.locator, run.request.zones
     is_ranked = isinstance(locator, ByHomes) and locator.choice.method is Ranker
-    extracted = extract_places(run.corpus.posts)
+    extracted = extract_places(run.corpus.posts, scale_of(zones))
     if is_ranked:
         run.corpus.posts.discard()
     home_model = locator.model if isinstance(locator, ByHomes) and is_ranked else None
@@ -83,7 +83,7 @@ def _locate_both(run: Run, work_model: Model | None) -> tuple[Located, pl.DataFr
     run.unused += located.set_aside
     offices = work.places.select("user", "lat", "lon", pl.col("probability").cast(pl.Float64))
     if is_ranked and not work.grid_m:  # the same places in the same order
-        offices = offices.with_columns(located.places["key"])
+        offices = offices.with_columns(located.places["key"].head(offices.height))
     else:
         offices = in_zones(offices, zones, work.grid_m)
     return located._replace(places=run.of_members(located.places)), offices.select(_PLACE).filter(

@@ -39,7 +39,9 @@ _TERMS = {
     "over-represented.",
     "weight": "What to multiply the zone's accounts by to match the census.",
     "weighted_total": "The rate times the zone's population. It holds only if residents are like accounts.",
-    LABELS[NOWHERE]: "Accounts that live in none of the zones. They are in no zone's share.",
+    LABELS[
+        NOWHERE
+    ]: "Accounts that live in none of the zones, such as tourists. They are in no zone's share.",
 }
 _EVIDENCE = {ByHomes: "geotagged posts", ByAreas: "posts and profiles", GivenHomes: "given homes"}
 # From these shares of matching posts or accounts, the corpus was most likely collected by those words.
@@ -115,7 +117,7 @@ def count_residents(question: Question) -> Publication:
     fields = {*(destinations.FIELDS if visit else ()), *(["text"] if topic else ())}
     if (per or visit) and not isinstance(request.locator, ByHomes):  # posts without a point have no clock
         fields |= {"time", LOCAL_TIME}
-    with request.open(fields, numbers=[question.mean] if question.mean else []) as run:
+    with request.open(fields, numbers=[question.mean] if question.mean else [], by_scale=bool(visit)) as run:
         posts = telling = run.corpus.posts
         activity = _activity(question, run)
         calendar = find_calendar(posts, per, min_count=request.publisher.min_count) if per else None
@@ -287,10 +289,14 @@ def _tell_losses(run: Run, located: Located, homes: Assignment) -> None:
     lost, fewest = run.accounts.height - placed, max(publisher.min_count, 1)
     say = warn if lost >= fewest else note
     say(f"Placed {publisher.in_words(placed)} accounts; {publisher.in_words(lost)} could not be placed.")
-    if located.visitors >= fewest:
-        warn(f"  Of those, {publisher.in_words(located.visitors)} were seen too briefly to be residents.")
+    outsiders = (
+        float(homes.rows.filter(pl.col("tilt") > 0)["probability"].sum()) if "tilt" in homes.rows else 0
+    )
+    if outsiders >= max(fewest, (1 - _NEARLY_ALL) * placed):
+        warn(f"  Of the placed, {publisher.in_words(outsiders)} seem to live outside the posts' area.")
     known, of = (
-        publisher.head_count(count) for count in (float(located.places["probability"].sum()), placed)
+        publisher.head_count(count)
+        for count in (float(located.places["probability"].sum()), placed - outsiders)
     )
     if known and of and known < _NEARLY_ALL * of:
         part = f"about {round(20 * known / of) / 20 or 0.01:.0%}"

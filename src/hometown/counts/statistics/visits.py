@@ -46,12 +46,11 @@ def count_visits(
         with_margins: Whether the totals are rows of the table.
     """
     publisher, ends = request.publisher, places or request.zones
-    with request.open(destinations.FIELDS, dated=True) as run:
+    with request.open(destinations.FIELDS, dated=True, by_scale=True) as run:
         accounts = run.count_members()
         _require_visits(run, first_day, last_day)
         where = Destinations.of(ends, first_day, last_day, are_home_zones=places is None)
-        kept = dict.fromkeys(["user", "lat", "lon", *request.locator.fields, request.locator.clock])
-        marked = where.marked(run.corpus.posts, [*kept])
+        marked = where.marked(run.corpus.posts)
         run.corpus.posts.discard()
         located = run.locate(marked.view(destinations.without_trips), remark=", when placing homes")
         require_residents(located)
@@ -100,7 +99,7 @@ def count_visits(
             "visitor_share": "Of the destination's visitors, the part that lives in the origin.",
             LABELS[
                 UNPLACED
-            ]: "Accounts whose posts do not tell where they live, such as those seen for a few days.",
+            ]: "Accounts whose posts do not tell where they live, such as those with only place tags.",
         },
         destinations=places,
     )

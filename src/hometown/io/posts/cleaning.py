@@ -11,9 +11,11 @@ import polars as pl
 from hometown.core.dates import Period
 from hometown.core.errors import InputError
 from hometown.core.options import FilePath, ReadOptions
+from hometown.io.posts.radii import with_radii, with_radii_of_boxes
 from hometown.io.posts.schema import (
     ACCOUNT_LEFT_OUT,
     CONTENT,
+    DURATION,
     FIRST_VERSION,
     GEOTAG,
     LEFT_OUT,
@@ -34,7 +36,8 @@ _SAME_DEGREES = 1e-6
 # The fields that the rules need in order to get another field right.
 _NEEDS = {
     **dict.fromkeys(GEOTAG, ("is_repost",)),
-    **dict.fromkeys(("lat", "lon"), ("lat", "lon", *PLACE_BOX, "is_repost")),
+    **dict.fromkeys(("lat", "lon", "radius_m"), ("lat", "lon", *PLACE_BOX, "is_repost")),
+    DURATION: ("end_time",),
     **dict.fromkeys(("is_reply", "is_quote", "reply_to", "quote_of"), ("is_repost",)),
     "bot": ("app",),
 }
@@ -61,6 +64,7 @@ class Cleaning:
         period = Period.of(options.get("start"), options.get("end"), times=options.get("times"))
         own = options.get("bot_apps")
         carried = {*fields, *extra, *_TO_TELL_APART, *_TO_LEAVE_OUT, *[PARENT] * ("reply_to" in fields)}
+        carried |= {DURATION} if "end_time" in fields else set()
         if "bot" in fields and not options.get("keep_feeds"):
             carried |= {"text", "is_repost"}
         return cls(frozenset(fields), frozenset(carried), period, _read_bot_apps(own), own is not None, extra)
@@ -68,7 +72,8 @@ class Cleaning:
     @property
     def needed(self) -> frozenset[str]:
         """The fields to read."""
-        return self.fields.union([LEFT_OUT], *(_NEEDS.get(name, ()) for name in self.fields))
+        for_radii = () if self.asked.isdisjoint(("lat", "radius_m")) else ("radius_m", "app", "text")
+        return self.fields.union([LEFT_OUT], for_radii, *(_NEEDS.get(name, ()) for name in self.fields))
 
     @property
     def as_written(self) -> frozenset[str]:
@@ -86,6 +91,9 @@ class Cleaning:
             posts = _without_the_originals_facts(posts)
         if "lat" in posts.columns:
             posts = _with_exact_points(posts, statistics if "lat" in self.asked else ReadStatistics())
+            posts = with_radii(posts)
+        if "radius_m" in self.fields:
+            posts = with_radii_of_boxes(posts)
         if "app" in posts.columns and "bot" in self.fields:
             posts = posts.with_columns(bot=self._is_bot(posts.columns))
         return posts.select(name for name in posts.columns if name in self.fields or name in NOTICE_COLUMNS)

@@ -29,7 +29,12 @@ _ALIASES = {
         *("created_at", "timestamp", "datetime", "created", "posted_at", "checkin_time", "tweet_time"),
         *("post_time", "created_time", "published_at", "timestamp_ms", "time_ms", "unix_time", "epoch", "ts"),
         *("tracked_at", "tweet_created_at", "posted_time", "unix_timestamp", "publish_date", "tweet_date"),
-        "date",
+        *("started_at", "start_time", "arrival_time", "date"),
+    ),
+    "end_time": ("finished_at", "ended_at", "departure_time", "leaving_datetime"),
+    "radius_m": (
+        *("accuracy", "accuracy_m", "horizontal_accuracy", "positional_accuracy"),
+        "coordinate_uncertainty_in_meters",
     ),
     "lat": LAT_ALIASES,
     "lon": LON_ALIASES,
@@ -95,6 +100,7 @@ POST_COLUMNS = {
     name: Column("id" if name in _IDS else _KINDS[dtype.base_type()], _ALIASES.get(name, ()), name == "user")
     for name, dtype in SCHEMA.items()
 } | {name: Column("raw", aliases, required=False) for name, aliases in _HELPERS.items()}
+POST_COLUMNS["radius_m"] = replace(POST_COLUMNS["radius_m"], kind="number")
 # A second column of times, as `hometown read` writes beside `time`.
 POST_COLUMNS[CLOCK] = Column("time", (LOCAL_TIME,), required=False)
 

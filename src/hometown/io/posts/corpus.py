@@ -18,7 +18,7 @@ from hometown.io.posts.feeds import Signs, choose_feeds, find_signs
 from hometown.io.posts.joins import answers, reply_links, with_answers, with_profiles
 from hometown.io.posts.local_time import fill_times
 from hometown.io.posts.repeats import standing
-from hometown.io.posts.schema import EXTRA, FIELD_TYPES, NOTICE, PARENT, SCHEMA
+from hometown.io.posts.schema import EXTENT, EXTENT_FIELDS, EXTRA, FIELD_TYPES, NOTICE, PARENT, SCHEMA
 from hometown.io.posts.sources import Chunk, plan_chunks, shared_out, total_statistics
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.io.tables import Column
@@ -63,9 +63,9 @@ def open_corpus(
     With `lone_profiles`, or if there are no posts, an account with a profile and no post has a row too.
     `kernels` names a module of compiled code that the caller will need. It is imported during the reading.
     """
-    fields = [
-        name for name in FIELD_TYPES if name in ("user", *fields) or name in SCHEMA.keys() & {*keep, *numbers}
-    ]
+    needed = {"user", *fields, *SCHEMA.keys() & {*keep, *numbers}}
+    optional = {*EXTENT_FIELDS} - needed if EXTENT in fields else set()
+    fields = [name for name in FIELD_TYPES if name in needed | optional]
     extra = _extra_columns(keep, numbers)
     fields += extra
     chunks = plan_chunks(source, fields, options, extra=extra, strict=strict)
@@ -102,6 +102,7 @@ def open_corpus(
         has_suspects = any(part.suspects is not None for part in signs)
         feeds = _tell_feeds(choose_feeds(signs), statistics) if has_suspects else None
         (warn if statistics.set_aside or statistics.remarks else note)(str(statistics))
+        fields = [name for name in fields if filled[name] or name not in optional]
         posts = Partitions(engine, store, groups).view(partial(_with_fields, fields, numbers, feeds))
         yield Corpus(posts, statistics, filled, pl.concat(others, how="diagonal").sort("user"))
 

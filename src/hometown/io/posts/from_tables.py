@@ -11,7 +11,16 @@ from hometown.core.options import ReadOptions
 from hometown.io.posts.cleaning import Cleaning
 from hometown.io.posts.columns import columns_of, unread_columns
 from hometown.io.posts.formats.tables import TableFormat, inputs_of, numbers_in
-from hometown.io.posts.schema import CLOCK, CONTENT, EXTRA, FIRST_VERSION, LOCAL_TIME, PLACE_BOX, SCHEMA
+from hometown.io.posts.schema import (
+    CLOCK,
+    CONTENT,
+    DURATION,
+    EXTRA,
+    FIRST_VERSION,
+    LOCAL_TIME,
+    PLACE_BOX,
+    SCHEMA,
+)
 from hometown.io.posts.statistics import ReadStatistics
 from hometown.io.tables.names import Column
 from hometown.io.tables.parser import TYPES, Parsed, Parser
@@ -251,6 +260,12 @@ def _with_local_times(posts: pl.DataFrame) -> pl.DataFrame:
         if second in posts.columns:
             sources = [column for column in (name, second) if column in posts.columns]
             posts = posts.with_columns(pl.coalesce(sources).alias(name)).drop(second)
+    ends = {"time": "end_time", LOCAL_TIME: "local_end_time"}
+    if lengths := [
+        pl.col(end) - pl.col(start) for start, end in ends.items() if {start, end} <= {*posts.columns}
+    ]:
+        length = pl.coalesce(lengths)
+        posts = posts.with_columns(pl.when(length >= pl.duration()).then(length).alias(DURATION))
     return posts.with_columns(pl.col(LOCAL_TIME).alias(CLOCK)) if LOCAL_TIME in posts.columns else posts
 
 

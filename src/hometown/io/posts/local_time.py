@@ -8,7 +8,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from hometown.core.dates import clock_to_utc, utc_to_clock
-from hometown.io.posts.schema import FIELD_TYPES, LOCAL_TIME, MINUTES_AHEAD
+from hometown.io.posts.radii import BOX_CENTRE
+from hometown.io.posts.schema import DURATION, FIELD_TYPES, LOCAL_TIME, MINUTES_AHEAD
 
 # Look-ups are shared within grid cells whose corners and centre agree. Cells on a border are
 # tried again on the next grid, and at last point by point.
@@ -26,7 +27,7 @@ def fill_times(posts: pl.DataFrame, fields: Collection[str], *, by_account: bool
     asked for is dropped once it has served. Returns the same object if there is nothing to do.
     """
     for wanted, given in _OTHER.items():
-        if wanted not in fields or not {given, "lat", "lon"} <= set(posts.columns):
+        if wanted not in fields or given not in posts or not ("lat" in posts or "place_west" in posts):
             continue
         if wanted not in posts.columns or posts[wanted].has_nulls():
             found = _convert(posts[given], _zones_of_posts(posts, by_account), to=wanted).alias(wanted)
@@ -37,6 +38,8 @@ def fill_times(posts: pl.DataFrame, fields: Collection[str], *, by_account: bool
                 posts = posts.with_columns(ahead.cast(pl.Int16, strict=False).alias(MINUTES_AHEAD))
             still_needed = pl.when(pl.col(wanted).is_null()).then(given)
             posts = posts.with_columns(still_needed) if posts[wanted].has_nulls() else posts.drop(given)
+    if by_account and "end_time" in fields and {"time", DURATION} <= {*posts.columns}:
+        posts = posts.with_columns(end_time=pl.col("time") + pl.col(DURATION))
     return posts
 
 
@@ -52,6 +55,12 @@ def known_instants(posts: pl.DataFrame) -> pl.Expr:
 
 
 def _zones_of_posts(posts: pl.DataFrame, by_account: bool) -> pl.Series:
+    if "place_west" in posts.columns and posts["place_west"].count():
+        centres = {axis: pl.coalesce(pl.col(f"^{axis}$"), centre) for axis, centre in BOX_CENTRE.items()}
+        is_on_earth = (pl.col("lat").abs() <= 90) & (pl.col("lon").abs() <= 180)
+        posts = posts.select("user", **centres).with_columns(pl.when(is_on_earth).then(pl.col("lat", "lon")))
+    elif "lat" not in posts.columns:
+        return pl.repeat(None, posts.height, dtype=pl.Int16, eager=True)
     if not posts["lat"].has_nulls():
         return pl.Series(zones_at(posts["lat"].to_numpy(), posts["lon"].to_numpy()))
     located = posts["lat"].is_not_null()

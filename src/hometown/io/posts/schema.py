@@ -6,7 +6,7 @@ SCHEMA = pl.Schema(
     {
         "user": pl.String(),
         "time": pl.Datetime("us", "UTC"),
-        # Exact points only: never a place's box, centre or corner, and never a repost's.
+        # Never a place's box, centre or corner, a point vaguer than 2 km, or a repost's.
         "lat": pl.Float64(),
         "lon": pl.Float64(),
         # On a repost these are the original author's words, and say nothing about `user`.
@@ -49,6 +49,10 @@ SCHEMA = pl.Schema(
         "flair": pl.String(),
         # The accounts that the author follows. Any one of its posts may hold them.
         "followed": pl.List(pl.String()),
+        # How far the author may have been from the point, or from the centre of the place tag.
+        "radius_m": pl.Float64(),
+        # Where a row is a stay: when it ended.
+        "end_time": pl.Datetime("us", "UTC"),
     }
 )
 
@@ -58,6 +62,12 @@ LOCAL_TIME = "local_time"
 
 # The same, but only where the input gave it: asking for this field works nothing out.
 CLOCK = "clock"
+
+# The length of a stay, whichever clock its times are on.
+DURATION = "length of stay"
+
+# Asking for this gives the `EXTENT_FIELDS`, but only those that some post has.
+EXTENT = "extent"
 
 # A post's place in the input, for a command that asks for it: sorting by it restores the files' order.
 ROW = "row"
@@ -90,8 +100,17 @@ SERVER_ID, PARENT = "server_id", "parent_post"
 # Why a row is left out, and why every row of its account is.
 LEFT_OUT, ACCOUNT_LEFT_OUT = "left_out", "account_left_out"
 
-FIELD_TYPES = pl.Schema({**SCHEMA, LOCAL_TIME: pl.Datetime("us"), CLOCK: pl.Datetime("us"), ROW: pl.Int64()})
+FIELD_TYPES = pl.Schema(
+    {
+        **SCHEMA,
+        LOCAL_TIME: pl.Datetime("us"),
+        CLOCK: pl.Datetime("us"),
+        DURATION: pl.Duration("us"),
+        ROW: pl.Int64(),
+    }
+)
 PLACE_BOX = ("place_west", "place_south", "place_east", "place_north")
+EXTENT_FIELDS = ("radius_m", DURATION, *PLACE_BOX)
 PROFILE = (
     "handle",
     "name",
@@ -102,7 +121,7 @@ PROFILE = (
     "post_count",
     "listed_count",
 )
-GEOTAG = ("lat", "lon", "place_name", "place_country", *PLACE_BOX)
+GEOTAG = ("lat", "lon", "radius_m", "place_name", "place_country", *PLACE_BOX)
 
 # While it is read, a table's own column has this before its name, lest it meet one of ours.
 EXTRA = "extra "

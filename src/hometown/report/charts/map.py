@@ -81,7 +81,8 @@ def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
     dashes = [f"A zone has no {column} if too few of its accounts bear on it."] * drawing.shown[
         column
     ].has_nulls()
-    yield _mapped("", dashes, drawing, rows, column, "accounts", "all_accounts" if column == "rate" else "")
+    counts = ("accounts", "account_days", *["all_accounts"] * (column == "rate"))
+    yield _mapped("", dashes, drawing, rows, column, *counts)
     if column != "share":
         yield _mapped("Where these accounts live", [], drawing, rows, "share", "accounts")
     if "representation" in rows.columns:
@@ -242,7 +243,9 @@ def _periods(drawing: Drawing, publication: Publication, column: str) -> Iterato
     )
     tables = [drawing.with_withheld(first), *more]
     yield Section("", paragraphs, panels, tables, "panels", inline_svg(legend, "Legend"))
-    columns = dict.fromkeys([*with_interval(rows, column), *with_interval(rows, "share"), "accounts"])
+    columns = dict.fromkeys(
+        [*with_interval(rows, column), *with_interval(rows, "share"), "^account(s|_days)$"]
+    )
     if "representation" in rows.columns and not drawing.census_bias:
         columns |= dict.fromkeys(with_interval(rows, "representation"))
     yield Section("Each period in full", tables=[as_table(rows.select("period", "label", *columns))])

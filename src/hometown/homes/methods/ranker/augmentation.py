@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from hometown.core.geo import distance_m, moved
 from hometown.io.posts.schema import LOCAL_TIME
+from hometown.places.clock import DAY_STARTS_AT
 from hometown.places.clustering import PLACE_RADIUS_M
 
 Rng = np.random.Generator
@@ -22,7 +23,8 @@ class LabelledPosts(NamedTuple):
     known: pl.DataFrame
 
 
-def _per_post(corpus: LabelledPosts, per_account: NDArray[np.generic]) -> NDArray[np.float64]:
+def per_post(corpus: LabelledPosts, per_account: NDArray[np.generic]) -> NDArray[np.float64]:
+    """A value for each known account, repeated for its posts."""
     values = corpus.known.select("user", value=per_account)
     return (
         corpus.posts.select("user")
@@ -48,8 +50,17 @@ def thinned(corpus: LabelledPosts, rng: Rng, kept_share: float = 0.4) -> Labelle
 
 def out_of_hours(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
     """Other towns keep other hours."""
-    shift = _microseconds(_per_post(corpus, rng.normal(0, 2.5, corpus.known.height)))
+    shift = _microseconds(per_post(corpus, rng.normal(0, 2.5, corpus.known.height)))
     return corpus._replace(posts=corpus.posts.with_columns(pl.col(LOCAL_TIME) + shift))
+
+
+def on_night_shifts(corpus: LabelledPosts, rng: Rng, share: float = 0.5) -> LabelledPosts:
+    """Some people's day starts in the evening. On their days off, half of them keep the usual hours."""
+    count = corpus.known.height
+    hours = per_post(corpus, (rng.random(count) < share) * rng.uniform(10, 15, count))
+    is_day_off = corpus.posts[LOCAL_TIME].dt.offset_by(f"-{DAY_STARTS_AT}h").dt.weekday().to_numpy() > 5
+    hours = hours * ~(is_day_off & (per_post(corpus, rng.random(count)) < 0.5))
+    return corpus._replace(posts=corpus.posts.with_columns(pl.col(LOCAL_TIME) + _microseconds(hours)))
 
 
 def _microseconds(hours: NDArray[np.float64]) -> pl.Series:
@@ -67,9 +78,9 @@ def shortened(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
     length = np.exp(rng.uniform(np.log(0.05), np.log(0.6), corpus.known.height))
     start = rng.random(len(length)) * (1 - length)
     progress = corpus.posts.select((pl.col(LOCAL_TIME).rank("ordinal") / pl.len()).over("user")).to_series()
-    since_start = progress.to_numpy() - _per_post(corpus, start)
+    since_start = progress.to_numpy() - per_post(corpus, start)
     return corpus._replace(
-        posts=corpus.posts.filter((since_start > 0) & (since_start < _per_post(corpus, length)))
+        posts=corpus.posts.filter((since_start > 0) & (since_start < per_post(corpus, length)))
     )
 
 
@@ -77,7 +88,7 @@ def split(corpus: LabelledPosts, rng: Rng, most_groups: int = 12) -> LabelledPos
     """Smaller corpora: groups of accounts, of very different sizes, move far from each other."""
     group = np.exp(rng.uniform(0, np.log(most_groups), corpus.known.height)).astype(int)
     north_m, east_m = rng.uniform(-8e5, 8e5, (2, most_groups))[:, group]
-    posts = _shifted(corpus.posts, _per_post(corpus, north_m), _per_post(corpus, east_m))
+    posts = _shifted(corpus.posts, per_post(corpus, north_m), per_post(corpus, east_m))
     return LabelledPosts(posts, _shifted(corpus.known, north_m, east_m))
 
 
@@ -104,22 +115,23 @@ def packed(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
     return LabelledPosts(place(corpus.posts, _anchors(corpus)), place(corpus.known, corpus.known))
 
 
-def never_home(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
-    """Half of the accounts keep quiet at home."""
-    keeps_quiet = _per_post(corpus, rng.random(corpus.known.height)) < 0.5
-    return corpus._replace(posts=corpus.posts.filter(~(keeps_quiet & _at_home(corpus, 3 * PLACE_RADIUS_M))))
+def never_home(corpus: LabelledPosts, rng: Rng, share: float = 0.5) -> LabelledPosts:
+    """Some of the accounts keep quiet at home."""
+    keeps_quiet = per_post(corpus, rng.random(corpus.known.height)) < share
+    return corpus._replace(posts=corpus.posts.filter(~(keeps_quiet & at_home(corpus, 3 * PLACE_RADIUS_M))))
 
 
-def _at_home(corpus: LabelledPosts, radius_m: float) -> NDArray[np.bool_]:
-    home = (_per_post(corpus, corpus.known[axis].to_numpy()) for axis in ("lat", "lon"))
+def at_home(corpus: LabelledPosts, radius_m: float) -> NDArray[np.bool_]:
+    """Whether each post is this near its account's home."""
+    home = (per_post(corpus, corpus.known[axis].to_numpy()) for axis in ("lat", "lon"))
     return distance_m(corpus.posts["lat"], corpus.posts["lon"], *home) < radius_m
 
 
 def _anchors(corpus: LabelledPosts) -> pl.DataFrame:
     """Each post's point, or its owner's home if that is near: GPS fixes round a home must move together."""
-    at_home, axes = _at_home(corpus, 1.5 * PLACE_RADIUS_M), ("lat", "lon")
-    homes = {axis: _per_post(corpus, corpus.known[axis].to_numpy()) for axis in axes}
-    return pl.DataFrame({axis: np.where(at_home, homes[axis], corpus.posts[axis]) for axis in axes})
+    is_home, axes = at_home(corpus, 1.5 * PLACE_RADIUS_M), ("lat", "lon")
+    homes = {axis: per_post(corpus, corpus.known[axis].to_numpy()) for axis in axes}
+    return pl.DataFrame({axis: np.where(is_home, homes[axis], corpus.posts[axis]) for axis in axes})
 
 
 def in_flats(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
@@ -139,12 +151,12 @@ def in_flats(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
 
 def with_guests(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
     """Other accounts call at each home at its owner's hours: up to as many as use the usual venue."""
-    at_home = corpus.posts.filter(_at_home(corpus, PLACE_RADIUS_M))
+    from_home = corpus.posts.filter(at_home(corpus, PLACE_RADIUS_M))
     at_a_venue = corpus.posts.select(pl.col("user").n_unique().over("lat", "lon").median()).item()
     guests = at_a_venue * np.exp(rng.uniform(np.log(0.1), 0, corpus.known.height))
-    guests = _per_post(corpus._replace(posts=at_home), guests)
-    own_posts = at_home.select(pl.len().over("user")).to_series().to_numpy()
-    calls = at_home[np.repeat(np.arange(at_home.height), rng.poisson(guests / own_posts))]
+    guests = per_post(corpus._replace(posts=from_home), guests)
+    own_posts = from_home.select(pl.len().over("user")).to_series().to_numpy()
+    calls = from_home[np.repeat(np.arange(from_home.height), rng.poisson(guests / own_posts))]
     calls = calls.with_columns(
         corpus.known["user"].sample(calls.height, with_replacement=True, seed=int(rng.integers(2**31)))
     )
@@ -159,7 +171,7 @@ def lingering(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
     corpus = corpus._replace(posts=posts)
     to_next = posts.select(-pl.col(LOCAL_TIME).diff(-1).over("user").dt.total_seconds() / 3_600).to_series()
     stay_hours = np.fmin(to_next.to_numpy(), rng.lognormal(0.5, 0.9, posts.height))
-    again = rng.poisson(stay_hours * _per_post(corpus, rng.uniform(0, 1, corpus.known.height)))
+    again = rng.poisson(stay_hours * per_post(corpus, rng.uniform(0, 1, corpus.known.height)))
     later = posts[np.repeat(np.arange(posts.height), again)]
     later_by = _microseconds(np.repeat(stay_hours, again) * rng.random(later.height))
     return corpus._replace(posts=pl.concat([posts, later.with_columns(pl.col(LOCAL_TIME) + later_by)]))
@@ -201,6 +213,8 @@ AUGMENTATIONS: dict[str, list[tuple[float, _Steps]]] = {
         (0.4, (packed, jittered)),
         (0.2, (packed, split)),
         (0.5, (out_of_hours,)),
+        (0.4, (on_night_shifts,)),
+        (0.4, (on_night_shifts, lingering, jittered)),
         (0.33, (split,)),
         (0.33, (thinned,)),
         (0.1, (partial(thinned, kept_share=0.12), _scattered)),
@@ -218,6 +232,7 @@ AUGMENTATIONS: dict[str, list[tuple[float, _Steps]]] = {
     "work": [
         (0.5, (jittered,)),
         (0.1, (packed, jittered)),
+        (0.2, (on_night_shifts,)),
         (0.3, (split,)),
         (0.3, (thinned,)),
         (0.2, (shortened,)),

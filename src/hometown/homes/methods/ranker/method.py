@@ -49,17 +49,16 @@ class Ranker(HomeMethod):
         """Of everyone, since the probabilities depend on the whole corpus."""
         from hometown.homes.methods.ranker.estimate import rank_homes
 
-        return rank_homes(data.shared(_extracted_places), self.model)
+        return rank_homes(data.shared(_extracted_places), self.model, radius_m=data.radius_m)
 
     def reasons_to_withhold(self, min_probability: float) -> dict[str, pl.Expr]:
         from hometown.homes.methods.ranker.safeguards import FEW_VISITS
 
         unlikely = pl.col("probability") < min_probability
-        withheld = unlikely | (pl.col("is_visitor") & (min_probability > 0))
         return {
             "coordinates too coarse": unlikely & (pl.col("grid_m") > 0),
-            "too few posts": withheld & (pl.col("visits") < FEW_VISITS),
-            "seen too briefly": withheld & pl.col("is_visitor"),
+            "too few posts": unlikely & (pl.col("visits") < FEW_VISITS),
+            "seen too briefly": unlikely & (pl.col("resident_probability") < 0.5) & pl.col("is_brief"),
             f"no place looks like a {self.place}": unlikely & (pl.col("is_seen_there") < min_probability),
             f"several places could be the {self.place}": unlikely,
         }
@@ -92,11 +91,11 @@ class WorkRanker(Ranker):
         """Homes by the bundled model, and work places. A place that is the home is not the work place."""
         from hometown.homes.methods.ranker.estimate import rank_homes_and_work
 
-        return rank_homes_and_work(data.shared(_extracted_places), None, self.model)
+        return rank_homes_and_work(data.shared(_extracted_places), None, self.model, radius_m=data.radius_m)
 
 
 def _extracted_places(data: HomeData) -> "CorpusPlaces":
     """What every ranker needs of a corpus, for `HomeData.shared`."""
     from hometown.places.candidates import extract_places
 
-    return extract_places(data.posts)
+    return extract_places(data.posts, data.radius_m)

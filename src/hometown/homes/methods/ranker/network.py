@@ -1,6 +1,5 @@
-"""A small network scores each place; a softmax over them and "none of these" gives probabilities."""
+"""The bundled networks. A softmax over an account's scores and "none of these" gives probabilities."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,11 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hometown.core.arrays import Singles
-from hometown.core.errors import ModelError
-from hometown.core.models import Model
 
 BUNDLED = Path(__file__).with_name("bundled.model")
 BUNDLED_WORK = Path(__file__).with_name("bundled_work.model")
+BUNDLED_RESIDENTS = Path(__file__).with_name("bundled_residents.model")
 
 PRIOR_SHARE = 0.6
 PRIOR_ACCOUNTS = 4
@@ -26,21 +24,6 @@ class Odds(NamedTuple):
     """For each candidate, its probability of being the home if any is."""
     log_odds: Singles
     """For each account with candidates, the log odds that one is the home."""
-
-
-def score(model: Model, features: Mapping[str, Singles]) -> Singles:
-    """Each candidate's log odds against "none of these", for a corpus where half post from home."""
-    if missing := set(model.settings["features"]) - features.keys():
-        raise ModelError(
-            f"The model uses a feature that this release lacks, {min(missing)!r}. Upgrade Hometown."
-        )
-    inputs = np.stack([features[name] for name in model.settings["features"]])
-    weights = model.arrays
-    hidden = weights["hidden"] @ inputs
-    hidden += weights["hidden_bias"][:, None]
-    return (
-        weights["output"] @ np.maximum(hidden, 0, out=hidden) + weights["direct"] @ inputs + weights["bias"]
-    )
 
 
 def split_odds(scores: Singles, sizes: NDArray[np.int64]) -> Odds:
@@ -57,22 +40,3 @@ def is_best(values: NDArray[np.floating], sizes: NDArray[np.int64]) -> NDArray[n
     """Mark the highest value of each account, whose candidates are `sizes` rows in a row."""
     sizes = sizes[sizes > 0]
     return values == np.repeat(np.maximum.reduceat(values, sizes.cumsum() - sizes), sizes)
-
-
-def probability_of_a_home(log_odds: NDArray[np.floating], share: float) -> NDArray[np.float64]:
-    """The probability that an account posts from home, in a corpus where this share does."""
-    return 0.5 + 0.5 * np.tanh((log_odds.astype(float) + np.log(share / (1 - share))) / 2)
-
-
-def share_with_a_home(log_odds: NDArray[np.floating]) -> float:
-    """The share of accounts that post from home, with no labels.
-
-    This is the fixed point of expectation-maximisation under prior shift (Saerens et al. 2002), by bisection.
-    """
-    values, accounts = np.unique(log_odds.round(2), return_counts=True)
-    low, high = 0.0, 1.0
-    for _ in range(30):
-        share = (low + high) / 2
-        expected = accounts @ probability_of_a_home(values, share) + PRIOR_SHARE * PRIOR_ACCOUNTS
-        low, high = (share, high) if expected > share * (len(log_odds) + PRIOR_ACCOUNTS) else (low, share)
-    return share

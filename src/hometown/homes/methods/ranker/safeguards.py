@@ -17,9 +17,6 @@ LEAST_PLAIN_SCORE = 1.0
 USUAL_PLAIN_SCORE = 3.0
 """The median score of plain homes is about this in the corpora that the bundled model knows."""
 
-BRIEF_DAYS = 15
-LONG_CORPUS_DAYS = 28
-
 _EARLY = slice(0, 9 - DAY_STARTS_AT)
 _LATE = slice(21 - DAY_STARTS_AT, 24)
 _FEW_ACCOUNTS = 20
@@ -29,13 +26,15 @@ _MOST_NOISE_M = 75
 
 
 def is_plain_home(counts: PlaceCounts) -> Bools:
-    """The candidates that any sensible rule picks: most nights, most weeks, late evenings and mornings."""
+    """The candidates that any sensible rule picks: most nights and weeks, evenings, mornings and weekends."""
     nights, by_hour, whole = counts.here("nights"), counts.here("by_hour"), counts.raw
+    weekends = counts.total("by_weekday")[5:].min(axis=0)
     return (
         (nights >= 5)
         & (3 * nights >= 2 * counts.total("nights"))
         & (counts.here("days") >= 0.4 * counts.of_account(whole.active_days))
         & (counts.here("weeks") >= 0.6 * counts.of_account(whole.active_weeks))
+        & (2 * counts.here("by_weekday")[5:].min(axis=0) + 1 >= counts.share("days") * weekends)
         & (by_hour[_EARLY].sum(axis=0) >= 2)
         & (by_hour[_LATE].sum(axis=0) >= 2)
     )
@@ -65,22 +64,6 @@ def score_shortfall(plain_scores: Floats, accounts: int) -> float:
     return max(min(2 * (gap - 1), gap), 0)
 
 
-def with_short_stays(accounts: pl.DataFrame) -> pl.DataFrame:
-    """Add `is_visitor` and the probability `resides`, from each account's `visits` and `days_spanned`.
-
-    The corpus is as long as its longest records, not its calendar: a survey may follow each person for a
-    week of their own. Where most records are short, a short one says little against living there.
-    """
-    spans = accounts.filter(pl.col("visits") >= FEW_VISITS)["days_spanned"].to_numpy()
-    usual_days, corpus_days = np.quantile(spans, [0.5, 0.95]) if spans.size else (0, 0)
-    brief_days = min(BRIEF_DAYS, corpus_days / 5) if corpus_days >= LONG_CORPUS_DAYS else 0
-    is_visitor = pl.col("days_spanned").is_between(1, brief_days)
-    beside_usual = (4 * pl.col("days_spanned") / max(usual_days, 1)).clip(upper_bound=1)
-    return accounts.with_columns(
-        is_visitor=is_visitor, resides=pl.when(is_visitor).then(beside_usual).otherwise(1)
-    )
-
-
 def has_one_clock_time(counts: PlaceCounts) -> Bools:
     """For each account seen often and in many places, whether it is always at one hour, summer time aside."""
     by_hour = counts.raw.totals["by_hour"][:, counts.sizes >= 4]
@@ -101,7 +84,7 @@ def find_caveat(accounts: pl.DataFrame, noise_m: float) -> str | None:
     """A sentence if the homes found cannot stand for the corpus."""
     if noise_m > _MOST_NOISE_M:
         return "With so much noise, a business district's offices and bars merge, and may pass for homes."
-    active = accounts.filter(pl.col("visits") >= FEW_VISITS, ~pl.col("is_visitor"))
+    active = accounts.filter(pl.col("visits") >= FEW_VISITS, pl.col("resident_probability") >= 0.5)
     found = (active["is_seen_there"] >= 0.5).sum()
     if active.height < _FEW_ACCOUNTS or found >= _HANDFUL * active.height:
         return None

@@ -15,10 +15,11 @@ import polars as pl
 from hometown.core.arrays import Bools, Floats, Ints, Singles, expand_ranges
 from hometown.core.geo import distance_m
 from hometown.core.models import Model
+from hometown.core.network import probability_at
 from hometown.core.partitions import Partitions, in_memory
 from hometown.homes.labels import HIT_M
 from hometown.homes.methods.ranker.augmentation import AUGMENTATIONS, LabelledPosts, augmented_copies
-from hometown.homes.methods.ranker.network import probability_of_a_home, split_odds
+from hometown.homes.methods.ranker.network import split_odds
 from hometown.homes.methods.ranker.safeguards import FEW_VISITS
 from hometown.io.posts.schema import LOCAL_TIME
 from hometown.places.candidates import CandidatePlaces, CorpusPlaces, extract_places
@@ -86,10 +87,10 @@ def gather_examples(
         usable.join(to_vary, on="user", how="semi").sort(pl.all()),
         known.join(to_vary, on="user", how="semi").sort("user"),
     )
-    return _joined([found, *(_examples_of(copy, kind) for copy in augmented_copies(corpus, kind, rng))])
+    return joined([found, *(_examples_of(copy, kind) for copy in augmented_copies(corpus, kind, rng))])
 
 
-def _joined(sets: Sequence[Examples]) -> Examples:
+def joined(sets: Sequence[Examples]) -> Examples:
     """Several sets of examples as one."""
     return Examples(
         pl.concat(examples.users for examples in sets),
@@ -103,7 +104,7 @@ def _joined(sets: Sequence[Examples]) -> Examples:
 
 def _find_examples(extracted: CorpusPlaces, known: pl.DataFrame, kind: str) -> Examples:
     """The candidates of the labelled accounts; the other accounts are their visitors."""
-    examples = _joined(list(extracted.map(partial(_labelled, known, kind), label="Describing places")))
+    examples = joined(list(extracted.map(partial(_labelled, known, kind), label="Describing places")))
     # Fitting draws batches by position, which must not depend on how the accounts were partitioned.
     order = examples.users.arg_sort().to_numpy()
     rows = np.argsort(np.repeat(np.argsort(order), examples.sizes), kind="stable")
@@ -146,7 +147,7 @@ def fit_to_corpora(corpora: Sequence[Examples], *, kind: str, seed: int) -> Mode
     real = [_balanced(corpus) * copy_weights[corpus.parts] / len(corpus.sizes) ** 0.5 for corpus in corpora]
     simulated = _balanced(_simulated(kind))
     simulated *= SIMULATED_WEIGHT * sum(weights.sum() for weights in real) / simulated.sum()
-    examples, importance = _joined([*corpora, _simulated(kind)]), np.concatenate([*real, simulated])
+    examples, importance = joined([*corpora, _simulated(kind)]), np.concatenate([*real, simulated])
     # On a single corpus, more fitting than this gains nothing.
     ensemble, steps = (1, 1_000) if len(corpora) == 1 else (4, 2_000)
     model = fit_ranker(examples, importance, kind=kind, ensemble=ensemble, steps=steps, seed=seed)
@@ -164,7 +165,7 @@ def _balanced(examples: Examples) -> Floats:
 @cache
 def _simulated(kind: str) -> Examples:
     towns = simulate_taggers(seed=0)
-    return _joined([_examples_of(LabelledPosts(posts, known[kind]), kind) for posts, known in towns])
+    return joined([_examples_of(LabelledPosts(posts, known[kind]), kind) for posts, known in towns])
 
 
 def fit_ranker(
@@ -229,9 +230,7 @@ def gradients(weights: Weights, inputs: Singles, is_home: Bools, sizes: Ints) ->
     hidden = np.maximum(inputs @ weights["hidden"].T + weights["hidden_bias"], 0)
     scores = hidden @ weights["output"] + inputs @ weights["direct"] + weights["bias"]
     odds = split_odds(scores, sizes)
-    predicted = odds.of_place * np.repeat(probability_of_a_home(odds.log_odds, 0.5), sizes).astype(
-        scores.dtype
-    )
+    predicted = odds.of_place * np.repeat(probability_at(odds.log_odds, 0.5), sizes).astype(scores.dtype)
     wanted = split_odds(np.where(is_home, scores, -1e9), sizes).of_place * is_home
     by_score = predicted - wanted
     by_hidden = np.outer(by_score, weights["output"]) * (hidden > 0)

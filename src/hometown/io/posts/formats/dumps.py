@@ -15,7 +15,7 @@ import polars as pl
 from hometown.io.posts import schema
 
 DUMPS = (
-    *("bluesky", "gnip", "mastodon", "reddit", "snscrape"),
+    *("bluesky", "flickr", "gnip", "mastodon", "reddit", "snscrape"),
     *("twitter_v1", "weibo", "x_compliance", "x_v2", "zeeschuimer"),
 )
 """The modules beside this one that have a `FORMAT`."""

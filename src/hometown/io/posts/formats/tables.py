@@ -7,7 +7,8 @@ import polars as pl
 
 from hometown.core.geo import METRES_PER_DEGREE
 from hometown.io.posts.formats import unescaped
-from hometown.io.posts.schema import ABOUT_ACCOUNT, CLOCK, LEFT_OUT, NOTICE, PARENT
+from hometown.io.posts.radii import TOWN_RADIUS_M, radius_of_tag
+from hometown.io.posts.schema import ABOUT_ACCOUNT, CLOCK, LEFT_OUT, LOCAL_TIME, NOTICE, PARENT
 from hometown.io.posts.statistics import DELETED
 from hometown.io.tables.names import Kind
 
@@ -94,6 +95,84 @@ _FOUR_CAT_BLUESKY = TableFormat(
     marks=("thread_id body author_id replied_to_user",),
     names={"handle": "author", "name": "author_display_name", "replied_handle": "replied_to_user"},
     derived={"language": _cell("languages").str.extract("([^,]+)")},
+)
+
+# Every point on Instagram is that of a place from its list.
+_FOUR_CAT_INSTAGRAM = TableFormat(
+    marks=("thread_id body location_latlong",),
+    names={
+        "time": "unix_timestamp",
+        "handle": "author",
+        "name": "author_fullname",
+        "place_name": "location_name",
+        "lat_lon": "location_latlong",
+    },
+    derived={
+        "radius_m": pl.when(pl.col("place_name") == _cell("location_city").str.extract("^([^,]+)"))
+        .then(TOWN_RADIUS_M)
+        .otherwise(pl.when(pl.col("lat").is_not_null()).then(radius_of_tag(pl.col("place_name"))))
+    },
+)
+
+# iNaturalist's export, and its open data. `created_at` is the upload. An obscured point is a random one in a
+# cell of 0.2 degrees, and its true place in `private_latitude` is never read.
+_OBSCURED_M = 25_000.0
+_IS_OBSCURED = pl.any_horizontal(
+    _cell("coordinates_obscured", "flag"),
+    _cell("geoprivacy") == "obscured",
+    _cell("taxon_geoprivacy") == "obscured",
+)
+
+_INATURALIST = TableFormat(
+    marks=("observed_on user_id", "observed_on user_login", "observed_on observer_id"),
+    names={
+        "user": "user_id observer_id user_login",
+        "time": "time_observed_at observed_on",
+        "post_id": "id observation_uuid",
+        "handle": "user_login",
+        "text": "description",
+        "place_name": "place_guess",
+        "radius_m": "public_positional_accuracy positional_accuracy",
+    },
+    times="local",
+    derived={"radius_m": pl.max_horizontal("radius_m", pl.when(_IS_OBSCURED).then(_OBSCURED_M))},
+)
+
+
+def flickr_radius_m(accuracy: pl.Expr) -> pl.Expr:
+    """The accuracy is the zoom of the map on which a photo was placed: 16 is a street, and 11 a town."""
+    return pl.when(accuracy.is_between(1, 15)).then((TOWN_RADIUS_M * 2.0 ** (11 - accuracy)).round())
+
+
+def flickr_clock(taken: pl.Expr) -> pl.Expr:
+    """Midnight on the first of a month stands for a day that is not known."""
+    return pl.when(taken != taken.dt.truncate("1mo")).then(taken)
+
+
+_IS_ROUGH = (_cell("datetakengranularity", "count") > 0) | _cell("datetakenunknown", "flag")
+_FLICKR = TableFormat(
+    marks=("owner datetaken",),
+    names={"user": "owner", "time": "datetaken", "text": "title"},
+    times="local",
+    derived={"radius_m": flickr_radius_m(pl.col("radius_m"))}
+    | {
+        name: pl.when(~_IS_ROUGH.fill_null(False)).then(flickr_clock(pl.col(CLOCK)))
+        for name in (LOCAL_TIME, CLOCK)
+    },
+)
+
+# Flickr's photos in YFCC100M (Thomee and colleagues, 2016). Its texts are encoded as in a URL.
+_YFCC = TableFormat(
+    cells={
+        **{"line": r"\d+", "post_id": r"\d+", "hash": _ANY, "owner": r"\d+@N\d+", "nickname": _ANY},
+        "time": _SOME_TIME,
+        **dict.fromkeys(("uploaded", "camera", "heading", "caption", "tags", "machine tags"), _ANY),
+        **dict.fromkeys(("lon", "lat", "accuracy", "page", "file", "licence", "licence page"), _ANY),
+        **dict.fromkeys(("server", "farm", "secret", "original secret", "extension", "is video"), _ANY),
+    },
+    names={"user": "owner"},
+    times="local",
+    derived=_FLICKR.derived,
 )
 
 # The Foursquare check-ins of Yang, Zhang, Zheng and Yu (IEEE TSMC: Systems, 2015).
@@ -368,10 +447,14 @@ FORMATS = (
     _ACADEMICTWITTER,
     _REDDIT,
     _FOUR_CAT_BLUESKY,
+    _FOUR_CAT_INSTAGRAM,
     _FOUR_CAT,
+    _FLICKR,
+    _YFCC,
     _FOURSQUARE,
     _GEOTWEETS,
     _HYDRATOR,
+    _INATURALIST,
     _MINET_POSTS,
     _MINET_PROFILES,
     _RTWEET,

@@ -9,6 +9,8 @@ from hometown.io.posts.formats.dumps import PLACE, DumpFormat, Record, as_id
 from hometown.io.posts.schema import ABOUT_ACCOUNT, NOTICE, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 
+_SHIFT_M = 700.0
+
 
 class _User(Record):
     id: str | int | None = msgspec.field(default=None, name="_id")
@@ -31,7 +33,7 @@ class _Item(_User):
     created_at: str | None = None
     content: Annotated[str | None, "text"] = None
     ip_location: Annotated[str | None, "profile_location"] = None
-    geo: Annotated[_Geo | str | None, PLACE] = None
+    geo: Annotated[_Geo | str | None, PLACE, "radius_m"] = None
     source: Annotated[str | None, "app"] = None
     is_retweet: bool | None = None
     reposts_count: int | None = None
@@ -69,6 +71,7 @@ FORMAT = DumpFormat(
         "post_id": lambda item: as_id(item.id),
         "place_name": lambda item: (venue := getattr(item.geo, "detail", None)) and venue.title,
         PLACE_BOX: _box,
+        "radius_m": lambda item: _box(item) and _SHIFT_M,
         "app": "source",
         "is_repost": "is_retweet",
         "repost_count": "reposts_count",
