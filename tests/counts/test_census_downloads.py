@@ -157,6 +157,13 @@ def test_the_year_is_said_and_can_be_chosen(saved, caplog):
         joined("countries", path, ":1999")
 
 
+def test_regions_are_found_by_their_codes_and_other_names():
+    states = pd.DataFrame({"state": ["CA", "GA", "DE"], "pop": [39, 11, 1]})
+    assert joined("regions:US", states) == {"US-CA": 39, "US-GA": 11, "US-DE": 1}
+    lands = pd.DataFrame({"land": ["Bavaria", "Hesse", "Berlin"], "pop": [13, 6, 4]})
+    assert joined("regions:DE", lands) == joined("regions", lands) == {"DE-BY": 13, "DE-HE": 6, "DE-BE": 4}
+
+
 def test_the_sheet_of_everyone_is_taken_or_another_by_its_name(tmp_path):
     def workbook(sheets):
         with pd.ExcelWriter(path := tmp_path / "census.xlsx") as book:
@@ -230,7 +237,7 @@ def test_neither_titles_nor_the_order_of_columns_matter(tmp_path_factory, order,
 def test_the_samples(shared):
     folder = shared / "samples/census"
     assert joined(COUNTIES, folder / "us_counties.csv") == {"06037": 9_900_000, "17031": 5_200_000}
-    for zones in ("regions", shared / "data/zones/us_states.geojson"):
+    for zones in ("regions", "regions:US", shared / "data/zones/us_states.geojson"):
         assert sorted(joined(zones, folder / "us_states.csv").values()) == [12_700_000, 39_000_000]
     for zones in ("countries", shared / "data/zones/world_countries.geojson"):
         for name, choice in (("eurostat.csv", ""), ("eurostat.tsv", ":2019")):

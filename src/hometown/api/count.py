@@ -293,10 +293,10 @@ def choose_zones(
     zones: Source, zone_id: str | None, population: str | None = None, *, encoding: str | None = None
 ) -> Zones:
     """The zones that the options name."""
-    if isinstance(zones, str) and zones.lower() in WorldZones.LEVELS and not Path(zones).is_file():
+    if isinstance(zones, str) and not split_layer(zones)[0].is_file() and (world := WorldZones.parse(zones)):
         if zone_id:
-            raise InputError(f"{zones} are named by their ISO 3166 codes, so leave out --zone-id.")
-        return WorldZones(zones.lower())
+            raise InputError(f"{world.level} are named by their ISO 3166 codes, so leave out --zone-id.")
+        return world
     return open_zones(zones, zone_id=zone_id, population=population, encoding=encoding)
 
 
