@@ -135,8 +135,11 @@ EUROSTAT = (
                 (826, "United Kingdom", 67),
             ]
         ),
+        "Entity,Code,Year,Population (historical)\nGermany,DEU,-2100,5\nGermany,DEU,1800,18000000\n"
+        "Germany,DEU,2023,84000000\nGreece,GRC,2023,10400000\nBritain,GBR,2023,67000000\n",
+        "REF_DATE,GEO,VALUE\n2024-04,DE,84000000\n2024-01,DE,1\n2024-04,GR,10400000\n2024-04,GB,67000000\n",
     ],
-    ids=["Eurostat", "SDMX", "World Bank", "DataBank", "UN projections", "UNdata", "UN yearbook"],
+    ids=["Eurostat", "SDMX", "World Bank", "DataBank", "UN", "UNdata", "UN yearbook", "history", "quarters"],
 )
 def test_countries(saved, text):
     assert joined("countries", saved(text)) == pytest.approx(IN_COUNTRIES)
@@ -162,6 +165,28 @@ def test_regions_are_found_by_their_codes_and_other_names():
     assert joined("regions:US", states) == {"US-CA": 39, "US-GA": 11, "US-DE": 1}
     lands = pd.DataFrame({"land": ["Bavaria", "Hesse", "Berlin"], "pop": [13, 6, 4]})
     assert joined("regions:DE", lands) == joined("regions", lands) == {"DE-BY": 13, "DE-HE": 6, "DE-BE": 4}
+
+
+@pytest.mark.parametrize(
+    ("zones", "text"),
+    [
+        ("regions:AT", "geo,OBS_VALUE\nAT1,4000000\nAT2,1800000\n"),
+        ("regions:US", 'NAME,Total\n"Cook County, Illinois",5200000\n"Kern County, California",900000\n'),
+    ],
+    ids=["NUTS codes are not ISO's", "a county is not its state"],
+)
+def test_a_census_of_other_areas_is_refused(saved, zones, text):
+    with pytest.raises(InputError, match="no column holds the zones' ids"):
+        joined(zones, saved(text))
+
+
+def test_of_numbered_sheets_the_one_titled_total_is_taken(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "eurostat.xlsx") as book:
+        for number, (sex, people) in enumerate({"Males": 41, "Total": 84, "Females": 43}.items()):
+            rows = [["Age class", "Total", None], ["Sex", sex, None], ["TIME", "2023", None]]
+            rows += [["GEO (Labels)", None, None], ["Germany", people, "p"], ["Greece", 10, None]]
+            pd.DataFrame(rows).to_excel(book, sheet_name=f"Sheet {number}", header=False, index=False)
+    assert joined("countries", path) == {"DE": 84, "GR": 10}
 
 
 def test_the_sheet_of_everyone_is_taken_or_another_by_its_name(tmp_path):

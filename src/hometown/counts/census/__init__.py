@@ -14,10 +14,11 @@ from hometown.core.frames import is_path
 from hometown.core.messages import note, warn
 from hometown.core.options import ReadOptions, Source
 from hometown.counts.census.keys import Join, Zoning
-from hometown.counts.census.people import People, column_named, everyone, people_of
+from hometown.counts.census.people import People, column_named, everyone, people_of, titled_everyone
 from hometown.counts.census.tables import YEAR, CensusTable, listed, read_tables
 from hometown.io.tables.names import plain_name
 from hometown.io.zones import Polygons, Zones
+from hometown.io.zones.head_counts import COUNT
 from hometown.io.zones.hexagons import Hexagons
 from hometown.io.zones.outlines import area_m2
 
@@ -103,8 +104,9 @@ def _joined(
     people = _in_people(people_of(table, join, words, name), listing)
     note(f"{name}: the population is {f'`{table.name}`, ' * (len(tables) > 1)}{people.about}.")
     found = listing.select("key", "zone").join(people.rows, on="key", how="left", maintain_order="left")
+    has_figures = pl.any_horizontal(pl.exclude(join.columns).cast(pl.String).str.contains(COUNT))
     strays = (
-        table.rows.filter(join.keys.is_null())
+        table.rows.filter(join.keys.is_null(), has_figures)
         .select(pl.concat_str(list(dict.fromkeys(join.columns)), separator=" "))
         .to_series()
     )
@@ -133,9 +135,9 @@ def _best_table(
     ]
     found = [(table, join) for table, join in joins if join]
     if not found:
+        advice = " --zone-id chooses the property that names the zones." * isinstance(zones, Polygons)
         raise InputError(
-            f"{name}: no column holds the zones' ids or names, such as {listing['zone'][0]}. "
-            "--zone-id chooses the property that names the zones."
+            f"{name}: no column holds the zones' ids or names, such as {listing['zone'][0]}.{advice}"
         )
     found.sort(key=lambda pair: pair[1].zones, reverse=True)
     usable = [pair for pair in found if _has_people(*pair, words)] if len(found) > 1 else []
@@ -143,7 +145,7 @@ def _best_table(
     if len(best) <= 1:
         return (usable or found)[0]
     latest = max(best) if all(re.fullmatch(rf"(?i)(mid-?)?{YEAR}", sheet) for sheet in best) else None
-    if chosen := everyone(list(best)) or latest:
+    if chosen := everyone(list(best)) or latest or titled_everyone([table for table, _ in best.values()]):
         return best[chosen]
     raise InputError(
         f"{name}: which table holds the population? Name it as FILE:SHEET. Its tables: {listed(list(best))}."

@@ -42,7 +42,9 @@ def _exact(text: pl.Expr) -> pl.Expr:
 
 def _loose(text: pl.Expr) -> pl.Expr:
     """As a spreadsheet or a typist may have changed it: in letter case, accents, spaces or leading zeros."""
-    words = unaccented(_exact(text).str.replace(r"^(\d+)\.0$", "$1")).str.extract_all(r"[\p{L}\p{M}\d]+")
+    # ISO's AT-1 is Burgenland, and Eurostat's AT1 is all eastern Austria.
+    text = _exact(text).str.replace(r"^([A-Za-z]{2})-(\d+)$", "${1}iso${2}")
+    words = unaccented(text.str.replace(r"^(\d+)\.0$", "$1")).str.extract_all(r"[\p{L}\p{M}\d]+")
     return (
         words.list.eval(folded(pl.element())).list.join("").str.replace(r"^0*(\d+)$", "$1").replace("", None)
     )
@@ -83,6 +85,8 @@ class Zoning:
         """The one that finds most zones, and of those the one with fewest rows for each."""
         written = dict(_written(table, unused))
         spelled = {columns: _spellings(values) for columns, values in written.items()}
+        # "Cook County, Illinois" is no row for Illinois.
+        written = {columns: values for columns, values in written.items() if columns[-1] != "last"}
         joins = [join for columns in written for join in self._joins(columns, spelled[columns])]
         if self._are_regions:
             joins += [Join(columns, self._regions(values)) for columns, values in written.items()]

@@ -19,7 +19,8 @@ LAST_ESTIMATE = 2025
 _HEADINGS = (
     r"(total)?(resident|mid(year)?)?pop(ulation)?(total)?|sexandagetotalpopulation|b01003001e|p0*1001n?"
     r"|tpopulation1july|allages|allpersons|allusualresidents|bevölkerung|einwohner(zahl)?|población(total)?"
-    r"|população(total)?|popolazione|populationmunicipale|総?人口(総数)?|население|jumlahpenduduk",
+    r"|população(total)?|popolazione|populationmunicipale|pmun"
+    r"|総?人口(総数)?|население|jumlahpenduduk",
     r"residents|inhabitants|people|persons",
     r"total(persons)?|bothsexes|insgesamt|総数",
     r"(obs)?value|observation",
@@ -60,6 +61,18 @@ def everyone(labels: Sequence[str]) -> str | None:
     return whole[0] if len(whole) == 1 else None
 
 
+def titled_everyone(tables: Sequence[CensusTable]) -> str | None:
+    """Of sheets whose titles differ only in a category, as Eurostat's do, the name of the one for totals."""
+    titles = [{cell for cells in table.headings for cell in cells} for table in tables]
+    shared = set.intersection(*titles)
+    whole = [
+        table.name
+        for table, own in zip(tables, titles, strict=True)
+        if all(map(_EVERYONE.fullmatch, own - shared))
+    ]
+    return whole[0] if len(whole) == 1 else None
+
+
 def column_named(table: CensusTable, word: str) -> str | None:
     """The column that has this heading, in any of its header rows."""
     for spell in (str, plain_name, lambda heading: plain_name(re.sub(r"[(\[].*[)\]]", "", heading))):
@@ -89,6 +102,9 @@ def people_of(table: CensusTable, join: Join, words: Sequence[str], source: str)
             )
     dated = next((column for column in others if _are_years(table, rows[column])), None)
     rows, chosen = _of_everyone(rows, [column for column in others if column != dated], dated)
+    if dated:  # of a year's months or quarters, the last
+        date = pl.col(dated).cast(pl.String)
+        rows = rows.filter(date.eq_missing(date.max().over("key", date.str.head(4))))
 
     about = [
         cell
@@ -105,7 +121,7 @@ def people_of(table: CensusTable, join: Join, words: Sequence[str], source: str)
         if rows[column].count() or len(columns) == 1:
             unit = unit_of([*reversed(table.above(column)), *about, *powers, *titles])
             year = (
-                rows[dated].cast(pl.String).str.extract(f"({YEAR})").cast(int)
+                rows[dated].cast(pl.String).str.extract(f"^({YEAR})").cast(int)
                 if dated
                 else _year(table, column)
             )
@@ -171,8 +187,9 @@ def _sureness(table: CensusTable, column: str) -> int | None:
 
 
 def _are_years(table: CensusTable, values: pl.Series) -> bool:
-    is_year = values.cast(pl.String).str.contains(rf"^{YEAR}(\.0|-\d\d-\d\d.*)?$")
-    return values.count() > 0 and bool(is_year.all()) and _sureness(table, values.name) is None
+    is_year = values.cast(pl.String).str.contains(rf"^{YEAR}(\.0|-?Q\d|-\d\d(-\d\d.*)?)?$")
+    goes_far_back = plain_name(table.heading(values.name)) == "year" and is_year.any()
+    return values.count() > 0 and (is_year.all() or goes_far_back) and _sureness(table, values.name) is None
 
 
 def _are_figures(table: CensusTable, values: pl.Series) -> bool:
