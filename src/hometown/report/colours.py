@@ -22,7 +22,7 @@ _PALETTES = {
 }
 _DIVERGING = LinearSegmentedColormap.from_list("", ["#a8560f", "#f0b96a", "#eeecd2", "#88bdd8", "#1d5a92"])
 _RATIO_BREAKS = (1 / 2, 2 / 3, 0.9, 1.1, 1.5, 2)
-_MOST_CLASSES, _FEW_ZONES, _DWARFED = 6, 25, 12
+_MOST_CLASSES, _FEW_ZONES, _DWARFED = 6, 25, 5
 
 
 @dataclass(frozen=True)

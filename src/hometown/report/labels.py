@@ -13,7 +13,7 @@ from hometown.io.zones.outlines import Shapes
 from hometown.report.canvas import INK
 
 PLATE = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1}
-_ON_ITS_ZONE = 0.95
+_ON_ITS_ZONE, _HARDLY_COVERED = 0.99, 0.05
 """Of a name's box. A name that lies more on other ground would be hard to read, or seem to be another's."""
 _DISTANCES_PT = np.array([5, 10, 16, 24, 34, 46, 60])
 _TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
@@ -70,9 +70,7 @@ class Labeller:
         covered = self._over_colour(boxes, shapely.area) / shapely.area(boxes)
         crossed_pt = self._over_colour(shapely.difference(lines, shape), shapely.length) / self._pt
         cost = far_pt + _COVERING_PT * np.sqrt(covered) + _CROSSING * crossed_pt
-        is_allowed = (
-            self._are_free(boxes) & self._are_free(lines) & (may_cover | (covered < 1 - _ON_ITS_ZONE))
-        )
+        is_allowed = self._are_free(boxes) & self._are_free(lines) & (may_cover | (covered < _HARDLY_COVERED))
         for shapes in (boxes, lines):
             cost[shapely.STRtree(later).query(shapes, "dwithin", 2 * self._pt)[0]] += 2 * _COVERING_PT
         if not is_allowed.any():
