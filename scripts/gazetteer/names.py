@@ -9,13 +9,14 @@ import polars as pl
 import short_forms
 from babel import Locale, UnknownLocaleError
 from babel.languages import get_official_languages
-from sources import COUNTRIES, DIVISIONS, natural_earth, package, read_json
+from sources import COUNTRIES, DIVISIONS, downloaded, natural_earth, package, read_json
 
 from hometown.areas.gazetteer.places import BREAK, COUNTRY, COUNTY, REGION, TOWN, UNSPACED, WHOLE, key
 
 # A name's `use` is how often people write it, beside the place's usual name.
 USUAL, SHORTENED, OTHER, CODE, RARE = 1.0, 0.5, 0.1, 0.02, 0.002
 LANGUAGES = "en es pt fr de it nl sv pl tr ru ar fa hi th id ms vi ja ko zh zh_Hant"
+LANGUAGES_IN_THREE_LETTERS = "spa por fra deu ita nld swe pol tur rus ara per jpn kor zho"
 # Small towns keep only the names in a script of their own country.
 SCRIPTS = {
     "Cyrillic": "RU UA BY BG RS MK KZ KG MN TJ ME BA",
@@ -41,6 +42,7 @@ VAGUE = (
     "(north|south|east|west)+(ern)?|central|centre|center|upper|lower|coast|valley|capital|old|town|city|"
     "islands?"
 )
+VAGUE_REGION_RATE = 0.1
 DIRECTED = r"^(?:north|south|east|west|central|greater|downtown) (.*)"
 DIRECTIONS = {
     **{"north": "n no nth", "south": "s so sth", "east": "e", "west": "w", "central": "c cent"},
@@ -52,6 +54,7 @@ ABBREVIATIONS = {
     **{"islands": "is isl", "island": "is isl", "territory": "ter terr", "territories": "ter terr"},
     **{
         "new": "n",
+        "kepulauan": "kep",
         "equatorial": "eq",
         "french": "fr",
         "british": "br brit",
@@ -166,6 +169,7 @@ def country_names(countries: pl.DataFrame) -> list[pl.DataFrame]:
             ]
             with suppress(UnknownLocaleError):
                 rows.append((place, Locale.parse(language).territories.get(code), USUAL if is_own else OTHER))
+    rows += official_names(dict(countries.select("code", "place").rows()))
     translated = pl.DataFrame(rows, {"place": pl.Int32, "name": pl.String, "use": pl.Float64}, orient="row")
     # Natural Earth also lists a state's leases and far islands under its code.
     drawn = natural_earth(COUNTRIES)[0].sort("pop_est").unique("iso_a2_eh", keep="last")
@@ -175,6 +179,7 @@ def country_names(countries: pl.DataFrame) -> list[pl.DataFrame]:
         named(countries, NAME, USUAL),
         named(countries, "aliases", SHORTENED),
         named(translated, NAME, pl.col("use")),
+        named(translated.filter(~NAME.str.contains(r"\p{Latin}")), NAME, SHORTENED),  # as for large towns
         named(drawn, printed, SHORTENED),
         named(drawn, pl.concat_list("formal_fr", pl.col("^name_(..|zht)$")), OTHER),
         named(drawn, "abbrev", CODE, code=True),
@@ -184,6 +189,17 @@ def country_names(countries: pl.DataFrame) -> list[pl.DataFrame]:
         named(countries, pl.concat_list("code", "alpha3"), CODE, code=True),
         named(countries, "flag" + pl.col("code"), USUAL),
     ]
+
+
+def official_names(rows: dict[str, int]) -> Iterator[tuple[int, str, float]]:
+    """From world-countries: the `place`, `name` and `use` of countries' full and common names."""
+    for country in read_json(downloaded("world-countries/countries.json")):
+        if (place := rows.get(country["cca2"])) is None:
+            continue
+        translated = [country["translations"][language] for language in LANGUAGES_IN_THREE_LETTERS.split()]
+        for forms, use in ((country["name"]["native"].values(), SHORTENED), (translated, OTHER)):
+            yield from ((place, name, use) for form in forms for name in form.values())
+        yield from ((place, name, OTHER) for name in country["altSpellings"] if not name.isupper())
 
 
 def short_names(places: pl.DataFrame, names: pl.DataFrame) -> pl.DataFrame:
@@ -212,6 +228,7 @@ def weigh_namesakes(names: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
     use, kind, size = pl.col("use"), pl.col("kind"), pl.col("population")
     # "Victoria" is an old name of Hong Kong, but it is the name of other places today.
     is_taken = ((use == USUAL) & (size >= 50_000) & (kind != COUNTY) & ~pl.col("is_code")).any().over("name")
+    is_taken &= kind != COUNTRY  # "Tailândia" is Thailand before it is a town in Brazil
     names = names.with_columns(use=pl.when(use == OTHER, is_taken).then(RARE).otherwise(use))
     # In the US, a county is seldom named without the word.
     is_bare = (kind == COUNTY) & (pl.col("country") == "US") & ~NAME.str.contains(" (county|parish|borough)$")
@@ -268,6 +285,8 @@ def with_written_forms(names: pl.DataFrame, places: pl.DataFrame) -> pl.DataFram
     )
     # A name of several regions is not abbreviated: "N. England" is not New England.
     listed = listed.filter(pl.col("place").filter(kind == REGION).n_unique().over("name") <= 2)
+    # "Mexico, United States" is a town in Missouri, and no way to write the United States of Mexico.
+    listed = listed.filter(~NAME.str.starts_with("united states of "))
     rows = [
         (form, place, SHORTENED, False)
         for name, place, level in listed.select("name", "place", "kind").rows()
@@ -322,9 +341,18 @@ def read_names(places: pl.DataFrame) -> pl.DataFrame:
     rate = pl.coalesce("word_rate_right", "word_rate")
     # Nicknames such as "City of Angels" and "Old Town" fit many places.
     is_nickname = (pl.col("use") <= OTHER) & NAME.str.contains(" ") & rate.is_between(1e-7, 1, closed="left")
+    is_nickname &= ~pl.col("place").is_in(places.filter(kind == COUNTRY)["place"].implode())  # "Pays-Bas"
     names = names.filter(
         ~(is_nickname & NAME.str.contains("^[a-z ]+$") & ~NAME.str.contains(DIRECTED)).fill_null(False)
     )
+    # "Western" could be anywhere, but "Western, Ghana" is a region.
+    is_region = pl.col("place").is_in(places.filter(kind == REGION)["place"].implode()) & (
+        pl.col("use") == USUAL
+    )
+    is_vague_region = (
+        (pl.col("word_rate") == 1) & pl.col("word_rate_right").is_null() & is_region.any().over("name")
+    )
+    rate = pl.when(is_vague_region).then(VAGUE_REGION_RATE).otherwise(rate)
     return names.sort("name", "place").select(
         "name", "place", pl.col("use").cast(pl.Float32), "is_code", word_rate=rate.cast(pl.Float32)
     )

@@ -71,9 +71,10 @@ TOWNS = {
 }
 # By ISO 3166 codes, or a region's code and a county's name. Several places may share one name.
 WIDE = {
-    "US": "USA, US, America, US of A, EEUU, EUA, Midwest, Murica",
+    "US": "USA, US, America, US of A, EEUU, EUA, アメリカ, 米国, Midwest, Murica",
     "GB": "UK, Britain, GB",
-    "AE": "UAE",
+    "AE": "UAE, الإمارات",
+    "RU": "РФ",
     "SA": "KSA, Saudi, السعودية",
     "ZA": "RSA, Mzansi",
     "NZ": "NZ, Aotearoa",
@@ -103,6 +104,12 @@ WIDE = {
     "US-MA": "Mass",
     "US-MI": "Mich",
     "US-MN": "Minn",
+    "US-KS": "Kans",
+    "US-ND": "N Dak",
+    "US-NE": "Nebr",
+    "US-NM": "N Mex",
+    "US-OR": "Oreg",
+    "US-SD": "S Dak",
     "US-NJ": "Jersey, Jersey Shore",
     "US-NY": "Upstate New York, Upstate NY, New York State, NYS",
     "US-OK": "Okla",
@@ -124,7 +131,7 @@ WIDE = {
     "US-HI Honolulu County": "Oahu",
     "CA-ON": "Ont",
     "CA-PE": "PEI",
-    "CA-NL": "Newfoundland",
+    "CA-NL": "Newfoundland, Nfld",
     "CA-SK": "Sask",
     "GB-NIR": "NI, N Ireland",
     "GB-ENG Leeds; GB-ENG Bradford; GB-ENG Wakefield; GB-ENG Kirklees; GB-ENG Calderdale": (
@@ -162,7 +169,21 @@ WIDE = {
         "West Bank, الضفة الغربية"
     ),
     "PS-DEB; PS-GZA; PS-KYS; PS-NGZ; PS-RFH": "Gaza Strip, قطاع غزة",
-    "MX-MEX": "Edomex",
+    "MX-MEX": "Edomex, Edo Mex",
+    "ID-JB": "Jabar",
+    "ID-JI": "Jatim",
+    "ID-JT": "Jateng",
+    "ID-KB": "Kalbar",
+    "ID-KI": "Kaltim",
+    "ID-KR": "Kepri",
+    "ID-KS": "Kalsel",
+    "ID-KT": "Kalteng",
+    "ID-SA": "Sulut",
+    "ID-SB": "Sumbar",
+    "ID-SN": "Sulsel",
+    "ID-SS": "Sumsel",
+    "ID-SU": "Sumut",
+    "ID-YO": "DI Yogyakarta",
 }
 # Some town has each of these names, or a part of it. A location that says no more rarely means that town.
 NOT_PLACES = (
@@ -177,5 +198,5 @@ NOT_PLACES = (
     "central america, america latina, middle east, west africa, east africa, pacific, atlantic, tierra, "
     "terra, mundo, luna, lua, marte, casa, paraiso, bumi, dunia, rumah, surga, she, her, hers, he, him, "
     "his, they, them, it, its, any, all, ella, ela, ele, dela, dele, elle, el, me, my, hi, ok, oh, in, "
-    "on, or, to, no, na, lol, blm, 地球, 日常, 天国"
+    "on, or, to, no, na, lol, blm, viva mexico, cuba libre, 地球, 日常, 天国"
 )

@@ -44,6 +44,13 @@ def shapefile(path: Path) -> tuple[pl.DataFrame, Shapes]:
     return table, shapely.make_valid(shapes, method="structure", keep_collapsed=False)
 
 
+def downloaded(name: str) -> Path:
+    """A file under the folder that the command line names."""
+    for path in Path(sys.argv[1]).rglob(name):
+        return path
+    raise SystemExit(f"{sys.argv[1]} holds no {name}. The top of build.py lists what to install.")
+
+
 def natural_earth(layer: str) -> tuple[pl.DataFrame, Shapes]:
-    """A layer from the folder that the command line names."""
-    return shapefile(next(Path(sys.argv[1]).rglob(f"{layer}.shp")))
+    """One of its layers."""
+    return shapefile(downloaded(f"{layer}.shp"))

@@ -8,6 +8,7 @@ import polars as pl
 
 from hometown.areas.gazetteer.places import (
     BREAK,
+    COUNTRY,
     MOSTLY,
     REGION,
     folded,
@@ -72,7 +73,7 @@ class Found(NamedTuple):
 def find_names(texts: pl.Series, vocabulary: Vocabulary) -> Found:
     """Where two names overlap, the first and longer counts."""
     tokens, aliases = _words(texts.str.head(vocabulary.most_characters)), vocabulary.aliases
-    phrases = pl.concat([phrases := _phrases(tokens, aliases["alias"]), _completed(phrases, tokens, texts)])
+    phrases = _with_cut_names(_phrases(tokens, aliases["alias"]), tokens, texts)
     if aliases.height:
         phrases = phrases.join(aliases, left_on="name", right_on="alias", how="left")
         phrases = phrases.with_columns(name=pl.coalesce("name_right", "name")).drop("name_right")
@@ -153,9 +154,9 @@ def _phrases(tokens: pl.DataFrame, aliases: pl.Series) -> pl.DataFrame:
     return pl.concat(runs).filter(ends_part | ~name.str.contains(BREAK, literal=True))
 
 
-def _completed(phrases: pl.DataFrame, tokens: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
-    """Where a text was cut off within a name: its last part, as the name that it mostly begins."""
-    name, letters = pl.col("name"), pl.col("name").str.len_chars()
+def _with_cut_names(phrases: pl.DataFrame, tokens: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
+    """Where a text may have been cut off within its last part, that is read as the name that it begins."""
+    letters = pl.col("name").str.len_chars()
     last = tokens.group_by("text").agg(
         start=pl.col("start").filter(pl.col("part") == pl.col("part").max()).min(),
         end=pl.col("start").max() + 1,
@@ -163,9 +164,31 @@ def _completed(phrases: pl.DataFrame, tokens: pl.DataFrame, texts: pl.Series) ->
     ends = phrases.join(last, on=["start", "end"], how="semi", maintain_order="left")
     # One character may be a space, which was trimmed.
     was_cut = texts.str.len_chars().is_between(_CUT_AT - 1, _CUT_AT) | texts.str.contains(r"(…|\.\.\.)\s*$")
-    ends = ends.filter(
-        letters >= pl.when(was_cut.gather(ends["text"])).then(_FEWEST_LEFT).otherwise(_SURE_BEGINNING)
+    ends = ends.with_columns(was_cut=was_cut.gather(ends["text"]))
+    # In "Charleston, West Virginia, Uni", the end is no town in Russia.
+    stubs = ends.filter("was_cut", "follows_comma", ~pl.col("in_capitals")).join(
+        _begun_countries(), on="name"
     )
+    long = ends.filter(
+        letters >= pl.when("was_cut").then(_FEWEST_LEFT).otherwise(_SURE_BEGINNING),
+        ~pl.col("part").is_in(stubs.filter(pl.col("count") > 1)["part"].implode()),  # "England, United"
+    )
+    whole = phrases.filter(~pl.col("part").is_in(stubs["part"].implode()))
+    return pl.concat([whole, _completed(long.drop("was_cut"))])
+
+
+@cache
+def _begun_countries() -> pl.DataFrame:
+    """What may be left of a country's `name` without being another's, and the `count` that begin so."""
+    whole = set(places().filter(kind=COUNTRY).select(key(pl.col("name")))["name"])
+    own = names().filter(pl.col("place").is_in(places().filter(kind=COUNTRY)["place"].implode()), use=1)
+    begun = pl.Series("name", [name[:end] for name in whole for end in range(len(name))])
+    return begun.value_counts().join(own, on="name", how="anti")
+
+
+def _completed(ends: pl.DataFrame) -> pl.DataFrame:
+    """Those of the phrases that mostly begin one name, with that name."""
+    name = pl.col("name")
     first, after = (
         names()["name"].search_sorted(ends["name"] + more).to_numpy() for more in ("", "\U0010ffff")
     )

@@ -10,17 +10,20 @@ _BEFORE_A_CAUSE = (
     "solidarity with, pray for, praying for, prayers for, justice for, freedom for, peace for, glory to, "
     "hands off, god bless, long live, make, keep, stop, fuck, anti, pro, slava, слава, свободу, жыве, viva, "
     "vive la, vive le, arriba, forza, fuerza, força, sos, libérez, libertad para, solidarität mit, "
+    "help, ceasefire in, war in, genocide in, eyes on, from the river, "
     "özgür, bebaskan, bela, تحيا, عاشت, الحرية, 光復, 光复, がんばれ, 頑張れ, がんばろう"
 )
 _AFTER_A_CAUSE = (
-    "first, libre, livre, libera, lliure, will be free, great again, merdeka, zindabad, حرة, 加油"
+    "first, libre, livre, libera, lliure, will be free, will win, bleeds, "
+    "great again, merdeka, zindabad, حرة, 加油"
 )
+_BEFORE_AN_ABSENCE = "not in, anywhere but, dreaming of, i was in, i were in, rather be in, no longer in"
 _STREETS = "street, avenue, ave, road, rd, boulevard, blvd, lane, highway, hwy"
 _INSTITUTIONS = (
     "university, univ, college, institute, academy, school, high school, hospital, library, bridge"
 )
 _OWN_WORDS = "the, at, of, in, near, north, south, east, west, northern, southern, eastern, western, central"
-_COMMON_WORD = 1e-5  # as George is in film subtitles, and Sheffield is not
+_COMMON_WORD = 5e-7  # as George is in film subtitles, and Sheffield is not
 
 
 def without_missing_values(locations: pl.Series) -> pl.Series:
@@ -53,7 +56,8 @@ def where_written_of(found: Found) -> pl.DataFrame:
         return matches["match"].is_in(pl.concat(hits).implode())
 
     is_cause = pl.col("is_cause")
-    causes = beside(_BEFORE_A_CAUSE, after=False) | beside(_AFTER_A_CAUSE, after=True)
+    causes = beside(f"{_BEFORE_A_CAUSE}, {_BEFORE_AN_ABSENCE}", after=False)
+    causes |= beside(_AFTER_A_CAUSE, after=True)
     # Boston University is in Boston, but James Madison University is not in Madison.
     is_first = words["part"].is_first_distinct().gather(matches["start"]) | beside(_OWN_WORDS, after=False)
     is_surname = beside(_INSTITUTIONS, after=True) & ~is_first
@@ -64,10 +68,19 @@ def where_written_of(found: Found) -> pl.DataFrame:
         entries.filter(pl.col("word_rate") >= _COMMON_WORD)["name"].implode()
     )
     is_named_after = beside(_STREETS, after=True) | is_surname | is_given_name
-    is_flag_of_cause = pl.col("name").str.contains("^flag..$") & is_cause.any().over("text")
-    is_cue = pl.col("name").is_in(spelled(f"{_BEFORE_A_CAUSE}, {_AFTER_A_CAUSE}").implode())
+    cues = spelled(f"{_BEFORE_A_CAUSE}, {_AFTER_A_CAUSE}")
+    is_cue, is_flag_of_cause = pl.col("name").is_in(cues.implode()), _are_flags_beside(found, cues)
     is_other = is_cause | is_named_after | is_flag_of_cause | (is_cue & is_cause.any().over("part"))
     marked = matches.with_columns(is_cause=causes).with_columns(is_other=is_other)
     marked = marked.with_columns(pl.col("is_alone") & ~pl.col("is_other").any().over("part"))
     kept = marked.filter(~pl.col("is_other")).drop("is_other", "is_cause")
     return kept.drop("match").with_row_index("match")
+
+
+def _are_flags_beside(found: Found, cues: pl.Series) -> pl.Series:
+    """Which matches are flags in a text with a slogan, whose own names the gazetteer may lack."""
+    is_flag = found.matches["name"].str.contains("^flag..$")
+    flagged = found.words.join(found.matches.filter(is_flag), on="text", how="semi", maintain_order="left")
+    texts = flagged.group_by("text").agg(word=" " + pl.col("word").str.join(" ") + " ")
+    with_slogan = texts.filter(pl.col("word").str.contains_any([f" {cue} " for cue in cues]))["text"]
+    return is_flag & found.matches["text"].is_in(with_slogan.implode())
