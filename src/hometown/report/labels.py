@@ -1,11 +1,13 @@
 """Writes zones' names on a map: on the zone where there is room, or else at the end of a short line."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import shapely
 from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
 from matplotlib.text import Annotation
 
 from hometown.core.arrays import Floats
@@ -19,6 +21,7 @@ _DISTANCES_PT = np.array([5, 10, 16, 24, 34, 46, 60])
 _TURNS = np.linspace(0, 2 * np.pi, 16, endpoint=False)
 _COVERING_PT, _CROSSING = 60, 1.5
 """What a name over coloured ground costs, as a length of line; and a line over it, per unit of length."""
+_LATER_FORM_PT = 4
 
 
 @dataclass
@@ -50,26 +53,36 @@ class Labeller:
         return False
 
     def write_aside(
-        self, text: str, shape: Any, anchor: Floats, later: Shapes, *, may_cover: bool, **style: Any
+        self,
+        forms: Sequence[str],
+        shape: Any,
+        anchor: Floats,
+        later: Shapes,
+        *,
+        may_cover: bool,
+        **style: Any,
     ) -> bool:
-        """At the end of the shortest line that crosses no other, and if possible on blank ground.
+        """One of a name's forms, at the end of the shortest line that crosses no other, on blank ground.
 
         The line starts at the `anchor` in the zone's `shape`. The points of `later` names are kept clear.
         """
         point = self.ax.transData.inverted().transform(anchor)
-        label = self.ax.annotate(
-            text, tuple(point), (0, 0), textcoords="offset points", ha="center", va="center", **style
-        )
-        half = np.array(label.get_window_extent().size) / 2 + self._pt
-        heading = np.tile(np.column_stack([np.cos(_TURNS), np.sin(_TURNS)]), (len(_DISTANCES_PT), 1))
-        far_pt = np.repeat(_DISTANCES_PT, len(_TURNS))
+        style |= {"textcoords": "offset points", "ha": "center", "va": "center", "linespacing": 1}
+        label = self.ax.annotate("", tuple(point), (0, 0), **style)
+        halves = []
+        for text in forms:
+            label.set_text(text)
+            halves.append(label.get_window_extent().size / 2 + self._pt)
+        form, far_pt, turn = map(np.ravel, np.meshgrid(range(len(forms)), _DISTANCES_PT, _TURNS))
+        half, heading = np.array(halves)[form], np.column_stack([np.cos(turn), np.sin(turn)])
         ends = anchor + heading * far_pt[:, None] * self._pt
         centres = ends + half * (heading / np.abs(heading).max(axis=1, keepdims=True)).round(3)
         boxes = shapely.box(*(centres - half).T, *(centres + half).T)
         lines = shapely.linestrings(np.stack([np.broadcast_to(anchor, ends.shape), ends], axis=1))
         covered = self._over_colour(boxes, shapely.area) / shapely.area(boxes)
         crossed_pt = self._over_colour(shapely.difference(lines, shape), shapely.length) / self._pt
-        cost = far_pt + _COVERING_PT * np.sqrt(covered) + _CROSSING * crossed_pt
+        cost = far_pt + _COVERING_PT * np.sqrt(covered) + _CROSSING * crossed_pt + _LATER_FORM_PT * form
+        cost += _COVERING_PT * np.sqrt(shapely.area(shapely.intersection(boxes, shape)) / shape.area)
         is_allowed = self._are_free(boxes) & self._are_free(lines) & (may_cover | (covered < _HARDLY_COVERED))
         for shapes in (boxes, lines):
             cost[shapely.STRtree(later).query(shapes, "dwithin", 2 * self._pt)[0]] += 2 * _COVERING_PT
@@ -77,13 +90,15 @@ class Labeller:
             label.remove()
             return False
         best = np.where(is_allowed, cost, np.inf).argmin()
-        label.set(position=(centres[best] - anchor) / self._pt, bbox=PLATE if covered[best] else None)
+        label.set(text=forms[form[best]], position=(centres[best] - anchor) / self._pt)
+        label.set_bbox(PLATE if covered[best] else None)
         self._draw_line(point, (ends[best] - anchor) / self._pt)
         self.taken += [boxes[best], lines[best].buffer(self._pt)]
         return True
 
     def _draw_line(self, point: Floats, end_pt: Floats) -> None:
         line = {"arrowstyle": "-", "color": INK, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 0}
+        line["path_effects"] = [withStroke(linewidth=1.2, foreground="white", alpha=0.7)]  # over dark zones
         self.ax.add_artist(
             Annotation("", tuple(point), tuple(end_pt), textcoords="offset points", arrowprops=line)
         )

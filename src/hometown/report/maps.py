@@ -189,11 +189,12 @@ class Choropleth:
                 )
                 and figure is not None
             ):
-                unnamed.append((rank, f"{name} {number}", shapes[row], anchor))
+                texts = [f"{name} {number}", f"{name}\n{number}", f"{_halved(name)}\n{number}"]
+                unnamed.append((rank, list(dict.fromkeys(texts)), shapes[row], anchor))
         unnamed = unnamed[:_MOST_NAMES_ASIDE]
-        for place, (rank, text, shape, anchor) in enumerate(unnamed):
+        for place, (rank, texts, shape, anchor) in enumerate(unnamed):
             later = shapely.points(np.reshape([one[-1] for one in unnamed[place + 1 :]], (-1, 2)))
-            labeller.write_aside(text, shape, anchor, later, may_cover=rank < _ALWAYS_NAMED, size="x-small")
+            labeller.write_aside(texts, shape, anchor, later, may_cover=rank < _ALWAYS_NAMED, size="x-small")
 
     def draw_legend(self, ax: Axes, *, withheld: bool) -> None:
         """Under the axes' left corner: the ramp, and below it the grey of what is withheld, and remarks."""

@@ -116,13 +116,16 @@ def projected(
         return on_the_world(named, parts, is_framed, land)
     flat = parts.flat(projection)
     framed = _in_large_clusters(
-        flat, weight * (far_m < min(_FARTHEST * reach_m, _FAR_SIDE_M)), _GAP * reach_m
+        flat, weight * (far_m < _FAR_SIDE_M), far_m < _FARTHEST * reach_m, _GAP * reach_m
     )
     groups = _grouped(parts, np.setdiff1d(wanted, owner[framed]), _GAP * reach_m)
     if groups is None:
         if far_m[weight > 0].max() > _CONTINENT_M:
             return on_the_world(named, parts, is_framed, land)
         framed, groups = weight > 0, []
+    # North is up in the middle of the frame, which for Russia is far from its usual zone.
+    lon, lat = projection(*shapely.total_bounds(flat[framed]).reshape(2, 2).mean(axis=0), inverse=True)
+    flat = parts.flat(projection := _azimuthal(lat, lon))
     has_surroundings = len(land.owner) > 0 or len(wanted) < named.height
     frame = _round(shapely.total_bounds(flat[framed]), _USUAL_ASPECT if has_surroundings else 0)
     flat, around = (shapely.clip_by_rect(one, *frame) for one in (flat, land.flat(projection)))
@@ -259,12 +262,16 @@ def _centred(parts: Shapes, weight: Floats) -> tuple[pyproj.Proj, Floats, float]
     lat, lon = map(float, to_lat_lon(middle))
     far_m = _reaches_m(parts, lat, lon)
     over_half_m, most_m = np.quantile(far_m, [0.6, 0.75], weights=weight, method="inverted_cdf")
-    reach_m = float(min(most_m, 3 * over_half_m))  # over a quarter of France's regions are overseas
-    return pyproj.Proj(proj="laea", lat_0=lat, lon_0=lon, ellps="WGS84"), far_m, reach_m
+    reach_m = float(min(most_m, 2 * over_half_m))  # over a quarter of France's regions are overseas
+    return _azimuthal(lat, lon), far_m, reach_m
 
 
-def _in_large_clusters(flat: Shapes, weight: Floats, gap: float) -> Bools:
-    """Which weighted parts belong to a cluster with a good share of the weight."""
+def _azimuthal(lat: float, lon: float) -> pyproj.Proj:
+    return pyproj.Proj(proj="laea", lat_0=lat, lon_0=lon, ellps="WGS84")
+
+
+def _in_large_clusters(flat: Shapes, weight: Floats, is_near: Bools, gap: float) -> Bools:
+    """Which weighted parts belong to a cluster whose near parts have a good share of the weight."""
     step, has_weight = gap / 8, weight > 0
     # On a coarse grid, so that many small zones are no more work than a few.
     corners, of_part = np.unique(
@@ -273,7 +280,7 @@ def _in_large_clusters(flat: Shapes, weight: Floats, gap: float) -> Bools:
     boxes = shapely.box(*(corners + np.array([-4, -4, 4, 4])).T)
     clusters = shapely.STRtree(shapely.get_parts(shapely.union_all(boxes)))
     cluster = clusters.nearest(shapely.centroid(boxes))[of_part]
-    shares = np.bincount(cluster, weight[has_weight]) / weight.sum()
+    shares = np.bincount(cluster, (weight * is_near)[has_weight]) / weight[is_near].sum()
     is_large = np.zeros(len(flat), bool)
     is_large[has_weight] = shares[cluster] >= min(_LEAST_CLUSTER, shares.max())
     return is_large

@@ -31,6 +31,8 @@ def lay_out_world(zones: WorldZones, named: pl.DataFrame, sizes: pl.DataFrame) -
         # A country that has most of the shown regions is drawn whole.
         is_whole = is_shown.sum().over("country") > _MOSTLY * is_shown.sum()
         named = named.filter(is_shown | is_whole).with_columns(is_framed=True)
+        if named["country"].n_unique() == 1:  # the ranking and the table still name it
+            named = named.with_columns(label=places()["name"].gather(named["key"]))
     else:
         named = named.with_columns(is_framed=is_shown | ~is_shown.any())
     if named.is_empty():
@@ -42,7 +44,7 @@ def lay_out_world(zones: WorldZones, named: pl.DataFrame, sizes: pl.DataFrame) -
     parts, is_framed = Parts.of(outlines), named["is_framed"].to_numpy()
     layout = projected(named, parts, is_framed, land)
     boxed = named.filter(pl.col("label").is_in(list(layout.insets)))
-    if boxed["accounts"].sum() > _MOST_BOXED * float(named["accounts"].sum()):
+    if not zones.countries and boxed["accounts"].sum() > _MOST_BOXED * float(named["accounts"].sum()):
         layout = on_the_world(named, parts, is_framed, land)
     if not layout.unit and (crowds := _crowds(named, outlines)):
         layout = enlarged(layout, named, parts, land, crowds)
