@@ -72,7 +72,7 @@ class Labeller:
         halves = []
         for text in forms:
             label.set_text(text)
-            halves.append(label.get_window_extent().size / 2 + self._pt)
+            halves.append(np.array(label.get_window_extent().size) / 2 + self._pt)
         form, far_pt, turn = map(np.ravel, np.meshgrid(range(len(forms)), _DISTANCES_PT, _TURNS))
         half, heading = np.array(halves)[form], np.column_stack([np.cos(turn), np.sin(turn)])
         ends = anchor + heading * far_pt[:, None] * self._pt

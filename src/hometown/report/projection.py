@@ -124,7 +124,8 @@ def projected(
             return on_the_world(named, parts, is_framed, land)
         framed, groups = weight > 0, []
     # North is up in the middle of the frame, which for Russia is far from its usual zone.
-    lon, lat = projection(*shapely.total_bounds(flat[framed]).reshape(2, 2).mean(axis=0), inverse=True)
+    x, y = shapely.total_bounds(flat[framed]).reshape(2, 2).mean(axis=0)
+    lon, lat = projection(x, y, inverse=True)
     flat = parts.flat(projection := _azimuthal(lat, lon))
     has_surroundings = len(land.owner) > 0 or len(wanted) < named.height
     frame = _round(shapely.total_bounds(flat[framed]), _USUAL_ASPECT if has_surroundings else 0)
