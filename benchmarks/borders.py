@@ -1,9 +1,9 @@
 """How well the shipped outlines place points, and how fast.
 
-    python benchmarks/borders.py [--rebuild NATURAL_EARTH]
+    python benchmarks/borders.py [--rebuild DOWNLOADS]
 
 The outlines were fitted to the gazetteer's towns. `--rebuild` draws them again without a fifth of the towns,
-and scores those. It needs what scripts/gazetteer/build.py lists, and takes ten minutes. Japan's prefectures
+and scores those. It needs what scripts/gazetteer/build.py lists, and takes five minutes. Japan's prefectures
 are from MLIT's National Land Numerical Information, which the outlines never saw.
 """
 
@@ -62,9 +62,9 @@ def japan():
     ]
 
 
-def held_out(natural_earth):
+def held_out(downloads):
     sys.path.insert(0, str(Path(__file__).parents[1] / "scripts/gazetteer"))
-    sys.argv[1:] = [natural_earth]
+    sys.argv[1:] = [downloads]
     import build
 
     _, divisions, listed = build.read_sources()
@@ -109,5 +109,5 @@ def main(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--rebuild", metavar="NATURAL_EARTH", help="the folder that holds its files")
+    parser.add_argument("--rebuild", metavar="DOWNLOADS", help="the folder that build.py takes")
     main(parser.parse_args())

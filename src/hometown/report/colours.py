@@ -84,7 +84,10 @@ def _breaks(values: Floats, *, from_zero: bool) -> list[float]:
     steps = values.min() + levels * (np.quantile(values, 0.99) - values.min())
     midway = (steps + np.quantile(values, levels)) / 2
     # The roundest numbers that keep the classes apart.
-    between = max(({significant(value, digits) for value in midway} for digits in (1, 2)), key=len)
+    decimals = -int(np.floor(np.log10(np.diff(midway).min() or 1)))
+    rounded = midway.round(decimals)
+    options = ((midway, 1), (rounded, 2), (midway, 2))
+    between = max(({significant(value, digits) for value in near} for near, digits in options), key=len)
     return sorted(value for value in between if value > values.min())
 
 
