@@ -69,7 +69,7 @@ def count(
 
     Args:
         source: Posts: files, folders, globs or tables.
-        zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, h3:N for hexagons, countries or regions.
+        zones: A boundary file or GeoDataFrame, h3:N for hexagons, countries, regions, or as in regions:US.
         output: A file for the table (.csv, .parquet, .geojson) or the map (.png, .svg, .pdf).
         report: Also write a self-contained HTML page.
         title: The heading of the map and the report.
@@ -79,8 +79,8 @@ def count(
         model: A trained model, in place of the bundled one or of fitting to the posts.
         homes: Homes found elsewhere, as a table of user, lat, lon.
         zone_id: The property that names zones. Features that share a value are merged.
-        population: The census: a property of the zones, or a table as FILE or FILE:COLUMN, which is joined on
-            their ids or names.
+        population: The census: a property of the zones, or a table, which is joined on their ids or names.
+            FILE:CHOICE picks a sheet, column, year or category.
         matching: Count the accounts with a post that matches this regular expression, however it was typed.
         mean: A numeric column of the posts to average by zone. Each account counts once.
         visited: Count the accounts that posted in this region: polygons, or a box as W,S,E,N.
@@ -186,7 +186,7 @@ def assign_zones(
 
     Args:
         source: Posts, or a table from `find_places` or `find_homes`.
-        zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, h3:N for hexagons, countries or regions.
+        zones: A boundary file or GeoDataFrame, h3:N for hexagons, countries, regions, or as in regions:US.
         zone_id: The property that names zones. Features that share a value are merged.
         by: Use homes from geotags, or areas from all evidence. By default, chosen as by `count`.
         method: Any method of finding homes or areas.

@@ -178,7 +178,7 @@ def visitors(
 
     Args:
         source: Posts with points or place tags: files, folders, globs or tables.
-        zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, h3:N for hexagons, countries or regions.
+        zones: A boundary file or GeoDataFrame, h3:N for hexagons, countries, regions, or as in regions:US.
         output: A file for the table (.csv, .parquet, .geojson) or the map (.png, .svg, .pdf).
         report: Also write a self-contained HTML page.
         title: The heading of the figure and the report.

@@ -47,3 +47,7 @@ def test_features_with_no_code_stay_apart(mark, caplog):
     rows = [{"name": name, "iso": code, "west": west} for west, (name, code) in enumerate(codes.items())]
     assert ids(rows, "iso") == ["France", "Norway", "NA"]
     assert "no code, in 2 features" in caplog.text
+
+
+def test_the_province_of_nan_is_no_missing_value():
+    assert ids([{"name": "Nan", "west": 0}, {"name": "Phrae", "west": 1}], "name") == ["Nan", "Phrae"]

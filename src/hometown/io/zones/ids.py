@@ -11,7 +11,7 @@ from hometown.io.zones.files import Boundaries
 
 LABEL_NAMES = ("name", "zone_name", "shapeName", "label")
 _ID_NAMES = ("id", "zone", "zone_id", "geoid", "code", "shapeID")
-_NO_CODE = r"(?i)^(-9+|-1|#?n/a|null|none|nan|unknown|[-?.]+|X{2,3}|Z{2,})$"
+_NO_CODE = r"(?i)^(-9+|-1|#?n/a|null|none|(?-i:nan|NaN)|unknown|[-?.]+|X{2,3}|Z{2,})$"
 _IS_A_GROUP = re.compile(r"sov|^admin$|country|continent|region|group|zone|type|class", re.IGNORECASE)
 _MOST_NAMED = 3
 
