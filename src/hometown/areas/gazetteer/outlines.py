@@ -19,7 +19,7 @@ from hometown.io.zones.locate import NOWHERE, locate_in_pieces
 from hometown.io.zones.outlines import Shapes, area_m2, polygon_parts, small_pieces
 
 EXTENTS, COASTED = "extents", "coasted"
-"""The layers: regions with their lakes and some 15 km of sea, and the land of regions and countries."""
+"""The layers: regions with their lakes and some 20 km of sea, and the land of regions and countries."""
 STEPS_A_DEGREE = 1_000
 CREDIT = "Natural Earth, © OpenStreetMap contributors"
 

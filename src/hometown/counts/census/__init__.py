@@ -107,7 +107,7 @@ def _joined(
     has_figures = pl.any_horizontal(pl.exclude(join.columns).cast(pl.String).str.contains(COUNT))
     strays = (
         table.rows.filter(join.keys.is_null(), has_figures)
-        .select(pl.concat_str(list(dict.fromkeys(join.columns)), separator=" "))
+        .select(pl.concat_str(join.columns, separator=" "))
         .to_series()
     )
     for message, names in {

@@ -95,7 +95,7 @@ class Zoning:
                 country = _countries(values, digits=bool(_OF_COUNTRIES.search(table.heading(columns[0]))))
                 joins.append(Join(columns[:1], self._keys_of(country, self._country)))
         joins = [
-            join._replace(columns=tuple(filter(str.isdigit, join.columns)))
+            join._replace(columns=tuple(dict.fromkeys(filter(str.isdigit, join.columns))))
             for join in (*joins, *self._pairs(spelled))
         ]
 
