@@ -205,3 +205,16 @@ def test_a_break_at_zero_is_labelled_zero():
         orient="row",
     ).with_columns(mean_low=pl.col("mean") - 0.2, mean_high=pl.col("mean") + 0.2)
     assert max(map(len, classes_of(rows, "mean").labels)) <= len("-0.021")
+
+
+@pytest.mark.parametrize("name", ["a.pdf", "a.png", "a.svg"])
+def test_a_write_that_fails_midway_is_one_message(tmp_path, name):
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    with pytest.raises(hometown.InputError, match="could not be written"):
+        try:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (4_096, limits[1]))
+            publish(publication(COUNT, NAMES), tmp_path / name)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(tmp_path.iterdir())

@@ -131,10 +131,11 @@ def save(figure: Figure, path: Path, *, private: bool) -> None:
         root.set("xmlns", _SVG.strip("{}"))
         write_text(ElementTree.tostring(root, "unicode"), path, private=private)
         return
+    # Drawn in memory, since Matplotlib hides a failed write of a PDF behind an error of its own.
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format=form, dpi=200, metadata={"CreationDate": None} if form == "pdf" else None)
     with whole_file(path, private=private) as draft:
-        figure.savefig(
-            draft, format=form, dpi=200, metadata={"CreationDate": None} if form == "pdf" else None
-        )
+        draft.write_bytes(drawn.getvalue())
 
 
 def inline_svg(figure: Figure, description: str) -> str:

@@ -277,6 +277,20 @@ ANN, FIRST = {"id": "7"}, {"id": v2()["id"], "author_id": "7"}
             [40.75] * 2,
         ),
         ([{"user_delete": {"id": 7}}], [40.75]),
+        ([{"user_protect": {"id": 7}}], [40.75]),
+        ([{"user_suspend": {"id": 7}}, {"user_unprotect": {"id": 7}}], [40.75]),
+        (
+            [
+                {"user_unsuspend": {"id": 7, "timestamp_ms": "2"}},
+                {"user_suspend": {"id": 7, "timestamp_ms": "1"}},
+            ],
+            [40.75] * 3,
+        ),
+        ([{"verb": "user_protect", "object": {"id": "tag:x:user/7"}}], [40.75]),
+        (
+            [{"verb": verb, "object": {"id": "tag:x:user/7"}} for verb in ("user_suspend", "user_unsuspend")],
+            [40.75] * 3,
+        ),
     ],
 )
 def test_compliance_events_reach_another_file(notices, lats, dump):
@@ -293,6 +307,12 @@ def test_an_edited_post_counts_once_in_its_last_version(dump):
         == ids[1:2]
     )
     assert read_posts(dump(*versions, v2(4), event("delete", 0, tweet=FIRST))).height == 1
+
+
+def test_an_advert_in_a_timeline_is_no_post(dump):
+    items = [{"source_platform": "twitter.com", "data": WEB | {"promoted": is_ad}} for is_ad in (True, False)]
+    summary = describe_posts(dump(*items))
+    assert (summary["posts"], summary["set_aside"]) == (1, {"adverts": 1})
 
 
 def test_a_page_with_no_authors_says_what_to_request(dump):

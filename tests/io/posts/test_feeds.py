@@ -111,6 +111,13 @@ def test_rounded_times_make_nobody_a_feed(step):
     assert bots(pl.concat([rounded, person("bot", **FEEDS["every 100 minutes"])])) == {"bot"}
 
 
+@pytest.mark.parametrize("step", [HOUR, 24 * HOUR])
+def test_nor_do_they_where_most_accounts_post_in_bursts(step):
+    bursts = [person(f"b{n}", time=START + 48 * HOUR * (NUMBERS // 10) + 150 * NUMBERS) for n in range(12)]
+    people = pl.concat([*bursts, *(person(str(n)) for n in range(8))])
+    assert not bots(people.with_columns(pl.col("time") // step * step))
+
+
 def test_nor_do_they_where_only_half_the_accounts_have_them():
     exact = [person(str(n)) for n in range(10)]
     rounded = [person(f"r{n}", text=None, **({} if n else {"lat": 40.7})) for n in range(10)]

@@ -305,3 +305,30 @@ def test_posts_of_one_minute_stay_apart_when_their_ids_were_rounded(whole_ids):
         user=pl.lit("a"), time=TIME
     )
     assert rows_seen(table) == {len(ids)}
+
+
+@pytest.mark.parametrize(
+    ("name", "instant", "columns"),
+    [
+        ("time", "2019-03-04T10:00:00Z", {}),
+        ("created_at", "Mon Mar 04 10:00:00 +0000 2019", {}),
+        ("timestamp", "1551693600", {}),
+        ("timestamp_utc,user_screen_name", "1551693600,ann", {}),
+        ("sent", "2019-03-04T11:00:00+01:00", {"time": "sent"}),
+    ],
+)
+def test_a_stated_instant_wins_over_the_collectors_clock(saved, name, instant, columns):
+    path = saved(f"user_id,local_time,{name},lat,lon\n7,2019-03-04T11:00:00,{instant},35.7,139.7\n")
+    assert read_posts(path, columns=columns)["time"].to_list() == [TIME]
+    with open_corpus(path, ["local_time", "lat", "lon"], {"columns": columns}) as corpus:
+        assert corpus.posts.table()["local_time"].to_list() == [datetime(2019, 3, 4, 19)]  # Tokyo's
+
+
+def test_a_bare_date_does_not_win_over_a_local_time(saved):
+    path = saved("user,date,local_time,lat,lon\n7,2019-03-04,2019-03-04 19:00,35.7,139.7\n")
+    assert read_posts(path)["time"].to_list() == [TIME]
+
+
+def test_a_tweets_location_and_creation_are_known_by_those_names(saved):
+    posts = read_posts(saved("user,tweet_created,tweet_location\n7,2019-03-04 02:00:00 -0800,Leeds\n"))
+    assert posts.select("time", "profile_location").rows() == [(TIME, "Leeds")]

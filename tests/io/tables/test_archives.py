@@ -10,7 +10,8 @@ import pytest
 from post_records import FILES, json_lines, v1
 
 from hometown import InputError, read_posts
-from hometown.io.tables import Column, read_table
+from hometown.io.tables import Column, archives, read_table
+from hometown.io.tables.text import check_compression
 
 MEMBERS = {
     "2019/00.json.bz2": bz2.compress(json_lines(v1(1))),
@@ -97,3 +98,24 @@ def test_a_census_table_is_found_among_its_notes(saved, caplog):
 def test_what_unpacks_past_a_limit_is_refused(make, saved):
     with pytest.raises(InputError, match="the limit of"):
         read_posts(saved(make()))
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred, PACKERS["tgz"]], ids=["zip", "tar", "tgz"])
+def test_joined_archives_are_refused_rather_than_read_in_part(pack, saved):
+    with pytest.raises(InputError, match="several archives joined"):
+        read_posts(saved(pack({"a.json": json_lines(v1(1))}) + pack({"b.json": json_lines(v1(2))})))
+
+
+def test_a_zip_past_a_limit_is_refused_before_anything_is_copied(saved, monkeypatch):
+    monkeypatch.setattr(archives, "MOST_MEMBERS", 3)
+    monkeypatch.setattr(archives.File, "holding", None)
+    for members in (MEMBERS, {"posts.csv": b"user\n" + b"7\n" * 2**25}):
+        with pytest.raises(InputError, match="the limit of"):
+            read_posts(saved(zipped(members)))
+
+
+def test_a_large_result_may_have_shrunk_less_than_a_small_one():
+    check_compression("small", packed=500_000, plain=140_000_000)
+    check_compression("large", packed=8_000_000, plain=700_000_000)
+    with pytest.raises(InputError, match="the limit of 100 times"):
+        check_compression("large", packed=2_500_000, plain=700_000_000)

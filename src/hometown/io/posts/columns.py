@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from typing import cast
@@ -27,6 +27,7 @@ _ALIASES = {
     "user": USER_ALIASES,
     "time": (
         *("created_at", "timestamp", "datetime", "created", "posted_at", "checkin_time", "tweet_time"),
+        "tweet_created",
         *("post_time", "created_time", "published_at", "timestamp_ms", "time_ms", "unix_time", "epoch", "ts"),
         *("tracked_at", "tweet_created_at", "posted_time", "unix_timestamp", "publish_date", "tweet_date"),
         *("started_at", "start_time", "arrival_time", "date"),
@@ -58,7 +59,7 @@ _ALIASES = {
     "handle": ("screen_name", "user_screen_name", "username", "author_username", "author_handle"),
     "name": ("display_name", "user_display_name", "author_name"),
     "bio": ("user_description", "user_profile_description", "user_bio", "author_description", "author_bio"),
-    "profile_location": ("user_location", "user_reported_location", "author_location"),
+    "profile_location": ("user_location", "user_reported_location", "author_location", "tweet_location"),
     "followers": ("followers_count", "follower_count", "user_followers_count", "user_followers"),
     "following": ("following_count", "friends_count", "user_friends_count", "user_friends"),
     "post_count": ("statuses_count", "tweet_count", "user_statuses_count"),
@@ -89,7 +90,7 @@ _KINDS: dict[object, Kind] = {
 _PROFILE = r"((user|author|profile|account) )*"
 # For each field: words in the name of a column that seems to hold it.
 _TELLING_NAMES = {
-    "time": r"\b(date|time|timestamp|datetime|year)\b(?! zone)",
+    "time": r"\b(date|time|timestamp|datetime|year|created)\b(?! zone)",
     "lat": r"\b(lat|lon|lng|latitude|longitude|coord\w*|geom\w*|wkt|easting|northing)\b|^geo$",
     "place_name": r"^(tweet |geo )?(place|bbox|bounding box)\b(?!.* id$)",
     "profile_location": rf"^{_PROFILE}(location|loc|city|hometown|home town)$",
@@ -109,9 +110,9 @@ _OBJECT = r"""^\{\s*["']"""
 _SIGNS_OF_POSTS = {"time", "text", "post_id", "mentions", "repost_of", "reply_to", "quote_of"}
 
 
-def format_of(header: Sequence[str]) -> TableFormat:
-    """The format that a header shows, or the plain table."""
-    names = set(map(plain_name, header))
+def format_of(table: InputTable) -> TableFormat:
+    """The format that a table's header shows, or the plain table."""
+    names = set(map(plain_name, table.outer_header))
     for form in FORMATS:
         if any(names.issuperset(map(plain_name, marks.split())) for marks in form.marks):
             return form
@@ -124,7 +125,7 @@ def open_posts_table(file: File, options: ReadOptions) -> tuple[InputTable, Tabl
         if form.cells and (layout := _headerless_layout(file.head[:4_096], form.cells)):
             return open_delimited(file.as_utf8("latin-1") if b"\n" not in file.head else file, layout), form
     table = open_table(file, POST_COLUMNS, options)
-    return table, format_of(table.header)
+    return table, format_of(table)
 
 
 def _headerless_layout(head: bytes, cells: Mapping[str, str]) -> CsvLayout | None:
@@ -179,7 +180,7 @@ def check_accounts(table: InputTable, form: TableFormat, options: ReadOptions, *
     if cell and as_text(table.first_values(cell)).str.contains(_OBJECT).any():
         raise InputError(
             f"{table.name}: `{cell}` holds whole objects, not account ids. Give the platform's own JSON, "
-            "or name a column of ids with `--column user=NAME`."
+            f"or name a column of ids with `--column user=NAME`.{describe_header(list(table.nested))}"
         )
     if is_json and not cell and not holds_posts(table, form, options):
         raise InputError(

@@ -176,7 +176,7 @@ def _with_signs(posts: pl.DataFrame, accounts: pl.DataFrame, *, as_reference: bo
         rows = some.select("account", "rows").explode("rows")
         return posts.select(columns)[rows["rows"]].with_columns(rows["account"])
 
-    accounts = accounts.update(_rhythms(posts_of(accounts, "second")), on="account")
+    accounts = accounts.update(_rhythms(posts_of(accounts, "second"), as_reference), on="account")
     if accounts["roams"].any():
         tracks = posts_of(accounts.filter("roams"), "second", "lat", "lon")
         accounts = accounts.update(_leaps(tracks), on="account")
@@ -215,7 +215,7 @@ def _with_wording(accounts: pl.DataFrame, text: pl.Series, as_reference: bool) -
     return accounts.with_columns(templated=among(shares.filter(pl.col("share") >= _TEMPLATE_SHARE)))
 
 
-def _rhythms(posts: pl.DataFrame) -> pl.DataFrame:
+def _rhythms(posts: pl.DataFrame, as_reference: bool) -> pl.DataFrame:
     """Whether most gaps equal the one before, or most posts fall on one minute of the quarter hour."""
     account, second = (column.to_numpy() for column in posts.select("account", "second").drop_nulls())
     # One sort of one key, as 2³² seconds hold any account's life.
@@ -236,15 +236,18 @@ def _rhythms(posts: pl.DataFrame) -> pl.DataFrame:
     # A gap of a day to the second is also a person's in a table of bare dates.
     repeats_gap = np.abs(np.diff(gaps, prepend=0)) <= np.minimum(gaps // 10, 180)
     is_even = total(repeats_gap & (gaps >= 60) & (gaps != _DAY_S)) >= 0.7 * count
-    # A burst also falls within one minute, so the posts must be many quarters apart.
-    is_on_tick = (concentration(_TICK_S) > 0.95) & (total(gaps > _TICK_S / 2) >= BUSY_POSTS - 1)
+    is_on_tick = concentration(_TICK_S) > 0.95
     is_spread = np.maximum(concentration(_DAY_S), concentration(_DAY_S // 2)) < 0.1 + 1.5 / np.sqrt(count)
     lasts = (count >= BUSY_POSTS) & (total(gaps) >= _DAY_S - 4 * _TICK_S)
+    # A burst also falls within one minute, so a feed's posts must be many quarters apart. The reference
+    # shows whether the corpus's times were rounded, and for that every account counts.
+    if not as_reference:
+        is_on_tick &= lasts & (total(gaps > _TICK_S / 2) >= BUSY_POSTS - 1)
     return pl.DataFrame(
         {
             "account": account[starts].astype(np.uint32),
             "is_even": lasts & is_even,
-            "is_on_tick": lasts & is_on_tick,
+            "is_on_tick": is_on_tick,
             "is_sleepless": lasts & is_spread,
         }
     )

@@ -62,7 +62,7 @@ class TablePosts:
     def batches(self, statistics: ReadStatistics) -> Iterator[pl.DataFrame]:
         fields = self.cleaning.needed
         for parsed in self.parser.read(self.part, statistics.damage):
-            posts = _with_local_times(self._usable(parsed, statistics))
+            posts = _by_stated_instants(_with_local_times(self._usable(parsed, statistics)))
             if self.format.cells and "time" in posts.columns and posts["time"].has_nulls():
                 statistics.skip(
                     "check-ins with no time", posts["time"].null_count()
@@ -267,6 +267,13 @@ def _with_local_times(posts: pl.DataFrame) -> pl.DataFrame:
         length = pl.coalesce(lengths)
         posts = posts.with_columns(pl.when(length >= pl.duration()).then(length).alias(DURATION))
     return posts.with_columns(pl.col(LOCAL_TIME).alias(CLOCK)) if LOCAL_TIME in posts.columns else posts
+
+
+def _by_stated_instants(posts: pl.DataFrame) -> pl.DataFrame:
+    """A clock beside an instant may be the collector's, so the poster's is worked out from the instant."""
+    if not {"time", LOCAL_TIME} <= {*posts.columns}:
+        return posts
+    return posts.with_columns(pl.when(pl.col("time").is_null()).then(LOCAL_TIME))
 
 
 def _with_content(posts: pl.DataFrame, names: Collection[str]) -> pl.DataFrame:

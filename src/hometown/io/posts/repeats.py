@@ -19,6 +19,7 @@ from hometown.io.posts.schema import (
     HIDE_ACCOUNT,
     NOTICE,
     NOTICE_COLUMNS,
+    PROTECT_ACCOUNT,
     SERVER_ID,
     VERSION,
 )
@@ -53,7 +54,7 @@ def standing(rows: pl.DataFrame, unaddressed: pl.DataFrame | None = None) -> Sta
     if ACCOUNT_LEFT_OUT in rows.columns:
         reasons.append(rows.select("user", ACCOUNT_LEFT_OUT).drop_nulls())
     if notices is not None:
-        is_hiding = notices[NOTICE] == HIDE_ACCOUNT
+        is_hiding = notices[NOTICE].is_in([HIDE_ACCOUNT, PROTECT_ACCOUNT])
         reasons.append(notices.filter(is_hiding).select("user", pl.lit(HIDDEN).alias(ACCOUNT_LEFT_OUT)))
         notices = notices.filter(~is_hiding)
     left_out = pl.concat(reasons).group_by("user").min()

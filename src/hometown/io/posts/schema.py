@@ -87,6 +87,7 @@ NOTICE_COLUMNS = pl.Schema(
     }
 )
 DELETE_POST, DELETE_ACCOUNT, HIDE_ACCOUNT = "delete post", "delete account", "hide account"
+PROTECT_ACCOUNT = "protect account"
 DELETE_GEOTAG, DELETE_GEOTAGS = "delete geotag of post", "delete geotags up to post"
 # These notices have fields of the table, which are joined to their account's posts.
 ABOUT_ACCOUNT, ABOUT_FRIEND, FOLLOW, ANSWER = "profile", "profile of a followed account", "follow", "answer"

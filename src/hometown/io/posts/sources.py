@@ -132,7 +132,7 @@ def plan_chunks(
             chunks += plan_files(item, plan, plan_joined, is_alone=len(listed(source)) == 1)
         else:
             table = open_frame("The table" if item is source else f"Table {number}", to_polars(item))
-            chunks += _plan_table(table, format_of(table.header), cleaning, options)
+            chunks += _plan_table(table, format_of(table), cleaning, options)
     _check_extra(chunks, cleaning.extra)
     for warning, name in {
         warning: chunk.name for chunk in reversed(chunks) for warning in chunk.warnings
@@ -153,7 +153,7 @@ def share_with_points(source: Source, options: ReadOptions) -> float | None:
         for item in listed(source):
             if not is_path(item):
                 table = open_frame("", to_polars(item))
-                chunks += _plan_table(table, format_of(table.header), cleaning, options)[:1]
+                chunks += _plan_table(table, format_of(table), cleaning, options)[:1]
                 continue
             files = input_files(item, may_be_none=True)[0]
             for file in files[:: len(files) // _SAMPLED_FILES + 1]:
@@ -239,7 +239,7 @@ def _open_file(
                 Chunk(file.name, part, cleaning, part.table_bytes, part.span.size) for part in readers
             ], None
         table, json_bytes = open_flat(span), span.size
-        form = format_of(table.header)
+        form = format_of(table)
     else:
         table, form = open_posts_table(file, options)
     if may_pass_over and not holds_posts(table, form, options):

@@ -69,15 +69,26 @@ def unpacked(file: File) -> Iterator[File]:
         for name, member in _members(outer):
             members += 1
             if depth == MOST_NESTING or members > MOST_MEMBERS:
-                raise InputError(
-                    f"{file.name}: past the limit of {MOST_MEMBERS:,} files, or of {MOST_NESTING} archives "
-                    "in one another. Unpack it, and name the folder."
-                )
+                raise _too_many(file)
             if not re.search(r"(^|/)(__MACOSX/|\._|\.DS_Store)", name):
                 shown = f"{outer.name}/" + "".join(filter(str.isprintable, name.removeprefix("./")))
                 yield from files_in(File.holding(pieces(outer, member), name=shown), depth + 1)
 
     return files_in(file, 0)
+
+
+def _too_many(file: File) -> InputError:
+    return InputError(
+        f"{file.name}: past the limit of {MOST_MEMBERS:,} files, or of {MOST_NESTING} archives "
+        "in one another. Unpack it, and name the folder."
+    )
+
+
+def _joined(file: File) -> InputError:
+    return InputError(
+        f"{file.name}: this is several archives joined into one file. Give each as a file of its own, or "
+        "unpack it and name the folder; for tar, that takes its option -i."
+    )
 
 
 def input_files(source: FilePath, *, may_be_none: bool = False) -> tuple[list[File], list[str]]:
@@ -104,6 +115,7 @@ def _members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
         if file.head.startswith(ZIP):
             plain = file.plain()
             with zipfile.ZipFile(plain.path) as zipped:
+                _check_listing(file, zipped.infolist())
                 yield from ((one.filename, zipped.open(one)) for one in zipped.infolist() if not one.is_dir())
             return
         with file.opened() as (packed, stream), tarfile.open(fileobj=stream, mode="r|") as tar:
@@ -114,6 +126,19 @@ def _members(file: File) -> Iterator[tuple[str, IO[bytes]]]:
             # tarfile takes a missing or damaged header for the end, which is two blocks of zeros.
             if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
                 raise tarfile.ReadError("it has no end")
+            while rest := tar.fileobj.read(MIB):
+                check_compression(file.name, packed=packed.tell(), plain=tar.fileobj.tell())
+                if rest.strip(b"\0"):
+                    raise _joined(file)
+
+
+def _check_listing(file: File, members: Sequence[zipfile.ZipInfo]) -> None:
+    """A zip lists its members at its end, so most refusals need not wait for them to be copied."""
+    if sum(not one.is_dir() for one in members) > MOST_MEMBERS:
+        raise _too_many(file)
+    check_compression(file.name, packed=file.path.stat().st_size, plain=sum(one.file_size for one in members))
+    if min((one.header_offset for one in members), default=0):
+        raise _joined(file)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import polars as pl
 from msgspec import Raw
 
 from hometown.core.errors import InputError
+from hometown.io.tables.nesting import Paths, paths_in_records, values_at
 from hometown.io.tables.table import (
     MOST_BROKEN,
     MOST_COLUMNS,
@@ -262,6 +263,7 @@ def keys_of(record: dict[str, Raw]) -> dict[str, bytes]:
 class _FlatRecords:
     span: Span
     header: Sequence[str]
+    paths: Paths
     row_count: int = 0
 
     def batches(self, pick: Pick, damage: Damage, typed: Collection[str] = ()) -> Iterator[RawRows]:
@@ -283,10 +285,13 @@ class _FlatRecords:
     def _rows(self, records: Sequence[Any], pick: Pick) -> pl.DataFrame:
         if not records or isinstance(records[0], dict):
             records = _as_flat(records)
-            return _columns(records, pick(_all_keys(records)))
+            return _columns(records, pick([*_all_keys(records), *self.paths]), self.paths)
         cells, width = list(chain.from_iterable(map(msgspec.structs.astuple, records))), len(self.header)
-        places = {name: self.header.index(key) for name, key in pick(self.header).items()}
-        return pl.DataFrame({name: _series(cells[place::width]) for name, place in places.items()})
+        columns = {}
+        for name, cell in pick([*self.header, *self.paths]).items():
+            key, *inner = self.paths.get(cell, (cell,))
+            columns[name] = _series(values_at(cells[self.header.index(key) :: width], inner))
+        return pl.DataFrame(columns)
 
     def where(self, line: int) -> str:
         return self.span.where(line)
@@ -300,14 +305,16 @@ def open_flat(span: Span) -> InputTable:
         raise InputError(f"{span.where(damage.line)}: {damage.cause}")
     records = _as_flat(head.items[:SAMPLE_ROWS])
     header = _all_keys(records)[:MOST_COLUMNS]
+    paths = paths_in_records(records, header)
     parts = [
-        _FlatRecords(part, header, part.size * len(head.items) // head.size) for part in split_json(span)
+        _FlatRecords(part, header, paths, part.size * len(head.items) // head.size)
+        for part in split_json(span)
     ]
-    sample = _columns(records, {key: key for key in header if key}).cast({pl.Null: pl.String})
+    header = [*header, *paths]
+    sample = _columns(records, {key: key for key in header if key}, paths).cast({pl.Null: pl.String})
     is_geojson = bool(head.items) and _is_feature(head.items[0])
-    return InputTable(
-        span.file.name, header, sample, parts, geometry=("geometry", None) if is_geojson else None
-    )
+    geometry = ("geometry", None) if is_geojson else None
+    return InputTable(span.file.name, header, sample, parts, geometry=geometry, nested=list(paths))
 
 
 def _is_feature(record: dict[str, Any]) -> bool:
@@ -348,9 +355,9 @@ def _all_keys(records: Sequence[dict[str, Any]]) -> list[str]:
     return list(dict.fromkeys(chain.from_iterable(records)))
 
 
-def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str]) -> pl.DataFrame:
+def _columns(records: Sequence[dict[str, Any]], picked: Mapping[str, str], paths: Paths) -> pl.DataFrame:
     return pl.DataFrame(
-        {name: _series([record.get(key) for record in records]) for name, key in picked.items()}
+        {name: _series(values_at(records, paths.get(cell, (cell,)))) for name, cell in picked.items()}
     )
 
 

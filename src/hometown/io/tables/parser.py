@@ -318,7 +318,7 @@ def find_cells(
     table: InputTable, columns: Mapping[str, Column], mapped: Mapping[str, str]
 ) -> tuple[dict[str, str], PointColumn | None]:
     """Our name to the header's for each column found, and the column of points if one stands for two."""
-    found = match_columns(table.header, columns, mapped)
+    found = _best_cells(table, columns, mapped)
     if not {"lat", "lon"} <= columns.keys():
         return found, None
     if "" in (mapped.get("lat"), mapped.get("lon")):
@@ -330,6 +330,33 @@ def find_cells(
     if not (points or is_ignored or {"lat", "lon"} <= found.keys()):
         points = find_points(table, [cell for name, cell in found.items() if not columns[name].is_extra])
     return found | dict.fromkeys(("lat", "lon"), points.cell) if points else found, points
+
+
+def _best_cells(
+    table: InputTable, columns: Mapping[str, Column], mapped: Mapping[str, str]
+) -> dict[str, str]:
+    """The columns by their names, but a field comes before its record, and an instant before a clock."""
+    found = match_columns(table.header, columns, mapped)
+    records = {cell.rpartition(".")[0] for cell in table.nested}
+    for name, cell in list(found.items()):
+        kind = columns[name].kind
+        if name in mapped or columns[name].is_extra:
+            continue
+        if kind in ("id", "text") and cell in records:
+            header = [one for one in table.header if one not in records]
+            found[name] = match_columns(header, columns, mapped).get(name, cell)
+        elif kind == "time" and zone_in_name(cell) == "local":
+            header = [one for one in table.header if zone_in_name(one) != "local"]
+            if (other := match_columns(header, columns, mapped).get(name)) and _states_instants(table, other):
+                found[name] = other
+    return found
+
+
+def _states_instants(table: InputTable, cell: str) -> bool:
+    first = table.first_values(cell)
+    if first.dtype.is_nested() or is_bare_date(first):
+        return False
+    return zone_in_name(cell) == "utc" or bool(parse_times(first).instants.count())
 
 
 def _time_parts(table: InputTable, name: str, cell: str) -> dict[str, str]:

@@ -25,8 +25,18 @@ _NAMES = {
     ),
     False: ("lat_lon", "lat_long", "lat_lng", "latitude_longitude", "location_latlong"),
     None: (
-        *("coordinates", "coords", "coordinate", "tweet_coordinates", "geometry", "geom", "the_geom"),
-        *("wkb_geometry", "wkt", "point", "geo_point", "geo_coordinates", "geo", "geolocation", "geotag"),
+        *("coordinates", "coords", "coordinate", "tweet_coordinates", "tweet_coord", "geometry", "geom"),
+        *(
+            "the_geom",
+            "wkb_geometry",
+            "wkt",
+            "point",
+            "geo_point",
+            "geo_coordinates",
+            "geo",
+            "geolocation",
+            "geotag",
+        ),
     ),
 }
 _VAGUE_NAMES = ("location", "position", "gps", "loc", "shape")
@@ -162,7 +172,7 @@ def find_points(table: InputTable, taken: Collection[str]) -> PointColumn | None
     """The column of a table's points: as the file declares, or else by its name and its values."""
     if table.geometry:
         return PointColumn(table.geometry[0], True, table.geometry[1])
-    named = named_points(table.header)
+    named = [*named_points(table.outer_header), *named_points(list(table.nested))]
     vague = [PointColumn(cell) for cell in table.sample.columns if plain_name(cell) in _VAGUE_NAMES]
     shares = {
         one: one.share_of_points(table.first_values(one.cell))

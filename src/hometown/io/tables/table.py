@@ -86,6 +86,13 @@ class InputTable:
     """Of delimited text."""
     geometry: tuple[str, str | None] | None = None
     """The column that the file declares to hold its shapes, and their reference system if it names one."""
+    nested: Collection[str] = ()
+    """The last columns of the header, which are fields inside another and are named by their path."""
+
+    @property
+    def outer_header(self) -> Sequence[str]:
+        """The header as the file has it."""
+        return self.header[: len(self.header) - len(self.nested)]
 
     def first_values(self, cell: str) -> pl.Series:
         """A column of the sample, under a name that Polars cannot take for a pattern."""

@@ -24,8 +24,9 @@ from hometown.core.errors import HometownError, InputError
 MIB = 2**20
 HEAD_BYTES = 128 * 2**10
 # Real posts shrink some 5 to 50 times. Far more is a small file made to fill the memory or the disk.
-MOST_COMPRESSION = 300
+# The larger the result, the less is allowed: past each size, the most times that it may have shrunk.
 _FREE_BYTES = 48 * MIB
+_MOST_COMPRESSION = {256 * MIB: 100, _FREE_BYTES: 300}
 _LOOK_BACK_BYTES = 4 * MIB
 
 
@@ -50,11 +51,12 @@ _OPENERS: dict[bytes | tuple[bytes, ...], Callable[[BinaryIO], Any]] = {
 
 def check_compression(name: str, *, packed: int, plain: int) -> None:
     """Refuse a file that has grown past the limit in being unpacked."""
-    if plain > max(MOST_COMPRESSION * packed, _FREE_BYTES):
-        raise InputError(
-            f"{name}: it unpacks past the limit of {MOST_COMPRESSION} times its size. "
-            "If it does hold your data, unpack it first."
-        )
+    for size, times in _MOST_COMPRESSION.items():
+        if plain > max(times * packed, size):
+            raise InputError(
+                f"{name}: it unpacks past the limit of {times} times its size. "
+                "If it does hold your data, unpack it first."
+            )
 
 
 class _Temporary:

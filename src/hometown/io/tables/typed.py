@@ -12,6 +12,7 @@ import polars as pl
 
 from hometown.core.errors import InputError
 from hometown.io.tables.names import HEADER_ROWS, Column, find_header, is_totals_row
+from hometown.io.tables.nesting import Paths, field_at, paths_in_schema
 from hometown.io.tables.table import SAMPLE_ROWS, Damage, InputTable, Pick, RawRows
 from hometown.io.tables.text import MIB, File
 
@@ -29,13 +30,17 @@ class _Rows:
     name: str
     source: File | pl.DataFrame
     header: list[str]
+    paths: Paths
     start: int
     row_count: int
     lines: pl.Series | None = None
     totals: int = 0
 
     def batches(self, pick: Pick, damage: Damage, typed: Collection[str] = ()) -> Iterator[RawRows]:
-        columns = [pl.nth(self.header.index(cell)).alias(name) for name, cell in pick(self.header).items()]
+        columns = [
+            field_at(self.header, self.paths.get(cell, (cell,))).alias(name)
+            for name, cell in pick([*self.header, *self.paths]).items()
+        ]
         with _reading(self.name):
             if isinstance(self.source, pl.DataFrame):
                 rows = self.source.select(columns)
@@ -54,29 +59,74 @@ def open_parquet(file: File) -> InputTable:
     name, source = file.name, file.without_head()
     with _reading(name):
         _check_headers(source)
+        try:
+            metadata = pl.read_parquet_metadata(file.path)
+        except pl.exceptions.ComputeError:
+            source = _without_geometry_types(source)
+            metadata = pl.read_parquet_metadata(source.path)
         sample = _scan(source).head(SAMPLE_ROWS).collect()
         height = _scan(source).select(pl.len()).collect().item()
-        geometry = _geometry(pl.read_parquet_metadata(file.path).get("geo"), sample.columns)
-    parts = [_Rows(name, source, sample.columns, *cut) for cut in _cuts(sample, height)]
-    return InputTable(name, sample.columns, sample, parts, geometry=geometry)
+    paths = paths_in_schema(sample.schema)
+    parts = [_Rows(name, source, sample.columns, paths, *cut) for cut in _cuts(sample, height)]
+    table = _table(name, sample, paths, parts)
+    return replace(table, geometry=_geometry(name, metadata.get("geo"), sample.columns))
 
 
-def _geometry(metadata: str | None, header: list[str]) -> tuple[str, str | None] | None:
+def _table(name: str, sample: pl.DataFrame, paths: Paths, parts: list[_Rows]) -> InputTable:
+    sample = sample.with_columns(field_at(sample.columns, path).alias(cell) for cell, path in paths.items())
+    return InputTable(name, sample.columns, sample, parts, nested=list(paths))
+
+
+def _without_geometry_types(file: File) -> File:
+    """A copy with plain bytes in place of Parquet's own type for shapes, which Polars does not know."""
+    import pyarrow
+    from pyarrow.parquet import ParquetFile, ParquetWriter
+
+    copy = File.holding([], name=file.name)
+    with ParquetFile(file.path, arrow_extensions_enabled=False) as parquet:
+        types = {column.name: json.loads(column.logical_type.to_json()) for column in parquet.schema}
+        shapes = {cell: kind for cell, kind in types.items() if kind["Type"] in ("Geometry", "Geography")}
+        geo = json.dumps({"primary_column": next(iter(shapes), None), "columns": shapes})
+        fields = [
+            field.with_type(pyarrow.binary()).remove_metadata() if field.name in shapes else field
+            for field in parquet.schema_arrow
+        ]
+        schema = pyarrow.schema(fields, {"geo": (parquet.metadata.metadata or {}).get(b"geo", geo)})
+        with ParquetWriter(copy.path, schema) as writer:
+            for batch in parquet.iter_batches():
+                writer.write_batch(batch.cast(schema))
+    return copy
+
+
+def _geometry(name: str, metadata: str | None, header: list[str]) -> tuple[str, str | None] | None:
     """GeoParquet's column of shapes, and their reference system unless that is plain degrees."""
-    geo = json.loads(metadata or "{}")
-    if (cell := geo.get("primary_column")) not in header:
-        return None
-    crs = geo["columns"][cell].get("crs")
-    return cell, json.dumps(crs) if crs and crs.get("id", {}).get("code") not in (4326, "CRS84") else None
+    try:
+        geo = json.loads(metadata or "{}")
+        if (cell := geo.get("primary_column")) not in header:
+            return None
+        crs = geo["columns"][cell].get("crs")
+        if not crs or (isinstance(crs, dict) and crs.get("id", {}).get("code") in (4326, "CRS84")):
+            return cell, None
+        from pyproj import CRS
+
+        # PROJJSON, or WKT in the first versions, or a code.
+        return cell, CRS(crs.replace("srid:", "EPSG:") if isinstance(crs, str) else crs).to_wkt()
+    except (ValueError, LookupError, AttributeError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{name}: the file's `geo` metadata gives no reference system that can be read. "
+            "Save it again as GeoParquet, or with columns `lat` and `lon`."
+        ) from error
 
 
 def open_frame(
     name: str, rows: pl.DataFrame, *, lines: pl.Series | None = None, totals: int = 0
 ) -> InputTable:
     """A table in memory. `lines` numbers its rows as the user sees them; `totals` were left out below."""
-    sample = rows.head(SAMPLE_ROWS)
-    parts = [_Rows(name, rows.slice(*cut), rows.columns, *cut, lines) for cut in _cuts(sample, rows.height)]
-    return InputTable(name, rows.columns, sample, [*parts[:-1], replace(parts[-1], totals=totals)])
+    sample, paths = rows.head(SAMPLE_ROWS), paths_in_schema(rows.schema)
+    parts = [
+        _Rows(name, rows.slice(*cut), rows.columns, paths, *cut, lines) for cut in _cuts(sample, rows.height)
+    ]
+    return _table(name, sample, paths, [*parts[:-1], replace(parts[-1], totals=totals)])
 
 
 def _cuts(sample: pl.DataFrame, height: int) -> list[tuple[int, int]]:

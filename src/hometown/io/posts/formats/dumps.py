@@ -22,6 +22,17 @@ DUMPS = (
 
 OTHER_EVENTS = "notices and events that are not posts"
 
+ACCOUNT_EVENTS = {
+    f"user_{'un' * is_undone}{verb}": (kind, is_undone)
+    for verb, kind in (
+        ("delete", schema.DELETE_ACCOUNT),
+        ("protect", schema.PROTECT_ACCOUNT),
+        ("suspend", schema.HIDE_ACCOUNT),
+    )
+    for is_undone in (False, True)
+}
+"""Twitter's events that hide an account or show it again, each with its notice's kind and `is_undone`."""
+
 PROFILE = " ".join(schema.PROFILE)
 PLACE = "place_name place_country place_west place_south place_east place_north"
 COUNTS = "repost_count reply_count like_count quote_count"

@@ -7,9 +7,9 @@ import msgspec
 import polars as pl
 
 from hometown.io.posts.formats import unescaped
-from hometown.io.posts.formats.dumps import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record
+from hometown.io.posts.formats.dumps import ACCOUNT_EVENTS, OTHER_EVENTS, PLACE, DumpFormat, Notice, Record
 from hometown.io.posts.formats.twitter_v1 import Entities, Point, Polygon, box_of, mentioned_ids
-from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, PLACE_BOX
+from hometown.io.posts.schema import DELETE_GEOTAGS, DELETE_POST, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 
 
@@ -73,6 +73,7 @@ class _Activity(_Original):
 class _Line(_Activity):
     results: list[_Activity] | None = None
     info: Record | None = None
+    timestamp_ms: str | None = msgspec.field(default=None, name="timestampMs")
 
 
 def _number(tag: str | None) -> str | None:
@@ -94,8 +95,9 @@ def _unpack(line: _Line, statistics: ReadStatistics) -> list[Any] | None:
         return [Notice(DELETE_POST, author, named)]
     if line.verb == "scrub_geo" and author and line.target:
         return [Notice(DELETE_GEOTAGS, author, _number(line.target.up_to_id))]
-    if line.verb in ("user_delete", "user_undelete") and named:
-        return [Notice(DELETE_ACCOUNT, named, is_undone=line.verb == "user_undelete")]
+    if line.verb in ACCOUNT_EVENTS and named:
+        kind, is_undone = ACCOUNT_EVENTS[line.verb]
+        return [Notice(kind, named, at=line.timestamp_ms, is_undone=is_undone)]
     if line.verb or line.info:
         statistics.skip(OTHER_EVENTS)
         return []

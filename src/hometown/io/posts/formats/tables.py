@@ -238,8 +238,8 @@ _HYDRATOR = TableFormat(
     derived=_TEXT | _by_kind("is_repost", "repost_of", "retweet") | _by_kind("is_quote", "quote_of", "quote"),
 )
 
-# The CSVs of minet for Bluesky. A post's `did` is its own key. A repost is the original's row, with who
-# reposted it. `local_time` is on the collector's clock.
+# The CSVs of minet, whose `local_time` is on the collector's clock. On Bluesky, a post's `did` is its own
+# key, and a repost is the original's row, with who reposted it.
 _REPOSTER = _cell("repost_by_user_did")
 
 _MINET_POSTS = TableFormat(
@@ -265,6 +265,20 @@ _MINET_POSTS = TableFormat(
         "handle": pl.when(_REPOSTER.is_null()).then("handle").otherwise(_cell("repost_by_user_handle")),
         "name": pl.when(_REPOSTER.is_null()).then("name"),
         "language": _cell("user_langs").str.extract("([^|]+)"),
+    },
+)
+_MINET_TWEETS = TableFormat(
+    marks=("timestamp_utc local_time user_screen_name",),
+    names={
+        "time": "timestamp_utc",
+        CLOCK: "",
+        "name": "user_name",
+        "mentions": "mentioned_ids",
+        "reply_to": "to_userid",
+        "replied_post": "to_tweetid",
+        "replied_handle": "to_username",
+        "post_count": "user_tweets",
+        "listed_count": "user_lists",
     },
 )
 _MINET_PROFILES = TableFormat(
@@ -457,6 +471,7 @@ FORMATS = (
     _INATURALIST,
     _MINET_POSTS,
     _MINET_PROFILES,
+    _MINET_TWEETS,
     _RTWEET,
     _SNAP,
     _TCAT,

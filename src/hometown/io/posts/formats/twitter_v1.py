@@ -5,8 +5,16 @@ from typing import Annotated, Any
 import polars as pl
 
 from hometown.io.posts.formats import unescaped
-from hometown.io.posts.formats.dumps import OTHER_EVENTS, PLACE, DumpFormat, Notice, Record, as_id
-from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
+from hometown.io.posts.formats.dumps import (
+    ACCOUNT_EVENTS,
+    OTHER_EVENTS,
+    PLACE,
+    DumpFormat,
+    Notice,
+    Record,
+    as_id,
+)
+from hometown.io.posts.schema import DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 
 _EVENTS = ("limit", "warning", "disconnect", "status_withheld", "user_withheld")
@@ -115,14 +123,22 @@ class _Deletion(Record):
     status: _Named | None = None
 
 
+class _Event(_Id):
+    timestamp_ms: str | int | None = None
+
+
 class _Line(Status):
     date: str | None = None  # snscrape's records look much the same
     statuses: list[Status] | None = None
     results: list[Status] | None = None
     delete: _Deletion | None = None
     scrub_geo: _Named | None = None
-    user_delete: _Id | None = None
-    user_undelete: _Id | None = None
+    user_delete: _Event | None = None
+    user_undelete: _Event | None = None
+    user_protect: _Event | None = None
+    user_unprotect: _Event | None = None
+    user_suspend: _Event | None = None
+    user_unsuspend: _Event | None = None
     limit: Record | None = None
     warning: Record | None = None
     disconnect: Record | None = None
@@ -144,8 +160,9 @@ def _unpack(line: _Line, statistics: ReadStatistics) -> list[Any] | None:
         if line.scrub_geo:
             return [Notice(DELETE_GEOTAGS, user, named.up_to_status_id_str or as_id(named.up_to_status_id))]
         return [Notice(DELETE_POST, user, _id(named))]
-    if user := _id(line.user_delete or line.user_undelete):
-        return [Notice(DELETE_ACCOUNT, user, is_undone=not line.user_delete)]
+    for key, (kind, is_undone) in ACCOUNT_EVENTS.items():
+        if user := _id(event := getattr(line, key)):
+            return [Notice(kind, user, at=as_id(event.timestamp_ms), is_undone=is_undone)]
     if line.delete or any(getattr(line, event) for event in _EVENTS):
         statistics.skip(OTHER_EVENTS)
         return []
@@ -181,7 +198,7 @@ def _recognises(keys: Any) -> bool:
     if keys.get("user", b"").startswith(b"{"):
         return "legacy" not in keys and ("id_str" in keys or ("created_at" in keys and "id" in keys))
     is_notice = len(keys) == 1 and not keys.keys().isdisjoint(
-        ("delete", "scrub_geo", "user_delete", *_EVENTS)
+        ("delete", "scrub_geo", *ACCOUNT_EVENTS, *_EVENTS)
     )
     return (
         is_notice

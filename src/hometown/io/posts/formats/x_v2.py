@@ -7,6 +7,7 @@ import polars as pl
 
 from hometown.io.posts.formats import unescaped
 from hometown.io.posts.formats.dumps import (
+    ACCOUNT_EVENTS,
     COUNTS,
     OTHER_EVENTS,
     PLACE,
@@ -17,7 +18,7 @@ from hometown.io.posts.formats.dumps import (
     Record,
     as_id,
 )
-from hometown.io.posts.schema import DELETE_ACCOUNT, DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
+from hometown.io.posts.schema import DELETE_GEOTAGS, DELETE_POST, FIRST_VERSION, PLACE_BOX
 from hometown.io.posts.statistics import ReadStatistics
 
 _ORIGINALS = "text repost_of quote_of reply_to"
@@ -37,12 +38,7 @@ _NOTICES = {
     "scrub_geo": (DELETE_GEOTAGS, False),
     "drop": ("drop post", False),
     "undrop": ("drop post", True),
-    "user_delete": (DELETE_ACCOUNT, False),
-    "user_undelete": (DELETE_ACCOUNT, True),
-    "user_protect": ("protect account", False),
-    "user_unprotect": ("protect account", True),
-    "user_suspend": ("suspend account", False),
-    "user_unsuspend": ("suspend account", True),
+    **ACCOUNT_EVENTS,
 }
 
 
@@ -297,7 +293,7 @@ def _either(first: int | None, second: int | None) -> int | None:
 def _recognises(keys: Any) -> bool:
     if "id" in keys and "author_id" in keys:
         return any(keys.get(key, b"").startswith((b"{", b"[")) for key in _NESTED)
-    if "id" in keys or "source_platform" in keys:
+    if any(key in keys for key in ("id", "source_platform", "user", "author", "text")):  # no page has these
         return False
     return any(keys.get(key, b"").startswith((b"{", b"[")) for key in ("data", "meta"))
 

@@ -86,6 +86,7 @@ class _Tweet(Record):
 
 class _Item(_Tweet):
     tweet: _Tweet | None = None
+    promoted: bool | None = None
 
 
 class _Line(_Item):
@@ -151,6 +152,9 @@ def _original(wrapped: _Result | None) -> SimpleNamespace | None:
 def _unpack(line: _Line, statistics: ReadStatistics) -> list[Any] | None:
     item = line.data or line
     tweet = item.tweet or item
+    if item.promoted:
+        statistics.skip("adverts")
+        return []
     if tweet.legacy:
         return [_AsStatus(tweet, tweet.legacy)]
     if line.data or tweet.rest_id:
