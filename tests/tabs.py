@@ -1,5 +1,6 @@
 """A tab in Chromium, Firefox or WebKit, behind the few acts that a person has."""
 
+import base64
 import itertools
 import json
 import os
@@ -94,6 +95,9 @@ class ChromiumTab(Tab):
     def brush(self, keys):
         self.type(keys)
 
+    def pdf(self, width_cm, height_cm):
+        return self.page.pdf(width=f"{width_cm}cm", height=f"{height_cm}cm")
+
     def choose_file(self, path):
         self.page.set_input_files("#file", path)
 
@@ -181,6 +185,10 @@ class FirefoxTab(WebDriverTab):
         self.call("browsingContext.activate")
         self.call("input.performActions", actions=[{"type": device, "id": device, "actions": actions}])
 
+    def pdf(self, width_cm, height_cm):
+        page = {"width": width_cm, "height": height_cm}
+        return base64.b64decode(self.call("browsingContext.print", page=page, shrinkToFit=False)["data"])
+
     def choose_file(self, path):
         field = {"sharedId": self.evaluate("document.querySelector('#file')")["sharedId"]}
         self.call("input.setFiles", element=field, files=[str(path)])
@@ -232,6 +240,9 @@ class WebKitTab(WebDriverTab):
 
     def act(self, device, actions):
         self.call("actions", actions=[{"type": device, "id": device, "actions": actions}])
+
+    def pdf(self, width_cm, height_cm):
+        pytest.skip("WebKit's driver cannot print")
 
     def choose_file(self, path):
         [field] = self.call("element", using="css selector", value="#file").values()

@@ -64,3 +64,17 @@ def test_a_notebook_and_a_prompt_show_the_verdict_and_the_scores():
     shown = evaluation()._repr_html_()
     assert "<td>&lt;b&gt;night&lt;/b&gt;</td>" in shown and NAME not in shown and "<html" not in shown
     assert repr(evaluation()).startswith("“default” is best") and "81.0–86.0%" in repr(evaluation())
+
+
+@pytest.mark.parametrize(
+    ("came_true", "others", "words"),
+    [
+        (0.8, {}, "cannot tell whether its probabilities hold"),
+        (0.4, {}, "do not hold"),  # accounts with no home to find could only make this worse
+        (0.8, {"all_labelled_accounts": pl.DataFrame({"accounts": [1_500]})}, "do not hold"),
+    ],
+)
+def test_labels_that_all_have_a_home_cannot_show_that_a_method_is_too_unsure(came_true, others, words):
+    calibration = Chart("Calibration", "x", "y", {"default": [(0.6, came_true)]}, diagonal=True)
+    tables = evaluation(error=0.2).polars_tables | others
+    assert words in Evaluation("homes", "Scored.", tables, [calibration]).verdict

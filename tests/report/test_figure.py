@@ -1,6 +1,7 @@
 import struct
 from xml.etree import ElementTree
 
+import h3
 import matplotlib
 import numpy as np
 import polars as pl
@@ -22,6 +23,7 @@ import hometown
 from hometown.report.canvas import Marks, letters_without_font
 from hometown.report.charts.map import draw_ranking
 from hometown.report.colours import WITHHELD, classes_of
+from hometown.report.drawing import Drawing
 from hometown.report.outputs import publish
 
 NAMES = ["A", MARKUP, "B", "Hideout"]
@@ -218,3 +220,26 @@ def test_a_write_that_fails_midway_is_one_message(tmp_path, name):
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not list(tmp_path.iterdir())
+
+
+def test_one_destination_is_drawn_to_scale():
+    rows = {"origin": ["A", "B"], "destination": "Isle", "accounts": [37, 13], "share": [0.37, 0.13]}
+    first, second = (
+        path.get_extents().width for path in marks_of(hometown.plot(with_intervals(rows))).get_paths()
+    )
+    assert second / first == pytest.approx(13 / 37)
+
+
+def test_hexagons_by_period_have_towns_and_a_scale_and_are_only_near_their_names(tmp_path):
+    cells = [h3.latlng_to_cell(lat, -73.97, 7) for lat in (40.65, 40.7, 40.78)]
+    table = pl.concat(count_table(dict.fromkeys(cells, 50), period=pl.lit(year)) for year in ("2012", "2013"))
+    published = publication(table, "h3:7", periods=["2012", "2013"])
+    publish(published, tmp_path / "a.svg")
+    texts = texts_of(tmp_path / "a.svg")
+    assert texts.count("Brooklyn") == 2 and sum(text.endswith(" km") for text in texts) == 2
+    assert all(label.startswith("cell near ") for label in Drawing.of(published).rows["label"])
+
+
+def test_a_private_figure_says_so_apart_from_its_small_print(tmp_path):
+    publish(publication(COUNT, NAMES, min_count=0), tmp_path / "a.svg")
+    assert any(text.startswith("Do not publish") for text in texts_of(tmp_path / "a.svg"))

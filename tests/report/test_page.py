@@ -1,6 +1,5 @@
-"""The page as a reader uses it, in Chromium and Firefox."""
+"""The page as a reader uses it, in each browser."""
 
-import base64
 import re
 import shutil
 import subprocess
@@ -25,6 +24,8 @@ from hometown.report.outputs import publish
 
 NAMES = ["Alpha", MARKUP, "Gamma", "São Bento", *(f"Ward {number}" for number in range(36))]
 COUNT = count_table({"Alpha": 50, MARKUP: 100, "Gamma": 15, "(small zones)": 35})
+WITHHELD = "Withheld: clear evidence from fewer than 5 accounts"
+BRAZIL = ["AC", "AL", "AM", "AP", "BA", "CE", "ES", "GO", "MA", "MG", "MS", "MT"]
 MONTHS = [f"{2013 + month // 12}-{month % 12 + 1:02}" for month in range(14)]
 PAGES = {
     "count": publication(COUNT, NAMES, title=MARKUP),
@@ -52,6 +53,15 @@ def each(tab, selector, what="textContent"):
 
 def listed(tab):
     return each(tab, "tbody tr:not([hidden]) td:first-child")
+
+
+def printed(tab, width_cm=21.0, height_cm=29.7):
+    """The text of each sheet."""
+    if not shutil.which("pdftotext"):
+        pytest.skip("pdftotext is not installed")
+    command = ["pdftotext", "-layout", "-", "-"]
+    text = subprocess.run(command, input=tab.pdf(width_cm, height_cm), capture_output=True).stdout
+    return text.decode().split("\f")[:-1]
 
 
 def is_outlined(tab, zone):
@@ -83,10 +93,10 @@ def test_a_withheld_zone_is_found_by_name_in_the_table_and_on_the_map(tab, pages
     tab.click(".search input")
     tab.type("sao b")
     assert listed(tab) == ["São Bento"]
-    assert tab.text("tr.marked .remark") == "Withheld: too few accounts (minimum 5)"
+    assert tab.text("tr.marked .remark") == WITHHELD
     assert is_outlined(tab, "São Bento")
     tab.click('[data-mark="Ward 3"] path')
-    assert tab.text("#tooltip") == "Ward 3\nWithheld: too few accounts (minimum 5)"
+    assert tab.text("#tooltip") == f"Ward 3\n{WITHHELD}"
 
 
 def test_columns_sort_by_their_figures_and_a_row_marks_its_zone(tab, pages):
@@ -121,25 +131,71 @@ def test_the_methods_are_copied(browser, pages):
         assert page.evaluate("navigator.clipboard.readText()") == "We counted."
 
 
-@pytest.mark.skipif(not shutil.which("pdftotext"), reason="pdftotext is not installed")
 @pytest.mark.parametrize("paper_cm", [(21.0, 29.7), (21.59, 27.94)], ids=["A4", "Letter"])
 def test_print_keeps_every_month_row_and_legend_even_after_a_search(tab, pages, paper_cm):
     tab.open(pages["months"])
     tab.click(".search input")
     tab.type("gamma")
-    width, height = paper_cm
-    if hasattr(tab, "page"):
-        pdf = tab.page.pdf(width=f"{width}cm", height=f"{height}cm")
-    else:
-        options = {"page": {"width": width, "height": height}, "shrinkToFit": False}
-        pdf = base64.b64decode(tab.call("browsingContext.print", **options)["data"])
-    text = subprocess.run(["pdftotext", "-layout", "-", "-"], input=pdf, capture_output=True).stdout.decode()
+    text = " ".join(" ".join(printed(tab, *paper_cm)).split())
     assert all(name in text for name in (*MONTHS, "Ward 35", "Not shown", "We counted."))
     # Over time, and then in full, for each of the 13 months that can be shown.
     assert len(re.findall(r"(?<![\d–])25\.0%", text)) == 2 * 13
     assert "No zone can be shown in 2013-03" in text
     # Browsers drop backgrounds in print, but not what a drawing fills.
     assert len(set(each(tab, ".legend path", "style.fill"))) > 4
+
+
+def test_print_names_withheld_zones_once_and_repeats_a_tables_headings(tab, tmp_path):
+    names = [f"Tract {number}" for number in range(600)]
+    table = count_table(dict.fromkeys(names[:90], 50), all_accounts=100.0, rate=0.5)
+    publish(
+        publication(with_intervals(table, "rate"), squares(names, 25, 0.001), measure="rate"),
+        tmp_path / "page.html",
+    )
+    tab.open(tmp_path / "page.html")
+    sheets = printed(tab)
+    assert len(sheets) <= 8 and len(re.findall(r"Tract\s+599", "".join(sheets))) == 1
+    with_rows = [sheet for sheet in sheets if re.search(r"Tract \d+ +[\d.]+% +[\d.]+–", sheet)]
+    assert len(with_rows) > 2 and all(re.search("zone .*95% interval", sheet) for sheet in with_rows)
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_page_passes_an_automated_check_of_accessibility(tab, pages, name):
+    tab.open(pages[name])
+    assert tab.accessibility_faults() == {}
+
+
+def test_a_zone_is_found_by_the_wider_place_that_holds_it(tab, tmp_path):
+    boroughs = squares(NAMES).assign(borough=["Brooklyn", "Queens", "Brooklyn", *["Bronx"] * 37])
+    states = count_table({"US-GA": 50, "AU-VIC": 20, **{f"BR-{code}": 5 for code in BRAZIL}})
+    for published, typed, found in [
+        (publication(COUNT, boroughs), "brooklyn", ["Alpha", "Gamma"]),
+        (publication(states, "regions"), "united states", ["Georgia, US"]),
+    ]:
+        publish(published, tmp_path / "page.html")
+        tab.open(tmp_path / "page.html")
+        tab.click(".search input")
+        tab.type(typed)
+        assert listed(tab) == found
+
+
+def test_a_private_page_says_so_before_all_else(tab, pages, tmp_path):
+    publish(publication(COUNT, NAMES, min_count=0), tmp_path / "page.html")
+    tab.open(tmp_path / "page.html")
+    tab.run("scrollTo(0, 300)")
+    assert tab.text(".alert").startswith("Do not publish") and tab.box(".alert")["top"] == 0
+    assert tab.run("document.title") == "Private: Title"
+    assert "Do not publish" not in pages["count"].read_text(encoding="utf-8")
+
+
+def test_a_means_bar_runs_from_zero_to_either_side(tab, tmp_path):
+    means = pl.Series([-0.4, 0.2])
+    table = count_table({"Alpha": 90, "Gamma": 60}, mean=means, mean_low=means - 0.1, mean_high=means + 0.1)
+    publish(publication(table, NAMES, measure="mean"), tmp_path / "page.html")
+    tab.open(tmp_path / "page.html")
+    below, above = (tab.box(f'[data-marks="{zone}"] .bar i') for zone in ("Alpha", "Gamma"))
+    assert below["right"] == pytest.approx(above["left"], abs=0.5)
+    assert below["width"] == pytest.approx(2 * above["width"], abs=1) and above["width"] > 5
 
 
 @pytest.mark.slow

@@ -42,6 +42,9 @@ def one_destination_each(rows: pl.DataFrame, publisher: Publisher) -> tuple[pl.D
         totals = expected(pairs, *_ENDS, uncertain=_ENDS)
         del pairs
         cells = publisher.summing_to_one(publisher.rounded(proportions(totals, totals.by("zone"))), "zone")
+        # An origin's total is the very number that its shares are of.
+        wholes = cells.select("zone", accounts="all_accounts").filter(pl.col("accounts") > 0).unique()
+        tables[0] = tables[0].update(wholes, on="zone")
         cells = publisher.with_proportion(cells, "share").filter(publisher.can_show(), pl.col("accounts") > 0)
         tables.append(cells.join(tables[0], on="zone", how="semi").select(*_ENDS, *COLUMNS[2:]))
     return pl.concat(tables, how="diagonal"), origins

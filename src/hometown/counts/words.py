@@ -34,7 +34,11 @@ def methods_paragraph(
         return f"fewer than {min_count:g}" if stage.size is None else whole(stage.size)
 
     first, *later = accounts
-    stages = " and ".join(f"{size(stage)} were {stage.label.lower()}" for stage in later)
+    *early, last = (
+        f"{size(stage)} were {stage.label.lower()}" + f" ({stage.remark})" * bool(stage.remark)
+        for stage in later
+    )
+    stages = f"{', '.join(early)} and {last}" if early else last
     sentences = [
         *_corpus_sentences(run, posts),
         *_locating_sentences(request.locator, is_scaled),

@@ -131,19 +131,17 @@ class ZoneTable:
         rows = rows.with_columns(key=pl.when(is_zone).then("zone"), zone="id")
         return rows.select(*COLUMNS, "key", *_OF_ZONES, *_OF_MEASURES), weighted
 
-    def advice(self, zones: Zones) -> str | None:
-        """What to try when the accounts are too few, or the zones too fine, for most to be shown."""
-        min_count, total = self._publisher.min_count, pl.col("total")
-        counted, shown = (
-            self._everyone.cells.filter(_IS_INSIDE)
-            .select(total.sum(), shown=total.dot(pl.col("zone") >= 0))
-            .row(0)
-        )
-        if 0 < (self._publisher.head_count(counted) or 0) < (fewest := FEWEST_STEPS * min_count):
+    def advice(self, zones: Zones, published: pl.DataFrame) -> str | None:
+        """What to try when the `published` rows show little, for too few accounts or too fine zones."""
+        min_count, inside = self._publisher.min_count, published.filter(pl.col("zone") != LABELS[NOWHERE])
+        if inside.height and not inside.select("^(share|rate)$").count().sum_horizontal().item():
+            fewest = FEWEST_STEPS * min_count
             return f"Fewer than {fewest:g} accounts are counted, so each share is given only as an interval."
-        if shown > _TOO_LITTLE_SHOWN * counted or not 0 < min_count <= len(self.homes.users):
+        pooled = inside.filter(zone=LABELS[POOLED])["accounts"].sum()
+        is_mostly_pooled = pooled > (1 - _TOO_LITTLE_SHOWN) * float(inside["accounts"].sum())
+        if not 0 < min_count <= len(self.homes.users) or (inside["key"].count() and not is_mostly_pooled):
             return None
-        problem = f"The zones are too fine: most accounts are in those with fewer than {min_count:g}."
+        problem = "The zones are too fine: most of the accounts counted are in zones that are withheld."
         rows = self._unpooled.rows.filter(_IS_INSIDE)
         for option, merged in _coarser(zones, rows["zone"].unique()):
             coarse = by_account(rows.join(merged, on="zone"), "merged")

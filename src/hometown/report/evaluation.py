@@ -19,7 +19,7 @@ _TERMS = {
     "accuracy": "The share of accounts placed near enough to their known home. No answer is a miss.",
     "most_confident_N": "The accuracy among that share of the accounts of which the method is surest.",
     "calibration_error": "The mean gap between the stated probability and how often the answer is right, "
-    "over ten bins of equal count. At 0 the probabilities hold exactly.",
+    "over ten bins of equal count. At 0 the probabilities hold exactly, on accounts like the labelled ones.",
     "median_error_m": "Half of the accounts are placed nearer to their home than this.",
     "median_km": "Half of the answers are nearer to the home than this.",
     "mean_km": "The answers' mean distance from the home.",
@@ -105,10 +105,22 @@ class Evaluation(EvaluationTables):
         gap = f"{100 * error:.1f} points on average"
         if error <= GOOD_CALIBRATION:
             return f"its probabilities hold, to {gap}"
+        if self._may_be_labels_bias(method["method"]):
+            return (
+                "these labels cannot tell whether its probabilities hold, since those allow for accounts "
+                "that never post from the place sought, and no such account is labelled"
+            )
         # True probabilities near a half miss by about 1.26 / sqrt(n) over ten bins, by chance alone.
         if error <= 1.5 / math.sqrt(labelled):
             return f"its probabilities are off by {gap}, which may be chance with so few labels"
         return f"its probabilities do not hold: they are off by {gap}"
+
+    def _may_be_labels_bias(self, method: str) -> bool:
+        """Whether a method looks too unsure on labels that hold only accounts whose answer can be found."""
+        if self.kind not in ("homes", "work") or "all_labelled_accounts" in self.polars_tables:
+            return False
+        bins = [point for chart in self.charts if chart.diagonal for point in chart.lines.get(method, ())]
+        return sum(came_true - stated for stated, came_true in bins) > 0
 
     def write_report(self, path: FilePath) -> None:
         """Write the verdict, tables and curves as one HTML page that loads nothing.

@@ -14,7 +14,7 @@ from hometown.core.messages import warn
 from hometown.report.canvas import ALERT, FAINT, LEFT, RIGHT, letters_without_font, save, shortened, styled
 from hometown.report.charts import chart_named
 from hometown.report.drawing import Drawing
-from hometown.report.names import named_zones, with_labels
+from hometown.report.names import named_zones, wider_names, with_labels
 from hometown.report.page import Section, page_html
 from hometown.report.publication import Publication
 from hometown.report.tables import as_table
@@ -61,6 +61,8 @@ def _draw_words(figure: Figure, publication: Publication, remarks: Sequence[str]
     figure.text(LEFT, 0.905, "\n".join(lines), size=12 if len(subtitle) < 130 else 10, color=FAINT, va="top")
     if publication.advice:
         figure.text(LEFT, 0.842, shortened(publication.advice.replace("`", ""), 180), color=ALERT)
+    if publication.alert:
+        figure.text(LEFT, 0.975, publication.alert, size=12, weight="bold", color=ALERT, va="center")
     footer = " ".join([*remarks, publication.small_print])
     figure.text(LEFT, 0.022, textwrap.fill(footer, 185), size=8.5, color=FAINT)
     figure.text(RIGHT, 0.022, f"Hometown {version('hometown')}", size=8.5, color=FAINT, ha="right")
@@ -79,12 +81,15 @@ def report_html(publication: Publication) -> str:
                 )
         filled = [column.name for column in table.drop("^.*_name$") if column.count()]
         sections.append(Section(name, tables=[as_table(table[filled] if table.height else table)]))
+    wider = wider_names(publication.zones)
+    sections = [replace(one, tables=[table.found_by(wider) for table in one.tables]) for one in sections]
     return page_html(
         publication.title,
         f"{publication.subtitle}.",
         sections,
         terms=publication.terms,
         findings=publication.findings,
+        alert=publication.alert,
         advice=publication.advice,
         caveat=publication.small_print,
         funnels=publication.funnels,

@@ -19,6 +19,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from hometown.areas.gazetteer.places import towns
 from hometown.core.arrays import Bools, Floats
+from hometown.core.geo import METRES_PER_DEGREE
 from hometown.io.zones.outlines import Shapes
 from hometown.report.canvas import FAINT, INK, LINE, Marks, shortened
 from hometown.report.colours import WITHHELD, Classes, ink_on
@@ -28,6 +29,9 @@ from hometown.report.tables import format_of, heading, significant, tooltips, wi
 
 _MANY_ZONES = 400
 _MOST_NAMES, _MOST_TOWNS = 25, 10
+_MOST_TOWNS_IF_SMALL = 3
+_ONE_SCALE_DEGREES = 10
+"""Over more latitude than this, no one scale holds for a map in degrees."""
 _MOST_NAMES_ASIDE, _ALWAYS_NAMED = 12, 10
 _DOT_PT, _SMALL_DOT_PT, _MANY_DOTS = 2.2, 1.4, 100
 _NO_ZONE, _BORDER = "#f6f5f2", "#98a2ac"
@@ -43,7 +47,7 @@ class Choropleth:
     withheld_because: str
 
     def draw(self, ax: Axes, rows: pl.DataFrame, *, full: bool = True) -> None:
-        """Colour the zones by these rows. A small map is not `full`: it has no names, legend or scale."""
+        """Colour the zones by these rows. A small map is not `full`: it has no legend and few names."""
         zones = self.layout.zones.select(
             "zone", "label", name_here=pl.coalesce(pl.col("^name_here$"), pl.lit(None, pl.String))
         ).join(rows.drop("label", strict=False), on="zone", how="left", maintain_order="left")
@@ -70,13 +74,15 @@ class Choropleth:
             words = "No zone can be shown" + f"\n{self.withheld_because}" * full
             ax.text(0.5, 0.5, words, transform=ax.transAxes, ha="center", va="center", bbox=PLATE)
         if self.layout.unit == "degrees":
-            _draw_towns(ax, named=full)
+            _draw_towns(ax, most_named=_MOST_TOWNS if full else _MOST_TOWNS_IF_SMALL)
         elif full:
             self._name_zones(ax, zones, shapes, colours)
         if full and zones[self.column].count():
             self.draw_legend(ax, withheld=zones[self.column].has_nulls() or self.layout.is_land_withheld)
         if full and self.layout.unit == "m":
             _draw_scale(ax)
+        elif not full and self.layout.unit == "degrees" and np.ptp(ax.get_ylim()) < _ONE_SCALE_DEGREES:
+            _draw_scale(ax, METRES_PER_DEGREE / self.layout.stretch, is_inside=True)
 
     def _frame(self, ax: Axes, *, full: bool) -> float:
         """Fill the axes with the frame at its true shape. Gives the map's units east in a point."""
@@ -244,7 +250,7 @@ def _degrees(value: float, sides: str) -> str:
     return f"{abs(value):g}°{sides[int(value > 0)] if value % 180 else ''}"
 
 
-def _draw_towns(ax: Axes, *, named: bool) -> None:
+def _draw_towns(ax: Axes, *, most_named: int) -> None:
     """Where there is no outline, towns show the land as dots, and the largest are named."""
     (west, east), (south, north) = ax.get_xlim(), ax.get_ylim()
     near = towns().select("name", "population", "lat", lon=(pl.col("lon") - west) % 360 + west)
@@ -261,22 +267,20 @@ def _draw_towns(ax: Axes, *, named: bool) -> None:
             "size": "small",
             "bbox": PLATE,
         }
-        if len(labeller.taken) < _MOST_TOWNS * named and labeller.write(
-            name, (lon, lat), clear_pt=10, **style
-        ):
+        if len(labeller.taken) < most_named and labeller.write(name, (lon, lat), clear_pt=10, **style):
             ax.plot(lon, lat, "o", markersize=3, color=INK, markeredgecolor="white", markeredgewidth=0.5)
 
 
-def _draw_scale(ax: Axes) -> None:
+def _draw_scale(ax: Axes, unit_m: float = 1, *, is_inside: bool = False) -> None:
     length_m = significant(
-        MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, np.ptp(ax.get_xlim()) * 0.8)[1], 1
+        MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, np.ptp(ax.get_xlim()) * unit_m * 0.8)[1], 1
     )
     text = f"{length_m / 1000:,.0f} km" if length_m >= 1000 else f"{length_m:g} m"
     bar = AnchoredSizeBar(
         ax.transData,
-        length_m,
+        length_m / unit_m,
         text,
-        "upper right",
+        "lower right" if is_inside else "upper right",
         bbox_to_anchor=(1, 0),
         bbox_transform=ax.transAxes,
         borderpad=0.4,

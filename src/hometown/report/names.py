@@ -6,9 +6,9 @@ import h3.api.basic_int as h3
 import numpy as np
 import polars as pl
 
-from hometown.areas.gazetteer.places import nearest_towns
+from hometown.areas.gazetteer.places import nearest_towns, places
 from hometown.areas.gazetteer.zones import WorldZones
-from hometown.io.zones import Zones
+from hometown.io.zones import Polygons, Zones
 from hometown.io.zones.hexagons import Hexagons
 from hometown.report.tables import labelled
 
@@ -26,6 +26,16 @@ def named_zones(zones: Zones, published: pl.Series) -> pl.DataFrame:
     table = zones.with_countries() if isinstance(zones, WorldZones) else cast(_Listed, zones).table
     listed = labelled(table)
     return listed.select("key", "zone", pl.col("label").str.replace_all(r"\p{Cc}", " "))
+
+
+def wider_names(zones: Zones | None) -> dict[str, str]:
+    """By `zone`, the names of the wider places that hold it: its country, or its borough."""
+    if isinstance(zones, WorldZones):
+        return dict(zip(zones.table["zone"], places()["name"].gather(zones.table["country"]), strict=True))
+    if isinstance(zones, Polygons) and (wider := [one for one in zones.groupings if one.dtype == pl.String]):
+        names = pl.select(pl.concat_str(wider, separator=" ", ignore_nulls=True)).to_series()
+        return dict(zip(zones.table["zone"], names, strict=True))
+    return {}
 
 
 def with_labels(
@@ -48,7 +58,7 @@ def _index(cell: str) -> int:
 
 
 def _named_cells(cells: pl.Series) -> pl.DataFrame:
-    """A cell goes by the nearest town and its own centre."""
+    """A cell goes by its own centre and the nearest town, which may lie outside it."""
     cells = cells.unique().sort().rename("zone")
     cells = cells.filter(np.array([h3.is_valid_cell(_index(cell)) for cell in cells], bool))
     keys = pl.Series("key", map(_index, cells), pl.Int64)
@@ -56,7 +66,7 @@ def _named_cells(cells: pl.Series) -> pl.DataFrame:
     towns = nearest_towns(lat, lon)
     digits = 2 if keys.is_empty() or h3.get_resolution(keys[0]) < 8 else 3 + (h3.get_resolution(keys[0]) > 10)
     labels = [
-        f"{town} ({y:.{digits}f},\N{NO-BREAK SPACE}{x:.{digits}f})"
+        f"cell near {town} ({y:.{digits}f},\N{NO-BREAK SPACE}{x:.{digits}f})"
         if km < 100
         else f"{y:.{digits}f}, {x:.{digits}f}"
         for town, km, y, x in zip(towns["name"], towns["km"], lat, lon, strict=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hometown.core.pages import render
+from hometown.report.comparison import Comparison
 from hometown.report.tables import Table, heading
 
 _TERMS = {
@@ -25,6 +26,7 @@ class Section:
     layout: str = "beside"
     """The drawing is "beside" the table; or the drawings are "wide", "panels" or "charts" above it."""
     legend: str = ""
+    comparison: Comparison | None = None
 
 
 def page_html(
@@ -34,6 +36,7 @@ def page_html(
     *,
     terms: Mapping[str, str] | None = None,
     findings: Sequence[str] = (),
+    alert: str | None = None,
     advice: str | None = None,
     caveat: str = "",
     funnels: Mapping[str, Any] | None = None,
@@ -47,9 +50,13 @@ def page_html(
         title=title,
         subtitle=subtitle,
         findings=findings,
+        alert=alert,
         advice=advice,
         caveat=caveat,
         sections=sections,
+        withheld=list(
+            dict.fromkeys(row.cells[0].text for table in tables for row in table.rows if row.remark)
+        ),
         terms=_used(_TERMS | dict(terms or {}), tables),
         funnels=funnels or {},
         methods=methods,

@@ -64,15 +64,23 @@ class Publication:
     def small_print(self) -> str:
         """The caveat, and how the figures are protected."""
         if self.is_private:
-            return f"{self.caveat} These figures can give single accounts away: do not publish them."
+            return self.caveat
         return (
-            f"{self.caveat} Counts are rounded to multiples of {self.min_count:g}; smaller ones are withheld."
+            f"{self.caveat} Counts are rounded to multiples of {self.min_count:g}. A figure is withheld "
+            f"unless {self.min_count:g} accounts give clear evidence for it, so it may be larger than that."
         )
+
+    @property
+    def alert(self) -> str | None:
+        """What no reader may miss."""
+        return "Do not publish: these figures can give single accounts away." if self.is_private else None
 
     @property
     def withheld_because(self) -> str:
         """Why a zone, a pair or a period has no figure."""
-        return f"Withheld: too few accounts (minimum {self.min_count:g})" if self.min_count else "No accounts"
+        if self.is_private:
+            return "Withheld: no account gives clear evidence" if self.min_count else "No accounts"
+        return f"Withheld: clear evidence from fewer than {self.min_count:g} accounts"
 
 
 def is_private(min_count: float) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -22,16 +22,26 @@ class Cell(NamedTuple):
     order: float | None = None
 
 
+class Bar(NamedTuple):
+    """Where things lie along the bars' column, from 0 to 1."""
+
+    zero: float
+    value: float
+    low: float
+    high: float
+
+
 class Row(NamedTuple):
     """One row of a page's table."""
 
     cells: Sequence[Cell]
     mark: str | None = None
     """What it marks in the drawings."""
-    bar: tuple[float, float, float] | None = None
-    """The value and its interval, from 0 to 1 along the bar's column."""
+    bar: Bar | None = None
     remark: str = ""
     """Stands in place of the cells that the row lacks."""
+    within: str = ""
+    """The wider places that hold its zone, by which a search finds it too."""
 
 
 class Table(NamedTuple):
@@ -47,6 +57,10 @@ class Table(NamedTuple):
     @property
     def headings(self) -> list[str]:
         return [heading(column) for column in self.columns]
+
+    def found_by(self, wider: Mapping[str, str]) -> "Table":
+        """The table in which each row that marks a zone is `within` these names for it."""
+        return self._replace(rows=[row._replace(within=wider.get(row.mark or "", "")) for row in self.rows])
 
 
 def heading(column: str) -> str:
@@ -115,13 +129,14 @@ def as_table(frame: pl.DataFrame, *, marks: pl.Series | None = None, bars: str |
     return Table(list(cells), rows, max(words, 1), frame.height - listed.height)
 
 
-def _bars(frame: pl.DataFrame, column: str) -> list[Any]:
+def _bars(frame: pl.DataFrame, column: str) -> list[Bar | None]:
     """Rows that are not zones get none, lest a large pool flatten all others."""
     extents = frame.select(pl.when(~pl.first().str.starts_with("(")).then(pl.col(f"^{column}(_low|_high)?$")))
-    least, most = min(extents.min().min_horizontal().item() or 0, 0), extents.max().max_horizontal().item()
-    if least < 0 or not most:
+    least = min(extents.min().min_horizontal().item() or 0, 0)
+    span = max(extents.max().max_horizontal().item() or 0, 0) - least
+    if not span:
         return [None] * frame.height
-    return [None if None in row else row for row in (extents / most).rows()]
+    return [None if None in row else Bar(-least / span, *row) for row in ((extents - least) / span).rows()]
 
 
 def tooltips(frame: pl.DataFrame) -> list[str]:

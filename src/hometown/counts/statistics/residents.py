@@ -144,7 +144,7 @@ def count_residents(question: Question) -> Publication:
         _table(question, period, accounts or run.accounts.height, one) for period, accounts, one in counted
     ]
     usual = Assignment(homes.rows.filter(spell=0), homes.users) if residences.stays is not None else homes
-    advice = ZoneTable(usual, request.publisher).advice(request.zones)
+    advice = ZoneTable(usual, request.publisher).advice(request.zones, pl.concat(one.rows for one in tables))
     return _publication(question, run, stages, tables, calendar, advice, activity)
 
 
@@ -277,11 +277,32 @@ def _table(question: Question, period: Period | None, accounts: int, outcomes: _
         table.add_means(values if is_member is None else np.where(is_member, values, np.nan), posts)
     rows, weighted = table.published(request.zones, question.census)
     stages = [Stage(label, request.publisher.head_count(count)) for label, count in heads.items()]
-    inside = rows.filter(pl.col("zone") != LABELS[NOWHERE])
-    stages.append(Stage("Counted in the zones", float(inside["accounts"].sum())))
+    stages.append(_counted_stage(rows, stages[-1], request))
     if period:
         rows.insert_column(len(COLUMNS), pl.lit(period.name).alias("period"))
     return _Table(period.name if period else None, rows, stages, weighted)
+
+
+def _counted_stage(rows: pl.DataFrame, before: Stage, request: Request) -> Stage:
+    """The number that the published shares are of, and what became of the other accounts of `before`."""
+    accounts, is_outside = pl.col("accounts"), pl.col("zone") == LABELS[NOWHERE]
+    # Zones whose members round to 0 are in the whole together, so it can be more than the rows' sum.
+    of_shares = (accounts / pl.col("share")).filter(accounts > 0).max().round(6)
+    counted, outside = rows.select(
+        pl.coalesce(of_shares, accounts.dot(~is_outside), 0), out=accounts.dot(is_outside)
+    ).row(0)
+    reasons = [f"{whole(outside)} live outside them"] if outside else []
+    if before.size is not None and (rest := round(before.size - counted - (outside or 0))):
+        if rest < 0:
+            reasons.append(f"estimating and rounding each zone adds {whole(-rest)}")
+        elif request.locator.by_city:
+            reasons.append(f"{whole(rest)} are lost in estimating, rounding and withholding")
+        else:
+            reasons.append(
+                f"{whole(rest)} are lost, as an account counts only as far as its evidence can be "
+                "trusted and each zone is rounded"
+            )
+    return Stage("Counted in the zones", float(counted), "; ".join(reasons))
 
 
 def _tell_losses(run: Run, located: Located, homes: Assignment) -> None:
@@ -343,7 +364,7 @@ def _publication(
     fullest = max(tables, key=lambda one: one.stages[0].size or 0)
     accounts = [
         fullest.stages[0]._replace(label=f"Accounts in {fullest.period}") if calendar else fullest.stages[0],
-        fullest.stages[1],
+        *fullest.stages[1:],
     ]
     stages = [
         {"period": one.period}

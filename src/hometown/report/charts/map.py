@@ -26,11 +26,13 @@ from hometown.report.canvas import (
     new_figure,
     on_two_lines,
 )
+from hometown.report.comparison import comparison_of
 from hometown.report.drawing import Drawing, evenly
 from hometown.report.maps import Choropleth
 from hometown.report.page import Section
 from hometown.report.publication import Publication, is_zone
 from hometown.report.tables import (
+    MISSING,
     MOST_ROWS,
     Cell,
     Row,
@@ -83,6 +85,10 @@ def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
     ].has_nulls()
     counts = ("accounts", "account_days", *["all_accounts"] * (column == "rate"))
     yield _mapped("", dashes, drawing, rows, column, *counts)
+    if column == "mean" and "rate" in rows.columns:
+        yield _mapped(
+            "These accounts as a part of each zone's", [], drawing, rows, "rate", "accounts", "all_accounts"
+        )
     if column != "share":
         yield _mapped("Where these accounts live", [], drawing, rows, "share", "accounts")
     if "representation" in rows.columns:
@@ -179,11 +185,14 @@ def _mapped(
     title: str, paragraphs: list[str], drawing: Drawing, rows: pl.DataFrame, column: str, *others: str
 ) -> Section:
     """A map beside the table of every zone: the shown ones, the rows in brackets, then the withheld."""
-    rows = rows.sort(~is_zone(), -pl.col(column), nulls_last=True, maintain_order=True)
+    # The largest come first, as the highest rates and means would be those of the smallest, by chance.
+    size = "all_accounts" if column != "share" and "all_accounts" in rows.columns else "accounts"
+    rows = rows.sort(~is_zone(), -pl.col(size), maintain_order=True)
     columns = ["label", *with_interval(rows, column), *(name for name in others if name in rows.columns)]
     table = as_table(rows[columns], marks=rows["zone"], bars=column if f"{column}_low" in columns else None)
     svg = _map_svg(drawing.choropleth(column), rows, full=True)
-    return Section(title, paragraphs, [("", svg)], [drawing.with_withheld(table)])
+    comparison = comparison_of(rows, column) if column == "rate" or not title else None
+    return Section(title, paragraphs, [("", svg)], [drawing.with_withheld(table)], comparison=comparison)
 
 
 def _map_svg(choropleth: Choropleth, rows: pl.DataFrame, *, full: bool, period: str = "") -> str:
@@ -223,7 +232,9 @@ def _periods(drawing: Drawing, publication: Publication, column: str) -> Iterato
     mapped, with_zones = evenly(periods, room), set(drawing.shown.drop_nulls(column)["period"])
     paragraphs = [change_sentence(drawing.shown, column, periods)]
     if gaps := [period for period in periods if period not in with_zones]:
-        paragraphs.append(f"No zone can be shown in {', '.join(gaps)}. {drawing.withheld_because}.")
+        paragraphs.append(
+            f"No zone can be shown in {', '.join(gaps)}: none has enough accounts for a figure."
+        )
     if len(mapped) < len(periods):
         paragraphs.append(
             f"{len(mapped)} of the {len(periods)} periods are mapped. The tables have them all."
@@ -240,6 +251,8 @@ def _periods(drawing: Drawing, publication: Publication, column: str) -> Iterato
     paragraphs.append(
         "All maps share one scale. An arrow marks a figure whose interval lies wholly above or below that of "
         "the period just before it; there is none after a period that is withheld."
+        + " A dash marks a zone with too few accounts for a figure; its count is in the next table."
+        * drawing.shown[column].has_nulls()
     )
     tables = [drawing.with_withheld(first), *more]
     yield Section("", paragraphs, panels, tables, "panels", inline_svg(legend, "Legend"))
@@ -293,8 +306,9 @@ def tables_over_time(
     labels, write = dict(rows["zone", "label"].rows()), format_of(rows[column])
 
     def cell(at: tuple[str, str]) -> Cell:
-        value = values.get(at)
-        return Cell("withheld") if value is None else Cell(arrows.get(at, "") + write(value), value)
+        if (value := values.get(at)) is None:
+            return Cell(MISSING if at in values else "withheld")
+        return Cell(arrows.get(at, "") + write(value), value)
 
     blocks = -(-len(periods) // _PERIODS_ACROSS)
     across, listed = -(-len(periods) // blocks), zones[: MOST_ROWS // blocks]

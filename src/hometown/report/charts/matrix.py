@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from hometown.core.arrays import Floats
 from hometown.report.canvas import (
@@ -31,6 +31,7 @@ from hometown.report.tables import as_table, tooltips, with_interval
 
 _MOST_ENDS = 14
 _ROOMY = 8
+_ROOM_FOR_TEXT = 0.15
 _MARGINS = ["(all)", "(moved)"]
 _NEARLY_ALL, _STAYED = 0.8, "#f3e3b8"
 
@@ -69,7 +70,22 @@ def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
         f"A pair that is grey, or is not in the table, has no figure. {drawing.withheld_because}."
     )
     svg, table = inline_svg(figure, "Matrix of flows"), as_table(listed, marks=_pair_names(rows))
-    yield Section("", [about], [("", svg)], [table], "beside" if is_narrow else "wide")
+    paragraphs = [about, *_absent_origins(drawing)]
+    yield Section("", paragraphs, [("", svg)], [table], "beside" if is_narrow else "wide")
+
+
+def _absent_origins(drawing: Drawing) -> list[str]:
+    """A sentence on the zones that have no share as an origin, and so no row in the matrix."""
+    with_share = drawing.rows.drop_nulls("share").select(zone="origin")
+    absent = drawing.named.join(with_share, on="zone", how="anti")["label"].sort()
+    if absent.is_empty():
+        return []
+    who = (
+        "; ".join(absent)
+        if len(absent) <= _ROOMY
+        else "the zones that are not in the table, or have a dash there"
+    )
+    return [f"Too few accounts for a row in the matrix: {who}."]
 
 
 def plot(drawing: Drawing, ax: Any, *, column: str | None, event: date | None) -> Any:
@@ -99,10 +115,15 @@ def _draw_matrix(ax: Axes, flows: pl.DataFrame, withheld_because: str, *, most: 
     cells = cells.with_columns(label=pl.format("{} → {}", "origin_label", "destination_label"))
     colours = _matrix_colours(cells)
     texts = tooltips(cells.select("label", *with_interval(cells, "share"), "accounts"))
+    # The cells of a lone column look like bars, so they are drawn to scale.
+    are_bars = destinations.height == 1
+    cells = cells.with_columns(
+        width=(pl.col("share") / pl.max("share")).fill_nan(0).fill_null(1) if are_bars else 1.0
+    )
     marks = Marks(
         [
-            Path(Path.unit_rectangle().vertices + np.array(corner) - 0.5, closed=True)
-            for corner in cells["x", "y"].rows()
+            Path.unit_rectangle().transformed(Affine2D().scale(width, 1).translate(x - 0.5, y - 0.5))
+            for x, y, width in cells["x", "y", "width"].rows()
         ],
         names=_pair_names(cells).to_list(),
         tooltips=[
@@ -115,10 +136,13 @@ def _draw_matrix(ax: Axes, flows: pl.DataFrame, withheld_because: str, *, most: 
     )
     ax.add_collection(marks, autolim=False)
     size = "medium" if max(origins.height, destinations.height) <= _ROOMY else "small"
-    for (x, y, share), colour in zip(cells["x", "y", "share"].rows(), colours, strict=True):
+    for (x, y, share, width), colour in zip(cells["x", "y", "share", "width"].rows(), colours, strict=True):
         if share is not None:
             text = f"{share:.0%}" if share >= 0.005 or not share else "<1%"
-            ax.text(x, y, text, ha="center", va="center", color=ink_on(colour), size=size)
+            middle, ink = (
+                (width / 2, ink_on(colour)) if width > _ROOM_FOR_TEXT else (width + _ROOM_FOR_TEXT / 2, INK)
+            )
+            ax.text(x - 0.5 + middle, y, text, ha="center", va="center", color=ink, size=size)
     ax.set(xlim=(-0.5, max(destinations.height, 1) - 0.5), ylim=(max(origins.height, 1) - 0.5, -0.5))
     for axis, ends, name in ((ax.xaxis, destinations, "destination"), (ax.yaxis, origins, "origin")):
         is_tight = name == "origin" and ends.height > _ROOMY

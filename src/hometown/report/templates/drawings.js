@@ -65,6 +65,7 @@ for (const drawing of document.querySelectorAll("figure svg")) {
   for (const shape of shapes) {
     // The browser's own tooltip is slow, ignores touch, and would show beside ours.
     const title = shape.querySelector("title");
+    shape.setAttribute("role", "img");
     shape.setAttribute("aria-label", title.textContent);
     title.remove();
   }

@@ -12,7 +12,7 @@ function addSearch(section, rows) {
   const input = Object.assign(document.createElement("input"), { type: "search", placeholder: "Search by name" });
   const count = document.createElement("output");
   const names = rows.map((row) =>
-    plain([...row.querySelectorAll(".words")].map((cell) => cell.textContent).join(" ") + ` ${row.dataset.marks ?? ""}`));
+    plain([...[...row.querySelectorAll(".words")].map((cell) => cell.textContent), ...Object.values(row.dataset)].join(" ")));
   const search = () => {
     const words = plain(input.value).split(/\s+/);
     rows.forEach((row, place) => { row.hidden = !words.every((word) => names[place].includes(word)); });
