@@ -96,7 +96,7 @@ def test_a_withheld_zone_is_found_by_name_in_the_table_and_on_the_map(tab, pages
     assert tab.text("tr.marked .remark") == WITHHELD
     assert is_outlined(tab, "São Bento")
     tab.click('[data-mark="Ward 3"] path')
-    assert tab.text("#tooltip") == f"Ward 3\n{WITHHELD}"
+    assert each(tab, "#tooltip") == [f"Ward 3\n{WITHHELD}"]
 
 
 def test_columns_sort_by_their_figures_and_a_row_marks_its_zone(tab, pages):
@@ -116,7 +116,7 @@ def test_the_keyboard_alone_reaches_the_map_and_the_rows(tab, pages):
     tab.resize(1280, 900)
     tab.open(pages["count"])
     tab.type(["Tab", "ArrowRight", "ArrowRight"])
-    assert tab.text("#tooltip") == f"{MARKUP}\nShare: 50.0%\n95% interval: 48.0–52.0%\nAccounts: 100"
+    assert each(tab, "#tooltip") == [f"{MARKUP}\nShare: 50.0%\n95% interval: 48.0–52.0%\nAccounts: 100"]
     assert tab.text("tr.marked td") == MARKUP
     tab.type(["Tab", "Tab", "ArrowDown", "ArrowDown"])
     assert is_outlined(tab, "Alpha")
