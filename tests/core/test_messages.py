@@ -13,6 +13,7 @@ from hometown.core.messages import flag_of, for_python, warn
         ("Lower --min-count, or (--from) and --to.", "Lower `min_count`, or (`start`) and `end`."),
         ("Try `--by areas` or `--min-count 0`.", 'Try `by="areas"` or `min_count=0`.'),
         ("Use `--column user=NAME`.", 'Use `columns={"user": ...}`.'),
+        ("Leave it out with `--column lat=`.", 'Leave it out with `columns={"lat": ""}`.'),
         ("Run `hometown areas`.", "Run `hometown.find_areas()`."),
         (
             "`hometown train homes POSTS --known FILE --yes --method svm`",

@@ -68,7 +68,7 @@ def _code(shell: str) -> str:
 
 def _value(word: str) -> str:
     if "=" in word:
-        return "{" + ": ".join(map(_value, word.split("=", 1))) + "}"
+        return "{" + ": ".join(_value(part) if part else '""' for part in word.split("=", 1)) + "}"
     if word.isalpha() and word.isupper() and len(word) > 2:  # FILE or NAME, but not a country's code
         return "..."
     return word if re.fullmatch(r"\d+(\.\d+)?", word) else f'"{word}"' if word else "True"

@@ -14,7 +14,7 @@ import pytest
 import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from post_records import FILES, json_lines, v1
+from post_records import FILES, TIME, json_lines, v1
 
 from hometown import InputError, describe_posts, read_posts
 from hometown.io.posts import sources
@@ -281,3 +281,25 @@ def test_a_row_that_the_first_bytes_cut_short_is_no_headerless_check_in(tmp_path
         rows = [row.format(n, "x" * (300 + padding * (n == 0))) for n in range(15)]
         (tmp_path / "posts").write_text("user,time,lat,lon,id,text\n" + "".join(rows))
         assert read_posts(tmp_path / "posts").height == 15
+
+
+def test_a_list_under_a_comment_is_never_taken_for_a_table(tmp_path):
+    records = [{"text": "rain", "type": "user", "author": {"type": "user", "id": "7"}}] * 3
+    (tmp_path / "posts").write_text("// exported\n" + json.dumps(records, indent=1))
+    with pytest.raises(InputError, match="line 1: it is not valid JSON"):
+        read_posts(tmp_path / "posts")
+
+
+def test_a_photos_time_is_read_however_it_is_spelt_or_its_line_is_named(tmp_path, caplog):
+    photo = {"owner": "1@N00", "secret": "s", "server": "1", "latitude": 35.7, "longitude": 139.7}
+    taken = ["2019-03-04T19:00:00", "2019/03/04 19:00:00", "last spring"]
+    lines = [json.dumps(photo | {"id": number, "datetaken": time}) for number, time in enumerate(taken)]
+    (tmp_path / "posts").write_text("\n".join(lines))
+    assert read_posts(tmp_path / "posts")["time"].to_list() == [TIME] * 2
+    assert "line 3: its time cannot be read" in caplog.text
+
+
+def test_half_a_weibo_point_is_no_place(tmp_path):
+    post = {"_id": "1", "mblogid": "a", "user": {"_id": "7"}, "geo": {"coordinates": [None, 40.5]}}
+    (tmp_path / "posts").write_text(json.dumps(post))
+    assert read_posts(tmp_path / "posts").select("user", "place_south").rows() == [("7", None)]

@@ -14,7 +14,7 @@ import polars as pl
 from hometown.io.posts.cleaning import Cleaning
 from hometown.io.posts.formats.dumps import DUMPS, DumpFormat, Notice, load_format, narrowed
 from hometown.io.posts.formats.tables import inputs_of
-from hometown.io.posts.schema import ACCOUNT_LEFT_OUT, NOTICE, NOTICE_COLUMNS, SCHEMA
+from hometown.io.posts.schema import ACCOUNT_LEFT_OUT, CLOCK, LOCAL_TIME, NOTICE, NOTICE_COLUMNS, SCHEMA
 from hometown.io.posts.statistics import NOTICES, ReadStatistics
 from hometown.io.tables.json_lines import Records, first_keys, keys_of, open_json, read_records, split_json
 from hometown.io.tables.table import Damage
@@ -99,18 +99,19 @@ class DumpPosts:
             columns += _number_columns(key, cells) if isinstance(key, tuple) else [_column(key, cells)]
         table = pl.DataFrame(columns)
         names = table.columns
+        is_unreadable = pl.repeat(False, table.height, eager=True)
+        for name in {"time", LOCAL_TIME, CLOCK} & {*names}:
+            instants, clocks = parse_times(table[name])
+            times = (instants if name == "time" else clocks).alias(name)
+            is_unreadable |= table[name].is_not_null() & times.is_null()
+            table = table.with_columns(times)
         untidy = self.fields - self.as_written
         table = table.with_columns(value.alias(name) for name, value in form.tidy.items() if name in untidy)
         table = table.with_columns(parse_text(table[name]) for name in _WORDS if name in untidy & {*names})
         table = table.drop(name for name in _RARE if name in names and not table[name].count())
         is_usable = (table["user"] != "").fill_null(False)
         faults = {f"it names no account, or does so by an id rounded like 9.0E+17.{form.advice}": ~is_usable}
-        if "time" in names:
-            times = parse_times(table["time"]).instants.alias("time")
-            faults["its time cannot be read, or has no zone."] = (
-                is_usable & table["time"].is_not_null() & times.is_null()
-            )
-            table = table.with_columns(times)
+        faults["its time cannot be read, or has no zone."] = is_usable & is_unreadable
         for cause, rows in faults.items():
             if rows.any():
                 statistics.damage.add(lines[rows.arg_true()[0]], cause, int(rows.sum()))

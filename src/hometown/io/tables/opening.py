@@ -32,8 +32,8 @@ def as_json(file: File, options: ReadOptions) -> File | None:
     encoding = encoding_named(options.get("encoding"))
     encoding = encoding if encoding.startswith("utf") else "utf-8"
     text = file.head.decode(encoding, errors="replace").lstrip("\ufeff \t\r\n")
-    # The first line may be the tail of a record, if a stream was joined midway.
-    is_json = re.match(r'\[[\s\[]*[{\]\[]|\{\s*["}]|.*\n\s*\{\s*"[^"\n]*"\s*:', text)
+    # The first line may be the tail of a record, if a stream was joined midway, or a comment.
+    is_json = re.match(r'\[[\s\[]*[{\]\[]|\{\s*["}]|.*\n[\s\[]*\{\s*"[^"\n]*"\s*:', text)
     return file.as_utf8(encoding) if is_json and not file.head.startswith((_PARQUET, ZIP)) else None
 
 

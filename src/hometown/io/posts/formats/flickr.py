@@ -64,8 +64,5 @@ FORMAT = DumpFormat(
         "handle": "ownername",
     },
     tidy={"radius_m": flickr_radius_m(pl.col("radius_m"))}
-    | {
-        name: flickr_clock(pl.col(name).str.to_datetime("%F %T", time_unit="us", strict=False))
-        for name in (LOCAL_TIME, CLOCK)
-    },
+    | {name: flickr_clock(pl.col(name)) for name in (LOCAL_TIME, CLOCK)},
 )

@@ -52,7 +52,7 @@ def _author(item: _Item) -> _User:
 def _box(item: Any) -> list[float] | None:
     """Latitude comes first. The point is a venue's, on China's shifted grid, so it is not taken as exact."""
     point = getattr(item.geo, "coordinates", None)
-    return point[1::-1] * 2 if point else None
+    return point[1::-1] * 2 if point and point[1:] else None
 
 
 FORMAT = DumpFormat(
