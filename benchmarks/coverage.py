@@ -37,7 +37,7 @@ from hometown.areas.gazetteer.zones import WorldZones
 from hometown.core.metrics import Z_95, wilson_interval
 from hometown.simulate.distortions import DISTORTIONS, KnownCorpus, zone_level, zone_of
 from hometown.simulate.geotags import simulate_geotags
-from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
+from hometown.simulate.movement import choose_accounts, shuffled, with_evacuation, with_moves
 from hometown.simulate.town import simulate_town
 
 LEAST_COVERAGE = 0.9
@@ -221,8 +221,7 @@ def true_displacement(corpus):
 
 def displaced(run, corpus):
     table = run(hometown.displacement, event=corpus.event).filter(zone="(all)")
-    usual = pl.col("usual_share")
-    return figures(table.with_columns((pl.col("^share.*$") - usual) / (1 - usual)), "share", "period")
+    return figures(table, "displaced", "period")
 
 
 def counted(column, **options):
@@ -311,11 +310,11 @@ def town(rng, people=12_000, sample=1_500):
 
 def checkins(rng):
     """New York's accounts whose home is labelled, by borough. Their weeks are shuffled, so nobody moves."""
-    from movement import local_posts, unseen_model, weeks_shuffled
+    from movement import local_posts, unseen_model
 
     labels = (pl.read_csv(SHARED / f"data/checkins/nyc_{kind}.csv") for kind in ("homes", "flats"))
     homes = pl.concat(labels).with_columns(pl.col("user").cast(pl.String))
-    posts = weeks_shuffled(local_posts("checkins/nyc"), 0).select("user", "local_time", "lat", "lon")
+    posts = shuffled(local_posts("checkins/nyc"), "1w").select("user", "local_time", "lat", "lon")
     zones = read_zones("nyc_nta_2010", "borough")
     corpus = KnownCorpus.of(posts.sort("user", "local_time", "lat"), homes, zones, rng)
     statistics = [name for name in OF_GEOTAGS if name != "commutes"]

@@ -1,6 +1,6 @@
-"""`hometown flows` and `hometown displacement`: how near the truth they come, and how fast they are.
+"""How near the truth `hometown flows` comes, and how fast it and `hometown displacement` are.
 
-python benchmarks/movement.py boroughs|sandy|planted|moves|speed|huge
+python benchmarks/movement.py boroughs|moves|speed|huge
 
 The real posts are Foursquare check-ins (Yang and colleagues), Gowalla check-ins and Project EPIC's tweets
 from Hurricane Sandy. docs/data.md gives the public source and the layout of each file.
@@ -9,7 +9,7 @@ from Hurricane Sandy. docs/data.md gives the public source and the layout of eac
 import argparse
 import logging
 import tempfile
-from datetime import date, timedelta
+from datetime import date
 from functools import cache
 from pathlib import Path
 
@@ -25,11 +25,10 @@ from hometown.homes.task import WorkTask
 from hometown.io.posts.corpus import open_corpus
 from hometown.io.zones import open_zones
 from hometown.simulate.geotags import simulate_geotags
-from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
+from hometown.simulate.movement import choose_accounts, shuffled, with_moves
 from hometown.simulate.town import simulate_town
 
 DATA = SHARED / "data"
-DAY = pl.col("local_time").dt.date()
 
 
 @cache
@@ -117,47 +116,6 @@ def boroughs(folder):
     print_table(["", "In the wrong pair", "Work in Manhattan"], rows)
 
 
-def sandy(folder):
-    """The real storm, which landed on 29 October 2012."""
-    posts = DATA / "tweets/sandy.parquet"
-    table = hometown.displacement(posts, zones="h3:3", event="2012-10-28", model=unseen_model("sandy"))
-    days = table.filter(pl.col("period").is_between(pl.lit("2012-10-25"), pl.lit("2012-11-06")), zone="(all)")
-    rows = [
-        [day, round(seen), *(f"{share:.0%}" for share in shares)] for _, day, seen, *shares in days.rows()
-    ]
-    print_table(["Day", "Seen", "Away", "Low", "High", "Usual"], rows)
-
-
-def planted(folder):
-    """Two quiet weeks of real posts, as they are and with a change planted. Means of five seeds."""
-    rows = []
-    for name, event in (
-        ("tweets/sandy", date(2012, 10, 8)),
-        ("checkins/nyc", date(2012, 5, 14)),
-        ("checkins/california", date(2010, 9, 27)),
-    ):
-        posts = local_posts(name).filter(event + timedelta(14) > DAY)
-
-        def displaced(posts, name=name, event=event):
-            options = {"zones": "h3:2", "event": event, "model": unseen_model(name), "min_count": 0}
-            after = run(hometown.displacement, posts, **options).filter(
-                pl.col("period") >= str(event), zone="(all)"
-            )
-            share, usual = np.average(after.select("share", "usual_share"), axis=0, weights=after["accounts"])
-            return (share - usual) / (1 - usual)
-
-        changes = []
-        for seed in range(5):
-            third = pl.Series(np.random.default_rng(seed).random(posts.height) < 1 / 3)
-            gone = with_evacuation(
-                posts, choose_accounts(posts["user"], 0.3, seed=seed), event, days=14, seed=seed
-            )
-            changed = (gone, posts.filter((event > DAY) | third), posts.filter((event <= DAY) | third))
-            changes.append([*map(displaced, changed)])
-        rows.append([name, *(f"{share:.1%}" for share in (displaced(posts), *np.mean(changes, axis=0)))])
-    print_table(["Posts", "Unchanged", "30% leave", "A third of the posts", "Three times the posts"], rows)
-
-
 def moves(folder):
     """Simulated towns in which nobody or a tenth moves house; then moves planted in real posts."""
 
@@ -191,22 +149,11 @@ def moves(folder):
         posts, options = local_posts(name), {"model": unseen_model(name)}
         homes = run(hometown.find_homes, posts, min_probability=0, **options).drop_nulls("lat")
         cases = [
-            (weeks_shuffled(posts, seed), homes, posts["local_time"].median().date(), seed, options)
+            (shuffled(posts, "1w", seed=seed), homes, posts["local_time"].median().date(), seed, options)
             for seed in range(10)
         ]
         rows.append(row(f"{name}, weeks shuffled", cases))
     print_table(["Posts", "Nobody moves", "A tenth move", "The interval covers it"], rows)
-
-
-def weeks_shuffled(posts, seed):
-    """Real people do move. With each one's weeks in a random order, nobody does."""
-    posts = posts.with_columns(week=pl.col("local_time").dt.truncate("1w"))
-    weeks = posts.select("user", "week").unique().sort("user", "week")
-    order = pl.Series(np.random.default_rng(seed).random(weeks.height))
-    weeks = weeks.with_columns(order=order).with_columns(to=pl.col("week").sort_by("order").over("user"))
-    return posts.join(weeks, on=["user", "week"]).with_columns(
-        pl.col("local_time") + (pl.col("to") - pl.col("week"))
-    )
 
 
 def speed(folder, posts=10_000_000, runs=5):
@@ -237,7 +184,7 @@ def huge(folder):
 
 
 if __name__ == "__main__":
-    questions = {one.__name__: one for one in (boroughs, sandy, planted, moves, speed, huge)}
+    questions = {one.__name__: one for one in (boroughs, moves, speed, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("question", choices=questions)
     logging.getLogger("hometown").setLevel(logging.ERROR)

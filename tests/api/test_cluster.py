@@ -48,6 +48,7 @@ CALLS = {
     "flows of visits": {**ZONED, "kind": "visits", "margins": True},
     "flows of visits by areas": {**BY_AREAS, "kind": "visits"},
     "flows of moves": {**ZONED, "kind": "moves", "event": EVENT, "margins": True},
+    "flows of an evacuation": {**ZONED, "kind": "evacuation", "event": EVENT, "margins": True},
     "visitors": {**ZONED, "per": "quarter"},
     "displacement": {**ZONED, "event": EVENT},
     **{f"train {kind}": {"kind": kind, **LABELLED[kind]} for kind in ("areas", "nationals")},

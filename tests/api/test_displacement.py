@@ -9,6 +9,8 @@ from hometown.simulate.movement import choose_accounts, with_evacuation
 from hometown.simulate.town import simulate_town
 
 EVENT, BEFORE, AFTER = "2016-01-29", range(28), range(28, 35)
+STORM = date(2016, 2, 8)
+IS_LATER = pl.col("local_time").dt.date() >= STORM
 FAR = 9  # a zone 45 km to the east
 
 
@@ -38,10 +40,38 @@ def test_the_share_is_of_those_seen(world, storm):
     assert hometown.displacement(world.posts(), **storm, km=60)["share"].max() == 0
 
 
-def test_weeks_start_at_the_event_and_one_post_at_home_is_enough(world, storm):
-    table = hometown.displacement(world.posts(), **storm, per="week").filter(zone="West")
-    assert table["period"].to_list() == [f"2016-01-{day:02}" for day in (1, 8, 15, 22, 29)]
-    assert table["share"].max() < 0.01
+def test_weeks_start_at_the_event_and_give_their_average_day(world, storm):
+    table = hometown.displacement(world.posts(), **storm, per="week", min_count=0).filter(zone="West")
+    assert table["period"].to_list() == ["2016-01-15", "2016-01-22", EVENT]
+    assert table["share"].to_list() == pytest.approx([0, 0, 3 * 12 / (3 * 32 + 4 * 40)])
+
+
+def test_those_who_fall_silent_may_have_stayed_or_left(world, storm):
+    row = hometown.displacement(world.posts(), **storm, min_count=0).filter(zone="West", period="2016-01-30")
+    low, found, high = row.select("displaced_low", "displaced", "displaced_high").row(0)
+    assert low < 12 / 40 < 20 / 40 < high and found == pytest.approx(12 / 32, abs=0.05)
+
+
+def test_the_event_as_one_period_tells_who_left_when_and_how_far(world, storm):
+    table = hometown.displacement(world.posts(), **storm, per="event", min_count=0)
+    west, east = (table.row(by_predicate=pl.col("zone") == zone, named=True) for zone in ("West", "East"))
+    assert west["displaced"] == pytest.approx(12 / 32, abs=0.05) and east["displaced"] == 0
+    assert (west["left_on"], west["back_on"], west["km"]) == (EVENT, "2016-02-01", 50)
+    assert east["left_on"] is None
+    assert 0 < west["difference_low"] < west["displaced"] < west["difference_high"]
+
+
+def test_an_evacuations_flows_are_shares_of_the_origins_cohort(world, storm):
+    shelters = world.zones(["Inland"], [world.square(FAR)], "inland.geojson")
+    options = {"kind": "evacuation", "destinations": shelters, "min_count": 0, "margins": True}
+    table = hometown.flows(world.posts(), **storm, **options).filter(origin="West")
+    ever = hometown.displacement(world.posts(), **storm, per="event", min_count=0).filter(zone="West")
+    shares = dict(table["destination", "share"].rows())
+    assert shares == {"Inland": ever["displaced"].item(), "(moved)": ever["displaced"].item(), "(all)": None}
+
+
+def test_the_last_day_is_kept_to(world, storm):
+    assert hometown.displacement(world.posts(), **storm, until="2016-01-30")["period"].max() == "2016-01-30"
 
 
 def test_shares_come_from_rounded_counts_and_small_zones_are_withheld(world, storm):
@@ -62,8 +92,8 @@ def test_three_of_six_away_is_not_published_as_all(world, storm):
 
 
 def test_later_posts_do_not_place_a_home(world, plain_homes):
-    for user in world.settle(0, 20, range(20, 28)):
-        world.stay(user, world.point(FAR), range(28, 80))
+    for number, user in enumerate(world.settle(0, 20, range(20, 28))):
+        world.stay(user, world.point(FAR, number), range(28, 80))
     world.settle(0, 10, range(28, 80))
     table = hometown.displacement(world.posts(), zones=world.zones(["West"]), event=EVENT)
     assert figures(table, "West", "2016-03-01") == (20, 1, 0)
@@ -95,7 +125,9 @@ def test_given_homes_and_a_list_of_accounts(world, storm):
         ({"event": "1/2/2016"}, "write the day as"),
         ({"km": 0}, "must be at least 0.25"),
         ({"km": float("nan")}, "must be at least 0.25"),
-        ({"per": "month"}, "day, week"),
+        ({"per": "month"}, "day, week, event"),
+        ({"until": "2016-01-28"}, "is before"),
+        ({"until": "2017-01-01", "per": "event"}, "92 days at most"),
         ({"only": ["nobody"]}, "Check that the ids match"),
         ({"min_count": 100}, "Fewer than 100 accounts have a clear home"),
     ],
@@ -114,35 +146,125 @@ def test_the_command_writes_nothing_about_one_account(world, storm, cli):
         (world.folder / f"away.{suffix}").read_text(encoding="utf-8") for suffix in ("csv", "svg", "html")
     ]
     assert not any("person-" in text for text in (*texts, ran.out, ran.err))
-    assert "20.0% (95% interval" in ran.err
-    assert "of the 50 accounts seen were away" in texts[2]
+    assert "of the cohort was displaced" in ran.err
+    assert "Of the 50 accounts seen, 20% were away" in texts[2] and "Placebo" in texts[1]
     assert "rarefaction" in texts[2]
 
 
-def test_in_a_simulated_town_an_evacuation_shows_and_less_posting_does_not():
-    event = date(2016, 2, 15)
-    posts = simulate_geotags(simulate_town(1_000, seed=3).homes, seed=3, median_posts=100, days=52)
-
-    def displaced(posts):
-        posts = posts.select("user", "lat", "lon", time="local_time")
-        table = hometown.displacement(posts, zones="h3:3", event=event, times="local", min_count=0)
-        after = table.filter(
-            pl.col("period").is_between(pl.lit(str(event)), pl.lit(str(event + timedelta(9))))
-        )
-        share, usual = after.filter(zone="(all)").select("share", "usual_share").mean().row(0)
-        return (share - usual) / (1 - usual)
-
+@pytest.fixture(scope="module")
+def town():
+    """Simulated posts for five weeks and one, the same with 30% away in the last, and which are theirs."""
+    posts = simulate_geotags(simulate_town(1_500, seed=3).homes, seed=3, median_posts=60, days=42).drop(
+        "^at_.*$"
+    )
     evacuees = choose_accounts(posts["user"], 0.3)
-    assert displaced(with_evacuation(posts, evacuees, event, days=10)) == pytest.approx(0.3, abs=0.05)
-    thinned = posts.filter((pl.col("local_time").dt.date() < event) | (pl.int_range(pl.len()) % 3 == 0))
-    assert displaced(thinned) == pytest.approx(0, abs=0.05)
+    return posts, with_evacuation(posts, evacuees, STORM, days=7), pl.col("user").is_in(evacuees.implode())
+
+
+def displaced(posts, event=STORM, **options):
+    table = hometown.displacement(
+        posts.rename({"local_time": "time"}), zones="h3:2", event=event, times="local", **options
+    )
+    return table.filter(pl.col("period") >= str(event), zone="(all)")
+
+
+def covers(table, truth):
+    return ((table["displaced_low"] <= truth) & (truth <= table["displaced_high"])).mean() > 0.8
+
+
+def width(table):
+    return (table["displaced_high"] - table["displaced_low"]).median()
+
+
+def a_third(which):
+    return ~which | (pl.int_range(pl.len()) % 3 == 0)
+
+
+def test_a_planted_evacuation_is_found_and_a_change_in_posting_is_none(town):
+    posts, left, _ = town
+    found = displaced(left)
+    assert (
+        found["displaced"].mean() == pytest.approx(0.3, abs=0.04)
+        and covers(found, 0.3)
+        and width(found) < 0.16
+    )
+    for thinned in (IS_LATER, ~IS_LATER):
+        found = displaced(posts.filter(a_third(thinned)))
+        assert abs(found["displaced"].mean()) < 0.06 and covers(found, 0)
+
+
+@pytest.mark.parametrize("silence", ["leavers vanish", "leavers post less", "stayers post less"])
+def test_the_interval_holds_whatever_silence_hides(town, silence, caplog):
+    caplog.set_level("INFO", "hometown")
+    _, left, is_gone = town
+    kept = {
+        "leavers vanish": ~(IS_LATER & is_gone),
+        "leavers post less": a_third(IS_LATER & is_gone),
+        "stayers post less": a_third(IS_LATER & ~is_gone),
+    }
+    found = displaced(left.filter(kept[silence]))
+    assert covers(found, 0.3) and width(found) < 0.5
+    assert silence != "leavers vanish" or "Silence adds" in caplog.text
+
+
+def test_a_short_baseline_makes_no_displacement(town):
+    found = displaced(town[0], start=STORM - timedelta(8))
+    assert abs(found["displaced"].mean()) < 0.04 and covers(found, 0)
+
+
+def test_a_day_on_which_collection_stopped_has_no_figure(town, caplog):
+    caplog.set_level("INFO", "hometown")
+    is_lost = (pl.col("local_time").dt.date() == STORM + timedelta(2)) & (
+        pl.col("local_time").dt.hour() >= 16
+    )
+    assert "2016-02-10" not in displaced(town[0].filter(~is_lost))["period"]
+    assert "collection stopped for some hours: 2016-02-10" in caplog.text
+
+
+def as_tags(posts, which):
+    west, south = (pl.when(which).then((pl.col(axis) * 10).floor() / 10) for axis in ("lon", "lat"))
+    box = {"place_west": west, "place_south": south, "place_east": west + 0.1, "place_north": south + 0.1}
+    return posts.with_columns(pl.when(~which).then(pl.col("lat", "lon")), **box)
+
+
+def test_place_tags_alone_show_an_evacuation_and_their_start_is_none(town):
+    posts, left, _ = town
+    assert displaced(as_tags(left, pl.lit(True)))["displaced"].mean() == pytest.approx(0.3, abs=0.04)
+    assert abs(displaced(as_tags(posts, IS_LATER))["displaced"].mean()) < 0.04
+
+
+def test_more_left_at_some_time_than_on_any_one_day(town):
+    posts, _, is_gone = town
+    evacuees = posts.filter(is_gone)["user"].unique().sort()
+    for number, start in enumerate((0, 4)):
+        posts = with_evacuation(posts, evacuees.gather_every(2, number), STORM + timedelta(start), days=3)
+    assert displaced(posts)["displaced"].max() < 0.22
+    assert displaced(posts, per="event")["displaced"].item() == pytest.approx(0.3, abs=0.07)
+
+
+def test_one_old_post_is_no_baseline(town):
+    recent = town[0].filter(pl.col("local_time").dt.date() >= STORM - timedelta(2))
+    old = recent.head(1).with_columns(pl.col("local_time").dt.offset_by("-1y"))
+    with pytest.raises(hometown.InputError, match="cover 2 earlier days"):
+        displaced(pl.concat([old, recent]))
+
+
+def test_a_public_holiday_is_named_and_marked(world, plain_homes, caplog):
+    """The small world is in Florida, where 15 February 2016 was Washington's Birthday."""
+    caplog.set_level("INFO", "hometown")
+    for number, user in enumerate(world.settle(0, 40, [day for day in range(50) if day != 45])):
+        world.stay(user, world.point(FAR, number), [45])
+    hometown.displacement(
+        world.posts(), zones=world.zones(["West"]), event="2016-02-10", output=world.folder / "a.svg"
+    )
+    assert "Washington's Birthday" in caplog.text
+    assert "Public holiday" in (world.folder / "a.svg").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow
 def test_sandys_evacuation_shows(shared):
     table = hometown.displacement(shared / "data/tweets/sandy.parquet", zones="h3:3", event="2012-10-28")
-    day = table.filter(zone="(all)", period="2012-10-30").row(0, named=True)
-    assert day["share_low"] > day["usual_share"] > 0.05
+    assert table.filter(zone="(all)", period="2012-10-31")["displaced_low"].item() > 0
 
 
 def test_a_holiday_weeks_later_is_no_finding_about_the_event(world, plain_homes, caplog):

@@ -27,6 +27,7 @@ STATISTICS = {
     "visits": ("flows", {"kind": "visits", "margins": True}),
     "moves": ("flows", {"kind": "moves", "event": EVENT, "margins": True}),
     "displacement": ("displacement", {"event": EVENT, "per": "week"}),
+    "leavers": ("displacement", {"event": EVENT, "per": "event"}),
 }
 
 

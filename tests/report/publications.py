@@ -49,9 +49,10 @@ def displacement_table():
         for zone in ("(all)", "A")
         for day in (-2, -1, 0, 2, 3)
     ]
-    return with_intervals(
+    table = with_intervals(
         pl.DataFrame(rows, ["zone", "period", "accounts", "share", "usual_share"], orient="row")
     )
+    return table.with_columns(((pl.col("^share.*$") - 0.1) / 0.9).name.replace("share", "displaced"))
 
 
 def publication(table, names, *, chart="map", title="Title", min_count=5, **more):

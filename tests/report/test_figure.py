@@ -130,8 +130,8 @@ def test_flows_have_those_who_stay_on_the_diagonal_and_name_what_is_withheld():
 
 def test_a_curve_breaks_at_a_withheld_day():
     ax = hometown.plot(displacement_table(), ax=Figure().add_subplot(), event="2012-10-29")
-    curve = next(line for line in ax.lines if line.get_label() == "Away from home")
-    np.testing.assert_array_equal(curve.get_ydata(), [0.1, 0.1, 0.3, np.nan, 0.3, 0.3])
+    curve = next(line for line in ax.lines if line.get_label() == "Displaced, 95% interval")
+    np.testing.assert_allclose(curve.get_ydata(), [2 / 9, np.nan, 2 / 9, 2 / 9])
     assert "Event, 2012-10-29" in [text.get_text() for text in ax.get_legend().texts]
 
 
@@ -163,7 +163,7 @@ def test_a_matrix_leaves_out_margins_and_sets_those_who_stay_apart():
 @pytest.mark.parametrize(("shares", "is_drawn"), [(2, False), (3, True)])
 def test_a_zone_gets_a_curve_only_if_most_periods_have_a_share(shares, is_drawn, tmp_path):
     has_share = (pl.col("zone") == "(all)") | (pl.int_range(pl.len()).over("zone") < shares)
-    table = displacement_table().with_columns(pl.when(has_share).then("share"))
+    table = displacement_table().with_columns(pl.when(has_share).then("displaced"))
     publish(publication(table, NAMES, chart="curves"), tmp_path / "curves.svg")
     assert ("A" in texts_of(tmp_path / "curves.svg")) == is_drawn
 

@@ -22,10 +22,11 @@ from hometown.core.frames import like_source
 from hometown.core.messages import note
 from hometown.core.models import ModelSource, load_model
 from hometown.core.options import FilePath, OneSource, ReadOptions, Source, Written
-from hometown.counts.locators import ByHomes, choose_locator
+from hometown.counts.locators import ByHomes, Locator, choose_locator
 from hometown.counts.periods import SPANS
 from hometown.counts.statistics.commuting import count_commutes
 from hometown.counts.statistics.displacement import PERIOD_DAYS, count_displaced
+from hometown.counts.statistics.evacuation import count_evacuees
 from hometown.counts.statistics.moves import count_moves
 from hometown.counts.statistics.visitors import count_visitors
 from hometown.counts.statistics.visits import count_visits
@@ -33,17 +34,20 @@ from hometown.report.outputs import FIGURES, PAGES
 
 MovementOutput = Annotated[FilePath, Written((*TABLE_SUFFIXES, *FIGURES, ".html"))]
 
-_LEAST_KM = 0.25
+_USUAL_KM, _LEAST_KM = 5, 0.25
+_KINDS = ("work", "visits", "moves", "evacuation")
 # The options that only some kinds of flow take.
 _TAKEN_BY = {
-    "--destinations": ("visits",),
-    "--destination-id": ("visits",),
+    "--destinations": ("visits", "evacuation"),
+    "--destination-id": ("visits", "evacuation"),
     "--visited-from": ("visits",),
     "--visited-to": ("visits",),
     "`--by areas`": ("visits",),
-    "--event": ("moves",),
+    "--event": ("moves", "evacuation"),
+    "--until": ("evacuation",),
+    "--km": ("evacuation",),
     "--work-model": ("work",),
-    "--homes": ("work", "visits"),
+    "--homes": ("work", "visits", "evacuation"),
 }
 
 
@@ -55,12 +59,14 @@ def flows(
     output: MovementOutput | None = None,
     report: Annotated[FilePath, Written(PAGES)] | None = None,
     title: str | None = None,
-    kind: Literal["work", "visits", "moves"] = "work",
+    kind: Literal["work", "visits", "moves", "evacuation"] = "work",
     destinations: OneSource | None = None,
     destination_id: str | None = None,
     visited_start: str | date | None = None,
     visited_end: str | date | None = None,
     event: str | date | None = None,
+    until: str | date | None = None,
+    km: float | None = None,
     margins: bool = False,
     by: Literal["homes", "areas"] = "homes",
     method: str | None = None,
@@ -76,7 +82,7 @@ def flows(
     stations: OneSource | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Any:
-    """From home zones to where the accounts work, visit or move, with 95% intervals; safe to publish.
+    """From home zones to where the accounts work, visit, move or flee, with 95% intervals; safe to publish.
 
     Args:
         source: Posts: files, folders, globs or tables.
@@ -84,13 +90,15 @@ def flows(
         output: A file for the table (.csv, .parquet) or the figure (.png, .svg, .pdf).
         report: Also write a self-contained HTML page.
         title: The heading of the figure and the report.
-        kind: Commuting, visits to places, or moves of house.
-        destinations: For visits: the places, in any form that the zones take. By default, the zones.
+        kind: Commuting, visits to places, moves of house, or an evacuation.
+        destinations: For visits or an evacuation: places in any form that zones take. By default, the zones.
         destination_id: The property that names destinations. Features that share a value are merged.
         visited_start: For visits: the first day on which a post counts.
         visited_end: The last such day.
-        event: For moves: the first day of the time after, such as 2020-03-15.
-        margins: Add rows of totals, with (all) at one end. For moves, also the share that (moved).
+        event: For moves or an evacuation: the first day of the time after, such as 2020-03-15.
+        until: For an evacuation: its last day. By default, it lasts four weeks.
+        km: For an evacuation: how far from home an account must be to be away. By default, 5.
+        margins: Add rows of totals, with (all) at one end. For moves or an evacuation, also all who (moved).
         by: For visits: place homes from geotags, or areas from all evidence.
         method: Any method of finding homes or areas, such as night. A rule's answers are taken as certain.
         model: A trained model of homes or areas.
@@ -123,6 +131,8 @@ def flows(
         visited_end,
         by == "areas" or None,
         event,
+        until,
+        km,
         work_model,
         homes,
     )
@@ -141,13 +151,17 @@ def flows(
     )
     encoding, day = reading.get("encoding"), parse_day(event, "--event")
     opened = choose_zones(zones, zone_id, encoding=encoding)
+    places = None if destinations is None else choose_zones(destinations, destination_id, encoding=encoding)
+    locator = _taking_tags(locator) if kind == "evacuation" else locator
     request = make_request(source, opened, locator, min_count, only, all_authors, title, reading)
-    if day:
+    if kind == "evacuation":
+        first, last = _event_days(event, until, km := _USUAL_KM if km is None else km)
+        publication = count_evacuees(
+            request, event=first, until=last, km=km, places=places, with_margins=margins
+        )
+    elif day:
         publication = count_moves(request, event=day, with_margins=margins)
     elif kind == "visits":
-        places = (
-            None if destinations is None else choose_zones(destinations, destination_id, encoding=encoding)
-        )
         publication = count_visits(
             request, places=places, first_day=first_day, last_day=last_day, with_margins=margins
         )
@@ -221,8 +235,9 @@ def displacement(
     output: MovementOutput | None = None,
     report: Annotated[FilePath, Written(PAGES)] | None = None,
     title: str | None = None,
-    per: Literal["day", "week"] = "day",
-    km: float = 5,
+    per: Literal["day", "week", "event"] = "day",
+    until: str | date | None = None,
+    km: float = _USUAL_KM,
     method: str | None = None,
     model: ModelSource | None = None,
     homes: OneSource | None = None,
@@ -232,17 +247,19 @@ def displacement(
     min_count: float = 5,
     **reading: Unpack[ReadOptions],
 ) -> Any:
-    """The share of each zone's accounts that was away from home round an event; safe to publish.
+    """The part of each zone's accounts that an event took from home, with 95% intervals; safe to publish.
 
     Args:
-        source: Posts with exact coordinates, from some weeks before the event on.
+        source: Posts with points or place tags, from a week or more before the event on.
         zones: A GeoJSON, GeoPackage or Shapefile, a GeoDataFrame, or h3:N for hexagons.
         event: The first day on which people may have left, such as 2012-10-28. Earlier posts fix the homes.
         output: A file for the table (.csv, .parquet) or the figure (.png, .svg, .pdf).
         report: Also write a self-contained HTML page.
         title: The heading of the figure and the report.
-        per: The length of a period. Weeks start on the event's day of the week.
-        km: An account is away if all its posts of a period are further than this from home.
+        per: The length of a period. Weeks start on the event's day of the week. The event as one period
+            gives the part that ever left.
+        until: The last day to follow the accounts. The event as one period lasts four weeks by default.
+        km: An account is away if all its posts of a day are further than this from home.
         method: Any method of finding homes, such as night. A rule's answers are taken as certain.
         model: A model trained on known homes.
         homes: The homes before the event, if they were found elsewhere, as a table of user, lat, lon.
@@ -252,39 +269,52 @@ def displacement(
         min_count: Round counts to a multiple of this, and withhold smaller ones. 0 is exact, and private.
 
     Returns:
-        A row for each `zone` and `period` that can be shown: the `accounts` seen, the `share` of them that
-        was away, between `share_low` and `share_high`, and their `usual_share` before the event. The share is
-        corrected to the usual amount of posting. The zone `(all)` is the whole cohort.
+        A row for each `zone` and `period` that can be shown. `displaced`, between `displaced_low` and
+        `displaced_high`, is the part of the cohort that is away because of the event. It follows from the
+        `share` of the `accounts` seen that was away, and their `usual_share`. The zone `(all)` is the whole
+        cohort. For the event as one period, `left_on`, `back_on` and `km` are those of the middle leaver, and
+        `difference` compares each zone with the rest.
 
     Example:
         >>> table = hometown.displacement("posts.parquet", zones="zones.geojson", event="2016-06-01")
-        >>> table.columns
-        ['zone', 'period', 'accounts', 'share', 'share_low', 'share_high', 'usual_share']
+        >>> table.columns[-4:]
+        ['usual_share', 'displaced', 'displaced_low', 'displaced_high']
         >>> table["zone"][0]
         '(all)'
     """
     if per not in PERIOD_DAYS:
         raise OptionError(f"--per must be one of {', '.join(PERIOD_DAYS)}.")
-    if not _LEAST_KM <= km < math.inf:
-        raise OptionError(f"--km must be at least {_LEAST_KM}, since geotags at one home lie that far apart.")
-    if (day := parse_day(event, "--event")) is None:
-        raise OptionError("--event needs a day, such as 2012-10-28.")
+    first, last = _event_days(event, until, km)
     spare_inputs([output, report], source, [zones], None)
-    locator = choose_locator(reading, method=method, model=model, homes=homes)
+    locator = _taking_tags(choose_locator(reading, method=method, model=model, homes=homes))
     opened = choose_zones(zones, zone_id, encoding=reading.get("encoding"))
     request = make_request(source, opened, locator, min_count, only, all_authors, title, reading)
-    publication = count_displaced(request, event=day, per=per, km=km)
+    publication = count_displaced(request, event=first, until=last, per=per, km=km)
     return like_source(published(publication, output, report, tell=note), source)
 
 
+def _event_days(event: str | date | None, until: str | date | None, km: float) -> tuple[date, date | None]:
+    if not _LEAST_KM <= km < math.inf:
+        raise OptionError(f"--km must be at least {_LEAST_KM}, since geotags at one home lie that far apart.")
+    if (first := parse_day(event, "--event")) is None:
+        raise OptionError("--event needs a day, such as 2012-10-28.")
+    if (last := parse_day(until, "--until")) and last < first:
+        raise OptionError(f"--until {last} is before --event {first}.")
+    return first, last
+
+
+def _taking_tags(locator: Locator) -> Locator:
+    return replace(locator, takes_tags=True) if isinstance(locator, ByHomes) else locator
+
+
 def _check_kind(kind: str, options: Mapping[str, object]) -> None:
-    if kind not in ("work", "visits", "moves"):
-        raise OptionError("--kind must be one of work, visits, moves.")
+    if kind not in _KINDS:
+        raise OptionError(f"--kind must be one of {', '.join(_KINDS)}.")
     for option, value in options.items():
         if value is not None and kind not in _TAKEN_BY[option]:
             kinds = " or ".join(f"`--kind {taker}`" for taker in _TAKEN_BY[option])
             raise OptionError(f"{option} goes with {kinds}.")
-    if kind == "moves" and options["--event"] is None:
-        raise OptionError("`--kind moves` needs --event, the day that parts before from after.")
+    if kind in _TAKEN_BY["--event"] and options["--event"] is None:
+        raise OptionError(f"`--kind {kind}` needs --event, the day that parts before from after.")
     if options["--destination-id"] is not None and options["--destinations"] is None:
         raise OptionError("--destination-id goes with --destinations. --zone-id names the zones.")

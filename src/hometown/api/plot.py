@@ -35,8 +35,8 @@ def plot(
         zones: The zones that the table was made with. A map needs them; the others take names from them.
         ax: Matplotlib axes to draw on. By default, a new pyplot figure.
         zone_id: The property that names the zones, as the table was made with.
-        column: What to map: share, rate, mean, representation or accounts. By default the mean or the rate,
-            if the table has one, and else the share.
+        column: What to map: share, rate, mean, displaced, representation or accounts. By default the
+            table's own measure.
         event: The day to mark on a curve of displacement.
 
     Returns:
@@ -52,8 +52,7 @@ def plot(
     makers = [maker for maker in (pairs, displacement, residents) if {*maker.COLUMNS} <= {*rows.columns}]
     if not makers:
         raise InputError("Only a table from count, flows or displacement can be drawn, with all its columns.")
+    chart = "leavers" if "left_on" in rows.columns else makers[0].CHART
     drawing = Drawing.of_table(rows, None if zones is None else choose_zones(zones, zone_id))
     with styled(drawing.labels, own_figure=False):
-        return chart_named(makers[0].CHART).plot(
-            drawing, ax, column=column, event=parse_day(event, "--event")
-        )
+        return chart_named(chart).plot(drawing, ax, column=column, event=parse_day(event, "--event"))

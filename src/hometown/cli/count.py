@@ -70,5 +70,6 @@ def displacement(*, output: movement.MovementOutput, **options: Any) -> None:
     )
     if after.height:
         print_table(
-            after.head(_PRINTED_ROWS).drop("zone", "^name$"), title="The whole cohort, from the event on"
+            after.head(_PRINTED_ROWS).select("period", "accounts", "share", "usual_share", "^displaced.*$"),
+            title="The whole cohort, from the event on",
         )

@@ -379,9 +379,9 @@ def proportions(parts: Totals, wholes: Totals, *, are_values: bool = False) -> p
     return cells.with_columns(error=(pl.lit(pl.Series(np.square(errors).sum(axis=1))) + _DRAWN).sqrt())
 
 
-def of_certain_homes(cells: pl.DataFrame, part: pl.Expr, whole: pl.Expr) -> pl.DataFrame:
-    """Cells like those of `proportions`, from sums that a statistic corrected with a `weight` of its own."""
-    variance = (pl.col("weight") - 1) * part * (1 - part / whole)
+def of_certain_homes(cells: pl.DataFrame, part: pl.Expr, whole: pl.Expr, variance: pl.Expr) -> pl.DataFrame:
+    """Cells like those of `proportions`, where a statistic knows each part's `variance` and `weight`."""
+    variance = variance - part * (1 - part / whole)
     return cells.with_columns(
         part=part, own=part, whole=whole, weight_whole=1.0, error=variance.clip(0).sqrt()
     )

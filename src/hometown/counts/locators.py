@@ -60,6 +60,8 @@ class ByHomes:
     choice: Choice[HomeData]
     is_inside_or_out: bool = False
     """All that matters is whether an account lives in any of the zones, which place tags can tell."""
+    takes_tags: bool = False
+    """The statistic places accounts by their tags itself."""
     clock = LOCAL_TIME
     fields = FIELDS
     by_city = True
@@ -75,7 +77,9 @@ class ByHomes:
         return cast(type[HomeMethod], self.choice.method).kernels
 
     def check(self, corpus: Corpus) -> None:
-        if self.is_inside_or_out and (corpus.filled["lat"] or corpus.filled["place_west"]):
+        if (self.is_inside_or_out or self.takes_tags) and (
+            corpus.filled["lat"] or corpus.filled["place_west"]
+        ):
             return
         if corpus.statistics.kept and not corpus.filled["lat"]:
             raise InputError(

@@ -153,11 +153,43 @@ class Publisher:
             cells, "mean", mean, np.fmin(low, mean) + 0 * span, np.fmax(high, mean) + 0 * span
         )
 
+    def with_excess(self, cells: pl.DataFrame, name: str) -> pl.DataFrame:
+        """Rounded cells with how far their `share` lies from the `usual_share` towards all, and its interval.
+
+        The cells have the share's own `variance`; and those that the usual adds, as `usual_variance` and as
+        the standard error `scatter`.
+        """
+        part, whole, step, usual = _arrays(cells, "accounts", "all_accounts", "step", "usual_share")
+        variance, usual_variance, scatter = _arrays(cells, "variance", "usual_variance", "scatter")
+        share, exact = part / whole, cells["part"].to_numpy() / cells["whole"].to_numpy()
+        # Over several days an account tells more than on one, or else a few busy ones outweigh the others.
+        effect = (variance * whole**2 + 1) / (exact * (1 - exact) * whole + 1)
+        size = whole / _to_steps(effect, 0.1 * bool(self.min_count)).clip(0.2)
+        error = np.hypot(
+            _to_steps(np.sqrt(usual_variance + scatter**2), step / whole / 2), step / whole / 12**0.5
+        )
+        bounds = _interval(share, share, share, size, np.ones(len(size)), error * size)
+        figures = (cells["share"].to_numpy(), *bounds)
+        return _with_figure(
+            cells, name, *(((one - usual) / (1 - usual).clip(0.05)).clip(-1) for one in figures)
+        )
+
+    def blurred(self, value: Floats, error: Floats, accounts: Floats) -> tuple[Floats, Floats]:
+        """A log ratio of so many accounts and its standard error, in steps of at least the minimum count."""
+        if not self.min_count:
+            return value, error
+        step = _round_number(np.maximum(error / 4, self.min_count / accounts))
+        return _to_steps(value, step), _to_steps(error, step / 2)
+
+    def in_steps(self, accounts: Floats) -> Floats:
+        """Numbers of accounts that were worked out from published figures."""
+        return _to_steps(accounts, np.float64(self.min_count))
+
     def with_days(self, cells: pl.DataFrame) -> pl.DataFrame:
         """Counted `accounts`, and `account_days` in steps of at least the `most` of one account."""
         accounts, days, most = _arrays(cells, "accounts", "account_days", "most")
         step = 0 if is_private(self.min_count) else _round_number(np.maximum(most, self.min_count))
-        accounts = _to_steps(accounts, np.float64(self.min_count))
+        accounts = self.in_steps(accounts)
         return cells.drop("most").with_columns(
             accounts=accounts, account_days=np.maximum(_to_steps(days, step), accounts)
         )

@@ -61,7 +61,7 @@ def classes_of(rows: pl.DataFrame, column: str) -> Classes:
     breaks = _breaks(values, from_zero=from_zero) if has_spread else []
     if "period" in rows.columns and f"{column}_low" in rows.columns:
         breaks = _steady(breaks, rows, column)
-    is_share = column in ("share", "rate", "census_share")
+    is_share = column in ("share", "rate", "census_share", "displaced")
     labels = [f"{100 * value:g}%" if is_share else f"{value:z,g}" for value in breaks]
     return Classes(breaks, labels, _PALETTES.get(column, BLUES))
 

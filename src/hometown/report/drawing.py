@@ -125,8 +125,8 @@ class Drawing:
         ].to_list()
 
     def worth_a_curve(self) -> list[str]:
-        """The zones, by size, in which most periods have a share."""
-        filled = dict(self.rows.group_by("zone").agg(pl.col("share").is_not_null().mean()).rows())
+        """The zones, by size, in which most periods have a figure."""
+        filled = dict(self.rows.group_by("zone").agg(pl.col("displaced").is_not_null().mean()).rows())
         return [zone for zone in self.by_size() if zone != "(all)" and filled[zone] >= 0.5]
 
 

@@ -22,6 +22,17 @@ class Stage(NamedTuple):
     remark: str = ""
 
 
+class DaysOff(NamedTuple):
+    """A country's calendar."""
+
+    weekend: frozenset[int] = frozenset({5, 6})
+    """Monday is 0."""
+    holidays: Mapping[date, str] = {}
+
+    def holds(self, day: date) -> bool:
+        return day.weekday() in self.weekend or day in self.holidays
+
+
 @dataclass(frozen=True)
 class Publication:
     """Everything here is already rounded and withheld."""
@@ -51,6 +62,7 @@ class Publication:
     periods: Sequence[str] = ()
     """Of a count by period: all of them in order, with those that have no row."""
     event: date | None = None
+    days_off: DaysOff = field(default_factory=DaysOff)
     destinations: Zones | None = None
     """Of flows, where they are not the zones."""
     more_tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)

@@ -55,3 +55,17 @@ def with_evacuation(
     return shelters.with_columns(
         pl.coalesce(pl.when(is_gone).then(f"{axis}_shelter"), axis).alias(axis) for axis in ("lat", "lon")
     ).select(posts.columns)
+
+
+def shuffled(posts: pl.DataFrame, period: str, *, seed: int = 0) -> pl.DataFrame:
+    """With each account's days ("1d") or weeks ("1w") in a random order, so that no date is special."""
+    posts = posts.with_columns(start=pl.col("local_time").dt.truncate(period))
+    starts = posts.select("user", "start").unique().sort("user", "start")
+    order = pl.Series(np.random.default_rng(seed).random(starts.height))
+    starts = starts.with_columns(order=order).with_columns(to=pl.col("start").sort_by("order").over("user"))
+    moved_by = pl.col("to") - pl.col("start")
+    return (
+        posts.join(starts, on=["user", "start"])
+        .with_columns(pl.col("local_time") + moved_by)
+        .drop("start", "order", "to")
+    )

@@ -1,198 +1,260 @@
-"""`displacement`: who was away from home round an event, by period and home zone."""
+"""`displacement`: the part of a cohort that an event took from home, by period and home zone."""
 
-from collections.abc import Iterable
 from datetime import date, timedelta
-from functools import partial
+from itertools import pairwise
+from typing import Any
 
+import numpy as np
 import polars as pl
 
-from hometown.core.errors import InputError
+from hometown.core.arrays import Floats
 from hometown.counts import words
-from hometown.counts.assignment import ALL, POOLED, Assignment, evidence
+from hometown.counts.assignment import ALL, POOLED, UNPLACED
 from hometown.counts.estimator import of_certain_homes
-from hometown.counts.locators import GivenHomes, require_residents
-from hometown.counts.periods import Period
-from hometown.counts.publisher import Publisher
-from hometown.counts.rarefaction import HALF_LIFE_DAYS, hours_by_period, shares_away, sum_by_zone
-from hometown.counts.relocation import SETTLED_PROBABILITY, of_accounts_in, settled_homes
+from hometown.counts.events.absence import Absence
+from hometown.counts.events.study import AFTERMATH_DAYS, Leavers, Study
+from hometown.counts.publisher import FEWEST_STEPS
 from hometown.counts.run import LABELS, Request, with_labels
-from hometown.homes.method import FIELDS, require_exact_points
 from hometown.io.zones import NOWHERE
 from hometown.report.publication import Publication, is_zone
 from hometown.report.tables import whole
 
-COLUMNS = ("zone", "period", "accounts", "share", "share_low", "share_high", "usual_share")
+COLUMNS = (
+    *("zone", "period", "accounts", "share", "share_low", "share_high", "usual_share"),
+    *("displaced", "displaced_low", "displaced_high"),
+)
 CHART = "curves"
-PERIOD_DAYS = {"day": 1, "week": 7}
+PERIOD_DAYS = {"day": 1, "week": 7, "event": None}
 
-# A zone's own weekly rhythm counts as much as the whole cohort's once it rests on this many sightings.
-_SIGHTINGS_OF_A_RHYTHM = 50
-_MOST_ROWS_WAITING = 100_000
-# Homes found from fewer days are of those who happened to stay in, so every later day looks like an exodus.
-_FEWEST_DAYS_BEFORE = 7
-# Later on, holidays and ordinary moves of house also take people from home.
-_WEEKS_OF_AFTERMATH = 4
+_OF_EVENT = ("left_on", "back_on", "km", "difference", "difference_low", "difference_high")
+_DISTANCES_KM = (0, 20, 50, 100, 250, 500, np.inf)
+_ALL = LABELS[ALL]
 
 
-def count_displaced(request: Request, *, event: date, per: str, km: float) -> Publication:
-    """Fix the cohort's homes from the posts before the event, and follow it through every period."""
-    days, publisher, is_given = PERIOD_DAYS[per], request.publisher, isinstance(request.locator, GivenHomes)
-    with request.open(FIELDS, dated=True) as run:
-        require_exact_points(run.corpus)
-        members = run.count_members()
-        run.require_days_round(event, 1)
-        if (event - run.first_day).days < _FEWEST_DAYS_BEFORE and not is_given:
-            raise InputError(
-                f"The posts start on {run.first_day}, and it takes {_FEWEST_DAYS_BEFORE} days before "
-                "--event to tell where the accounts live and how often they are away. Give earlier posts."
-            )
-        before = run.corpus.posts.view(Period("before", date.min, event).posts)
-        located = run.locate(before, remark=", when placing homes")
-        require_residents(located)
-        homes = settled_homes(run.of_members(located.places), 1_000 * km)
-        cohort = Assignment.of(homes.with_columns(is_evidence=True), by_city=False)
-        rows = cohort.pooled(publisher.shown(evidence(cohort.rows, "zone"))).rows
-        zones = rows.select(cohort.users.gather(rows["account"]), "zone", "probability")
-        step = partial(
-            _sums, homes.select("user", "lat", "lon").unique("user"), zones, event, days, km, is_given
-        )
-        del located, homes, cohort, rows
-        sums = _added_up(run.corpus.posts.map(step, label="Following the cohort"))
-    size, fewest = int(sums["cohort"].sum()), max(publisher.min_count, 1)
-    if size < fewest:
-        raise InputError(
-            f"Fewer than {fewest:g} accounts have a clear home before {event}. "
-            "Give more weeks of posts before it, or their homes with --homes."
-        )
-    sums = pl.concat([sums, _added_up([sums.with_columns(zone=pl.lit(ALL, pl.Int64))])])
-    cells = _published(_with_weekdays(shares_away(sums), days), publisher)
-    if cells.filter(pl.col("period") >= 0).is_empty():
-        raise InputError(
-            f"Of the accounts with a clear home before {event}, fewer than {fewest:g} posted in any later "
-            f"{per}. Displacement needs the same accounts on both sides of --event."
-        )
+def count_displaced(request: Request, *, event: date, until: date | None, per: str, km: float) -> Publication:
+    """Follow the cohort through every period, or through the event as one."""
+    length = PERIOD_DAYS[per]
+    study = Study.of(request, event, until, km, as_a_whole=not length)
+    if length:
+        cells, more_tables = _by_period(study, length), {}
+    else:
+        leavers = study.leavers()
+        cells, more_tables = _of_event(study, leavers), _journeys(study, leavers)
+    place = pl.col("zone").replace_strict({ALL: 0, POOLED: 2, NOWHERE: 3, UNPLACED: 4}, default=1)
+    cells = cells.sort(place, -pl.col("accounts").sum().over("zone").round(6), "zone", "period")
     cells = cells.with_columns(
-        period=(event + pl.col("period") * timedelta(days)).cast(pl.Date).cast(pl.String)
+        period=(event + pl.col("period") * timedelta(length or 0)).cast(pl.Date).cast(pl.String)
     )
-    table = with_labels(cells, request.zones, "zone").select(*COLUMNS, "^name$")
+    table = with_labels(cells, request.zones, "zone")
+    findings = _peak(study, table, per, length) if length else _ever(study, table)
 
-    posts, accounts = run.post_stages(), run.account_stages({"Accounts": members, "In the cohort": size})
-    sentences = [
-        *["Only the accounts on a given list were counted."] * (request.members is not None),
-        f"The cohort is the accounts whose home before {event} was known to within {km:g} km, with a "
-        f"probability of at least {SETTLED_PROBABILITY:g}.",
-        f"An account was away in a {per} if it made a geotagged post, and none within {km:g} km of home.",
-        "The share of those seen who were away was corrected to their usual amount of posting, by "
-        "rarefaction of the hours with a post.",
-        "The usual share is that of the same accounts before the event"
-        + ", allowing for the day of the week" * (per == "day")
-        + f", with weights that halve every {HALF_LIFE_DAYS} days.",
-    ]
-    advice = f"No zone has enough of the cohort seen in one {per}. Use larger zones, or `--per week`."
+    run, last = study.run, study.later_days[-1]
+    posts, accounts = run.post_stages(), run.account_stages(study.counted)
+    listed = ["Only the accounts on a given list were counted."] * (request.members is not None)
+    advice = "No zone has enough of the cohort for a figure of its own. Use larger zones" + (
+        ", or `--per week`." if length == 1 else "."
+    )
+    when = f"each {per}" if length else f"at some time{words.dates(event, last)}"
     return Publication(
-        table,
-        CHART,
+        table.select(*COLUMNS, *(() if length else _OF_EVENT), "^name$"),
+        CHART if length else "leavers",
         request.zones,
-        request.title or f"Who was away from home, before and after {event}",
-        f"Share of the accounts seen each {per} that posted only from more than {km:g} km from home",
-        words.methods_paragraph(run, posts, accounts, sentences, is_scaled=False),
-        "Accounts that fell silent are in no share, and accounts are not a random sample of residents.",
-        publisher.min_count,
+        request.title or (f"Who was away from home, before and after {event}" if length else "Who left home"),
+        f"Part of the cohort that was over {km:g} km from home {when}, beyond what is usual",
+        words.methods_paragraph(
+            run, posts, accounts, [*listed, *study.methods(as_a_whole=not length)], is_scaled=False
+        ),
+        words.CAVEAT,
+        request.publisher.min_count,
+        measure="displaced",
         funnels={"Posts": posts, "Accounts": accounts},
-        findings=_findings(table, event, per),
-        advice=None if table.filter(is_zone())["share"].count() else advice,
-        terms={
-            "share": f"Of the accounts seen, the part with no post within {km:g} km of home, at the usual "
-            "amount of posting.",
-            "accounts": "The cohort's accounts that were seen in the period.",
-            "usual_share": "The share of the same accounts that were away on such days before the event.",
-            LABELS[NOWHERE]: "Accounts of the cohort that live in none of the zones.",
-            LABELS[ALL]: "The whole cohort, wherever its accounts live.",
-        },
+        findings=findings,
+        advice=None if table.filter(is_zone())["displaced"].count() else advice,
+        terms=_terms(km, is_event=not length),
         event=event,
+        days_off=study.cohort.days_off,
+        more_tables=more_tables,
     )
 
 
-def _sums(
-    homes: pl.DataFrame,
-    zones: pl.DataFrame,
-    event: date,
-    days: int,
-    km: float,
-    homes_given: bool,
-    posts: pl.DataFrame,
-) -> pl.DataFrame:
-    homes = of_accounts_in(posts, homes)
-    activity = hours_by_period(posts, homes, event, days, 1_000 * km)
-    # Homes that were given may be of accounts with no usual behaviour to compare with.
-    activity = activity.filter(pl.col("period").min().over("user") < 0)
-    sums = sum_by_zone(activity, of_accounts_in(homes, zones), days, homes_given=homes_given)
-    return sums.with_columns(cohort=(pl.int_range(pl.len()) == 0) * activity["user"].n_unique())
+def _by_period(study: Study, length: int) -> pl.DataFrame:
+    """Periods are numbered from the event. A week's figures are those of its average day."""
+    from scipy.sparse import csr_array
+
+    numbers, column = np.unique(study.cohort.days // length, return_inverse=True)
+    periods = csr_array((np.ones(len(column)), (np.arange(len(column)), column)))
+    cells = Absence(study.cohort).published(periods, study.run.request.publisher)
+    return cells.with_columns(period=pl.Series(numbers).gather(cells["period"]))
 
 
-def _added_up(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """One row for each `zone` and `period`. Most parts have most of these rows, so they must not pile up."""
-    waiting: list[pl.DataFrame] = []
-    for part in parts:
-        waiting.append(part)
-        if sum(map(len, waiting)) > 2 * len(waiting[0]) + _MOST_ROWS_WAITING:
-            waiting = [pl.concat(waiting).group_by("zone", "period").sum()]
-    return pl.concat(waiting).group_by("zone", "period").sum()
+def _of_event(study: Study, leavers: Leavers) -> pl.DataFrame:
+    """With what the middle leaver of each zone did, and each zone's difference from the rest."""
+    cohort, spells, days = study.cohort, leavers.spells, study.later_days
+    places = spells.places.sort("km")
+    weights = cohort.members[:, places["account"].to_numpy()] * places["probability"].to_numpy()
+    weights, km = weights.tocsr(), places["km"].to_numpy()
+    weights.sort_indices()
+    rows = zip(
+        *(np.split(part, weights.indptr[1:-1]) for part in (weights.data, weights.indices)), strict=True
+    )
+    returns = [day + timedelta(1) for day in days[:-1]]
+    middles = pl.DataFrame(
+        {
+            "zone": np.append(cohort.zones, ALL),
+            "leavers": weights.sum(axis=1),
+            "left_on": pl.Series(days)[_middle(cohort.members @ spells.left)],
+            "back_on": pl.Series([*returns, None], dtype=pl.Date)[_middle(cohort.members @ spells.back)],
+            "km": [float(f"{km[where[_middle(part)]]:.1g}") if len(part) else None for part, where in rows],
+        },
+        schema_overrides={"km": pl.Float64},
+    )
+    is_told = (pl.col("leavers") >= 2 * study.run.request.publisher.min_count) & (pl.col("displaced_low") > 0)
+    cells = leavers.cells.join(middles, on="zone").with_columns(
+        pl.when(is_told).then(pl.col("left_on", "back_on").cast(pl.String)), pl.when(is_told).then("km")
+    )
+
+    def of_all(figure: pl.Expr) -> pl.Expr:
+        return figure.filter(pl.col("zone") == ALL).first()
+
+    displaced, rest = pl.col("displaced"), 1 - pl.col("accounts") / of_all(pl.col("accounts"))
+    is_compared = rest * of_all(pl.col("accounts")) >= max(
+        FEWEST_STEPS * study.run.request.publisher.min_count, 1
+    )
+    difference = pl.when(is_compared).then((displaced - of_all(displaced)) / rest)
+    down, up = displaced - pl.col("displaced_low"), pl.col("displaced_high") - displaced
+
+    def of_rest(reach: pl.Expr) -> pl.Expr:
+        """The squared reach of the other zones' mean, had they all the accounts of the rest."""
+        accounts = pl.when(pl.col("zone") != ALL, displaced.is_not_null()).then("accounts").otherwise(0)
+        squares = (accounts * reach.fill_null(0)) ** 2
+        return (squares.sum() - squares) / (accounts.sum() - accounts) / (rest * of_all(pl.col("accounts")))
+
+    cells = cells.with_columns(
+        difference=difference.round(3),
+        difference_low=(difference - (down**2 + of_rest(up)).sqrt()).clip(-1).round(3),
+        difference_high=(difference + (up**2 + of_rest(down)).sqrt()).clip(upper_bound=1).round(3),
+    )
+    return cells.with_columns(pl.when(pl.col("difference_low").is_finite()).then(pl.col("^difference.*$")))
 
 
-def _with_weekdays(cells: pl.DataFrame, days: int) -> pl.DataFrame:
-    """Shift the usual share by what that day of the week was like before the event."""
-    if days > 1:
-        return cells
-    weight = pl.col("accounts") * 0.5 ** (-pl.col("period") / HALF_LIFE_DAYS)
-    cells = cells.with_columns(weekday=pl.col("period") % 7)
-    rhythms = (
-        cells.filter(pl.col("period") < 0)
-        .group_by("zone", "weekday")
-        .agg(
-            shift=(weight * (pl.col("share") - pl.col("usual_share"))).sum(),
-            sightings=weight.sum(),
-            days=pl.len(),
+def _middle(weights: Floats) -> Any:
+    """The place of the weighted median along the last axis."""
+    return (2 * weights.cumsum(axis=-1) < weights.sum(axis=-1, keepdims=True)).sum(axis=-1)
+
+
+def _journeys(study: Study, leavers: Leavers) -> dict[str, pl.DataFrame]:
+    """For the page, and only if some clearly left: when those who were seen away went, and how far."""
+    places, publisher = leavers.spells.places, study.run.request.publisher
+    total = float(places["probability"].sum())
+    if leavers.cells.filter(pl.col("displaced_low") > 0, zone=ALL).is_empty() or not publisher.head_count(
+        total
+    ):
+        return {}
+
+    def shares(parts: Floats, name: str) -> pl.DataFrame:
+        cells = of_certain_homes(
+            pl.DataFrame({"count": parts, "weight": 1.0}), pl.col("count"), pl.lit(total), pl.lit(0)
         )
-        .filter(pl.col("days") > 1)
-    )
-    cohort = rhythms.filter(zone=ALL).select("weekday", common=pl.col("shift") / pl.col("sightings"))
-    cells = cells.join(rhythms, on=["zone", "weekday"], how="left").join(cohort, on="weekday", how="left")
-    own, common, sightings = (
-        pl.col(name).fill_nan(0).fill_null(0) for name in ("shift", "common", "sightings")
-    )
-    shift = (own + _SIGHTINGS_OF_A_RHYTHM * common) / (sightings + _SIGHTINGS_OF_A_RHYTHM)
-    return cells.with_columns(usual_share=(pl.col("usual_share") + shift).clip(0, 1))
+        return publisher.with_proportion(publisher.rounded(cells), name).select(f"^{name}.*$")
 
-
-def _published(cells: pl.DataFrame, publisher: Publisher) -> pl.DataFrame:
-    """The whole cohort first, then the largest zone."""
-    cells = publisher.rounded(
-        of_certain_homes(cells, pl.col("share") * pl.col("accounts"), pl.col("accounts"))
+    left, back = (
+        days[places["account"]].sum(axis=0).cumsum() for days in (leavers.spells.left, leavers.spells.back)
     )
-    cells = cells.filter(publisher.can_show("all_accounts"), pl.col("all_accounts") > 0)
-    usual = publisher.usual_share(cells["usual_share"].to_numpy(), cells["all_accounts"].to_numpy())
-    cells = publisher.with_proportion(cells, "share").with_columns(
-        accounts="all_accounts", usual_share=pl.Series(usual, nan_to_null=True)
-    )
-    place = pl.col("zone").replace_strict({ALL: 0, POOLED: 2, NOWHERE: 3}, default=1)
-    return cells.sort(place, -pl.col("accounts").sum().over("zone").round(6), "zone", "period")
-
-
-def _findings(table: pl.DataFrame, event: date, per: str) -> list[str]:
-    """The period soon after the event in which the whole cohort was most clearly away, if there is one."""
-    usual, end = pl.col("usual_share"), event + timedelta(weeks=_WEEKS_OF_AFTERMATH)
-    is_soon = pl.col("period").str.to_date().is_between(event, end, closed="left")
-    after = table.filter(is_soon, zone=LABELS[ALL])
-    above = after.filter(pl.col("share_low") > usual).sort(usual - pl.col("share_low"), "period")
-    span = f"In the first {_WEEKS_OF_AFTERMATH} weeks from {event}"
-    if above.is_empty():
-        return [f"{span}, no {per} had clearly more accounts away than usual."] if after.height else []
-    peak = above.row(0, named=True)
-    when = f"On {peak['period']}" if per == "day" else f"In the week from {peak['period']}"
-    return [
-        f"{span}, {above.height:,} of the {after.height:,} {per}s shown had clearly more accounts "
-        "away than usual; chance alone gives about one in forty.",
-        f"{when}, {words.share_in_words(peak)} of the {whole(peak['accounts'])} accounts seen were away, "
-        f"where {peak['usual_share']:.0%} is usual.",
+    bands = [
+        f"{low}–{high} km" if high < np.inf else f"Over {low} km" for low, high in pairwise(_DISTANCES_KM)
     ]
+    distances = np.histogram(places["km"], _DISTANCES_KM, weights=places["probability"])[0]
+    days = pl.DataFrame({"day": map(str, study.later_days)})
+    return {
+        "When the leavers had left, and were back": days.hstack(shares(left, "gone")).hstack(
+            shares(np.append(0, back[:-1]), "back")
+        ),
+        "How far they went": pl.DataFrame({"distance": bands}).hstack(shares(distances, "share")),
+    }
+
+
+def _peak(study: Study, table: pl.DataFrame, per: str, length: int) -> list[str]:
+    """The period in which the whole cohort was most clearly away, within a week of the first such."""
+    event, first = study.cohort.event, pl.col("period").str.to_date()
+    after = table.filter(
+        first.is_between(event, event + timedelta(AFTERMATH_DAYS - 1)), zone=_ALL
+    ).drop_nulls("displaced")
+    if after.is_empty():
+        return study.cautions(None)
+    above, span = (
+        after.filter(pl.col("displaced_low") > 0),
+        f"In the first {AFTERMATH_DAYS // 7} weeks from {event}",
+    )
+    if above.is_empty():
+        top = after.sort(-pl.col("displaced_high"), "period").row(0, named=True)
+        lead = (
+            f"{span}, no {per} had clearly more accounts away than usual. The intervals reach "
+            f"{top['displaced_high']:.0%} of the cohort."
+        )
+        return [lead, *study.cautions(top)]
+    top = (
+        above.filter(first < first.min() + timedelta(7))
+        .sort(-pl.col("displaced_low"), "period")
+        .row(0, named=True)
+    )
+    when = f"On {top['period']}" if length == 1 else f"On an average day of the week from {top['period']}"
+    holidays = {
+        name
+        for day, name in study.cohort.days_off.holidays.items()
+        if any(0 <= (day - start).days < length for start in above.select(first).to_series())
+    }
+    return [
+        f"{when}, {words.share_in_words(top, 'displaced')} of the cohort was displaced. Of the "
+        f"{whole(top['accounts'])} accounts seen, {top['share']:.0%} were "
+        f"away, where {top['usual_share']:.0%} is usual.",
+        *study.cautions(top),
+        f"{span}, {above.height:,} of the {after.height:,} {per}s shown had clearly more accounts away than "
+        "usual; chance alone gives about one in forty."
+        + f" People also travel on holidays, and these are among them: {'; '.join(sorted(holidays))}."
+        * bool(holidays),
+    ]
+
+
+def _ever(study: Study, table: pl.DataFrame) -> list[str]:
+    if (everyone := table.filter(zone=_ALL).drop_nulls("displaced")).is_empty():
+        return study.cautions(None)
+    row, when = everyone.row(0, named=True), words.dates(study.cohort.event, study.later_days[-1])
+    sentences = [f"At some time{when}, {words.share_in_words(row, 'displaced')} of the cohort was displaced."]
+    if row["km"] is not None:
+        back = f"were back by {row['back_on']}" if row["back_on"] else "were still away at the end"
+        sentences.append(
+            f"Half of them had left by {row['left_on']}, half went about "
+            f"{row['km']:,g} km or more, and half {back}."
+        )
+    above = table.filter(is_zone(), pl.col("difference_low") > 0).sort(-pl.col("difference_low"), "zone")
+    sentences += [
+        f"In {zone.get('name') or zone['zone']}, the part was "
+        f"{100 * zone['difference']:.0f} points higher than in the "
+        f"rest of the cohort (95% interval {100 * zone['difference_low']:.0f} "
+        f"to {100 * zone['difference_high']:.0f})."
+        for zone in above.head(1).to_dicts()
+    ]
+    return [sentences[0], *study.cautions(row), *sentences[1:]]
+
+
+def _terms(km: float, *, is_event: bool) -> dict[str, str]:
+    terms = {
+        "displaced": f"The part of the cohort that {'was ever' if is_event else 'is'} away because of the "
+        "event. Under 0, fewer are away than usual."
+        + " Before the event, each figure is a placebo."
+        * (not is_event),
+        "share": f"Of the accounts seen on a day, the part with no post within {km:g} km of home, at the "
+        "usual amount of posting.",
+        "accounts": "The cohort's accounts that were seen in the period.",
+        "usual_share": "The same share on such days before the event.",
+        LABELS[NOWHERE]: "Accounts of the cohort that live in none of the zones.",
+        LABELS[UNPLACED]: "Accounts whose home town is known, but is too wide for the zones.",
+        _ALL: "The whole cohort, wherever its accounts live.",
+    }
+    of_event = {
+        "left_on": "The day by which half of the leavers had left.",
+        "back_on": "The day by which half were back, if they were.",
+        "km": "Half of them went at least this far.",
+        "difference": "The part displaced, less that in the rest of the cohort.",
+    }
+    return terms | (of_event if is_event else {})

@@ -44,7 +44,7 @@ from hometown.report.tables import (
 )
 
 _MOST_RANKED, _MOST_IN_FIGURE = 15, 12
-_MAPPED = ("mean", "rate", "share", "representation", "accounts")
+_MAPPED = ("displaced", "mean", "rate", "share", "representation", "accounts")
 # Small, so that text is still legible when a phone scales the drawing down.
 _MAP_IN, _PANEL_IN = 4.8, 2.6
 _MOST_PANELS, _MOST_PANEL_SHAPES = 24, 30_000
@@ -84,13 +84,13 @@ def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
         column
     ].has_nulls()
     counts = ("accounts", "account_days", *["all_accounts"] * (column == "rate"))
-    yield _mapped("", dashes, drawing, rows, column, *counts)
+    yield mapped("", dashes, drawing, rows, column, *counts)
     if column == "mean" and "rate" in rows.columns:
-        yield _mapped(
+        yield mapped(
             "These accounts as a part of each zone's", [], drawing, rows, "rate", "accounts", "all_accounts"
         )
     if column != "share":
-        yield _mapped("Where these accounts live", [], drawing, rows, "share", "accounts")
+        yield mapped("Where these accounts live", [], drawing, rows, "share", "accounts")
     if "representation" in rows.columns:
         yield _against_census(drawing, publication.min_count)
 
@@ -181,7 +181,7 @@ def _draw_panels(
     return axes
 
 
-def _mapped(
+def mapped(
     title: str, paragraphs: list[str], drawing: Drawing, rows: pl.DataFrame, column: str, *others: str
 ) -> Section:
     """A map beside the table of every zone: the shown ones, the rows in brackets, then the withheld."""
@@ -223,25 +223,23 @@ def _against_census(drawing: Drawing, min_count: float) -> Section:
         "population is so small that it could only be shown by being over-represented."
     )
     rows = rows.filter(is_zone() | pl.col("representation").is_not_null())
-    return _mapped(title, [about], drawing, rows, "representation", "census_share", "weight")
+    return mapped(title, [about], drawing, rows, "representation", "census_share", "weight")
 
 
 def _periods(drawing: Drawing, publication: Publication, column: str) -> Iterator[Section]:
     rows, periods, choropleth = drawing.rows, list(publication.periods), drawing.choropleth(column)
     room = min(_MOST_PANELS, max(_MOST_PANEL_SHAPES // max(choropleth.layout.zones.height, 1), 2))
-    mapped, with_zones = evenly(periods, room), set(drawing.shown.drop_nulls(column)["period"])
+    drawn, with_zones = evenly(periods, room), set(drawing.shown.drop_nulls(column)["period"])
     paragraphs = [change_sentence(drawing.shown, column, periods)]
     if gaps := [period for period in periods if period not in with_zones]:
         paragraphs.append(
             f"No zone can be shown in {', '.join(gaps)}: none has enough accounts for a figure."
         )
-    if len(mapped) < len(periods):
-        paragraphs.append(
-            f"{len(mapped)} of the {len(periods)} periods are mapped. The tables have them all."
-        )
+    if len(drawn) < len(periods):
+        paragraphs.append(f"{len(drawn)} of the {len(periods)} periods are mapped. The tables have them all.")
     panels = [
         (period, _map_svg(choropleth, rows.filter(period=period), full=False, period=period))
-        for period in mapped
+        for period in drawn
     ]
     legend = Figure((_MAP_IN, 0.7 + 0.15 * bool(choropleth.layout.credit)))
     (ax := legend.add_axes((0.01, 0.97, 0.99, 0.02))).set_axis_off()

@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from hometown.core.arrays import Floats
+from hometown.report.arrows import arrows_of, draw_arrows
 from hometown.report.canvas import (
     INK,
     LEFT,
@@ -37,8 +38,17 @@ _NEARLY_ALL, _STAYED = 0.8, "#f3e3b8"
 
 
 def draw(figure: Figure, drawing: Drawing, publication: Publication) -> list[str]:
-    """The matrix under its findings. Gives remarks for the footer."""
-    ax = figure.add_axes((0.19, 0.25, RIGHT - 0.19, TOP - 0.25))
+    """The map and the matrix under their findings. Gives remarks for the footer."""
+    pairs = arrows_of(drawing, publication.destinations)
+    left = 0.19 + 0.35 * bool(pairs.height)
+    ax = figure.add_axes((left, 0.25, RIGHT - left, TOP - 0.25))
+    if pairs.height:
+        draw_arrows(
+            figure.add_axes((LEFT, 0.12, 0.36, TOP - 0.12)),
+            pairs,
+            publication.zones,
+            publication.destinations,
+        )
     if drawing.rows.is_empty():
         ax.set_axis_off()
         return []
@@ -50,7 +60,7 @@ def draw(figure: Figure, drawing: Drawing, publication: Publication) -> list[str
 
 
 def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
-    """The matrix and the table of all pairs."""
+    """The matrix and the table of all pairs, and then the map."""
     rows = drawing.rows.sort(
         ~is_zone("origin") | ~is_zone("destination"), -pl.col("accounts"), maintain_order=True
     )
@@ -72,6 +82,14 @@ def sections(drawing: Drawing, publication: Publication) -> Iterator[Section]:
     svg, table = inline_svg(figure, "Matrix of flows"), as_table(listed, marks=_pair_names(rows))
     paragraphs = [about, *_absent_origins(drawing)]
     yield Section("", paragraphs, [("", svg)], [table], "beside" if is_narrow else "wide")
+    if (pairs := arrows_of(drawing, publication.destinations)).height:
+        figure = Figure((7.5, 5.5))
+        draw_arrows(
+            figure.add_axes((0.01, 0.05, 0.98, 0.94)), pairs, publication.zones, publication.destinations
+        )
+        yield Section(
+            "On the map", drawings=[("", inline_svg(figure, "Map of the largest flows"))], layout="wide"
+        )
 
 
 def _absent_origins(drawing: Drawing) -> list[str]:

@@ -1,0 +1,1 @@
+"""A cohort that is followed through an event, such as a storm."""
