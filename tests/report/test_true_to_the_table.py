@@ -66,6 +66,7 @@ def test_by_areas_the_methods_say_where_the_other_accounts_went(tmp_path):
     table, page = page_of(hometown.count, tmp_path, posts, zones="regions", by="areas")
     check_counted(table, page, "placed")
     assert "only as far as its evidence can be trusted" in page
+    assert "its default method on profiles." in page
 
 
 def test_zones_are_too_fine_only_if_the_published_table_is_mostly_pooled(town, tmp_path):

@@ -1,7 +1,7 @@
 """The sentences that every statistic's methods paragraph shares. No path is given, only file names."""
 
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any
 
@@ -14,6 +14,15 @@ from hometown.report.publication import Stage
 from hometown.report.tables import interval, percent, whole
 
 CAVEAT = "Intervals do not cover who chooses to post: accounts are not a random sample of residents."
+# What `areas` can use, by the fields that a corpus must have for it.
+_EVIDENCE = {
+    "geotags": ("lat", "place_west", "place_name"),
+    "profiles": ("profile_location", "bio", "flair"),
+    "communities": ("community",),
+    "languages": ("language", "text"),
+    "words": ("text",),
+    "ties": ("mentions", "reply_to", "followed"),
+}
 
 
 def methods_paragraph(
@@ -34,14 +43,13 @@ def methods_paragraph(
         return f"fewer than {min_count:g}" if stage.size is None else whole(stage.size)
 
     first, *later = accounts
-    *early, last = (
+    stages = _listed(
         f"{size(stage)} were {stage.label.lower()}" + f" ({stage.remark})" * bool(stage.remark)
         for stage in later
     )
-    stages = f"{', '.join(early)} and {last}" if early else last
     sentences = [
         *_corpus_sentences(run, posts),
-        *_locating_sentences(request.locator, is_scaled),
+        *_locating_sentences(request.locator, run.corpus.filled, is_scaled),
         f"Of {size(first)} {first.label[0].lower()}{first.label[1:]}, {stages}.",
         _zoning_sentence(request.zones),
         *own,
@@ -51,6 +59,11 @@ def methods_paragraph(
         _disclosure_sentence(min_count),
     ]
     return " ".join(sentences)
+
+
+def _listed(parts: Iterable[str]) -> str:
+    *early, last = parts
+    return f"{', '.join(early)} and {last}" if early else last
 
 
 def dates(first: object, last: object) -> str:
@@ -96,19 +109,17 @@ def _corpus_sentences(run: Run, posts: Sequence[Stage]) -> list[str]:
     return sentences
 
 
-def _locating_sentences(locator: Locator, is_scaled: bool) -> list[str]:
+def _locating_sentences(locator: Locator, filled: Mapping[str, int], is_scaled: bool) -> list[str]:
     """How the homes were found, and with which versions."""
     libraries = ", ".join(f"{name} {version(name)}" for name in ("Polars", "NumPy", "Shapely"))
     tool = f"Hometown {version('hometown')} (Python {platform.python_version()}, {libraries})"
     if isinstance(locator, GivenHomes):
         return [f"We took each account's home from {locator.name}, and counted them with {tool}."]
     if isinstance(locator, ByAreas):
-        what, default = (
-            "home area",
-            "profiles, communities, languages, words and ties"
-            + " and weather records" * (locator.weather is not None),
-        )
-        default = f"the method “{locator.method}”" if locator.method else f"its default method on {default}"
+        kinds = [kind for kind, fields in _EVIDENCE.items() if any(filled[name] for name in fields)]
+        given = _listed([*kinds, *["weather records"] * (locator.weather is not None)] or ["known homes"])
+        what = "home area"
+        default = f"the method “{locator.method}”" if locator.method else f"its default method on {given}"
     else:
         method = locator.choice.method
         what, default = "home place", "the bundled model" if method.learns else f"the rule “{method.name}”"
@@ -137,7 +148,7 @@ def _zoning_sentence(zones: Zones) -> str:
     if isinstance(zones, Hexagons):
         return f"Zones were H3 cells of resolution {zones.resolution}."
     if not isinstance(zones, Polygons):
-        return "Zones were the countries or regions of GeoNames, to which places went by their nearest town."
+        return "Zones were the countries or regions of GeoNames, with outlines based on Natural Earth's."
     merged = f", by “{zones.id_property}”" if zones.id_property else ""
     return (
         f"We used {zones.table.height:,} zones ({zones.source}{merged}); a place up to "
