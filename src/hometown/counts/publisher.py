@@ -179,7 +179,7 @@ class Publisher:
         if not self.min_count:
             return value, error
         step = _round_number(np.maximum(error / 4, self.min_count / accounts))
-        return _to_steps(value, step), _to_steps(error, step / 2)
+        return _to_steps(value, step), np.hypot(_to_steps(error, step / 2), step / 12**0.5)
 
     def in_steps(self, accounts: Floats) -> Floats:
         """Numbers of accounts that were worked out from published figures."""
