@@ -102,7 +102,9 @@ def simulated() -> Examples:
             rows.append(
                 home | {"bio": rng.choice(phrasings.BETWEEN).join(filter(None, rng.permutation(parts)))}
             )
-    return examples(pl.DataFrame(rows).with_columns(is_point=True), 0.95, usual_rates())
+    return examples(
+        pl.DataFrame(rows, infer_schema_length=None).with_columns(is_point=True), 0.95, usual_rates()
+    )
 
 
 def examples(homes: pl.DataFrame, share_true: float, rates: np.ndarray | None = None) -> Examples:

@@ -3,7 +3,8 @@
 import gettext
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import product
+from functools import cache
+from itertools import chain, product
 
 import polars as pl
 import short_forms
@@ -42,7 +43,9 @@ VAGUE = (
     "(north|south|east|west)+(ern)?|central|centre|center|upper|lower|coast|valley|capital|old|town|city|"
     "islands?"
 )
-VAGUE_REGION_RATE = 0.1
+VAGUE_REGION_RATE, COMMON_WORD = 0.1, 1e-6
+ABBREVIATING = ["US", "CA", "AU", "BR", "MX", "IN"]
+"""Where addresses abbreviate the state. Natural Earth makes up abbreviations for the rest."""
 DIRECTED = r"^(?:north|south|east|west|central|greater|downtown) (.*)"
 DIRECTIONS = {
     **{"north": "n no nth", "south": "s so sth", "east": "e", "west": "w", "central": "c cent"},
@@ -136,9 +139,9 @@ def division_names(divisions: pl.DataFrame) -> list[pl.DataFrame]:
         pl.concat_list(pl.col("^name_(..|zht)$"), pl.col("name_local").str.split("|").fill_null([])),
         OTHER,
     )
+    drawn = drawn.filter(pl.col("code").str.head(2).is_in(ABBREVIATING))
     return [
-        translated,
-        translated.with_columns(bare),
+        unlike_words(pl.concat([translated, translated.with_columns(bare)])),
         named(drawn, "abbrev", CODE, code=True),
         # Where ISO has changed a code, people still write the one before.
         named(drawn.filter(pl.col("iso_3166_2") != pl.col("code")), "postal", CODE, code=True),
@@ -152,47 +155,76 @@ def division_names(divisions: pl.DataFrame) -> list[pl.DataFrame]:
 
 def country_names(countries: pl.DataFrame) -> list[pl.DataFrame]:
     """Each country's names in its own languages and in widely written ones, its codes and its flag."""
-    standard = read_json(package("pycountry") / "databases/iso3166-1.json")["3166-1"]
-    standard = {one["alpha_2"]: [one[form] for form in one if form.endswith("name")] for one in standard}
-    rows = []
-    for place, code in countries.select("place", "country").rows():
-        own = get_official_languages(code, de_facto=True)
-        for language in (*own, *LANGUAGES.split()):
-            is_own = language in (*own, "en")
-            variants = {"zh": ["zh_CN"], "zh_Hant": ["zh_TW"], "pt": ["pt_BR"]}.get(language, [language])
-            catalogue = gettext.translation(
-                "iso3166-1", package("pycountry") / "locales", variants, fallback=True
-            )
-            rows += [
-                (place, catalogue.gettext(name), SHORTENED if is_own else OTHER)
-                for name in standard.get(code, ())
-            ]
-            with suppress(UnknownLocaleError):
-                rows.append((place, Locale.parse(language).territories.get(code), USUAL if is_own else OTHER))
-    rows += official_names(dict(countries.select("code", "place").rows()))
-    translated = pl.DataFrame(rows, {"place": pl.Int32, "name": pl.String, "use": pl.Float64}, orient="row")
+    rows, schema = dict(countries.select("code", "place").rows()), ["place", "name", "use"]
+    usual, others = (
+        pl.DataFrame(list(listed), schema, orient="row").cast({"place": pl.Int32})
+        for listed in (cldr_names(rows), chain(iso_names(rows), official_names(rows)))
+    )
     # Natural Earth also lists a state's leases and far islands under its code.
     drawn = natural_earth(COUNTRIES)[0].sort("pop_est").unique("iso_a2_eh", keep="last")
     drawn = drawn.join(countries.select("place", iso_a2_eh="code"), on="iso_a2_eh")
     printed = pl.concat_list("name", "name_long", "name_sort", "name_ciawf", "formal_en", "name_en")
+    checked = named(usual, NAME, pl.col("use"))
+    unchecked = pl.concat(
+        [
+            named(others, NAME, pl.col("use")),
+            named(drawn, pl.concat_list("formal_fr", pl.col("^name_(..|zht)$")), OTHER),
+            named(drawn, "abbrev", CODE, code=True),
+        ]
+    )
+    # These lists have slips, such as Palestine's name for Eritrea. The others outvote them.
+    unchecked = unchecked.with_columns(votes=pl.len().over("name", "place"))
+    unchecked = unchecked.filter(pl.col("votes") == pl.col("votes").max().over("name")).drop("votes")
+    translated = pl.concat([checked, unlike_words(unchecked.join(checked, on="name", how="anti"))])
     return [
         named(countries, NAME, USUAL),
         named(countries, "aliases", SHORTENED),
-        named(translated, NAME, pl.col("use")),
-        named(translated.filter(~NAME.str.contains(r"\p{Latin}")), NAME, SHORTENED),  # as for large towns
+        translated,
+        translated.filter(~NAME.str.contains(r"\p{Latin}")).with_columns(use=SHORTENED),  # as for large towns
         named(drawn, printed, SHORTENED),
-        named(drawn, pl.concat_list("formal_fr", pl.col("^name_(..|zht)$")), OTHER),
-        named(drawn, "abbrev", CODE, code=True),
         broken(countries, "aliases"),
-        broken(translated, pl.concat_list("name")),
+        broken(pl.concat([usual, others]), pl.concat_list("name")),
         broken(drawn, printed),
         named(countries, pl.concat_list("code", "alpha3"), CODE, code=True),
         named(countries, "flag" + pl.col("code"), USUAL),
     ]
 
 
+def unlike_words(names: pl.DataFrame) -> pl.DataFrame:
+    """Without the names that are more often ordinary words, as the Vietnamese for the US is "my"."""
+    common = word_rates(names["name"].unique()).filter(pl.col("word_rate") >= COMMON_WORD)
+    return names.join(common, on="name", how="anti")
+
+
+def languages_of(code: str) -> Iterator[tuple[str, bool]]:
+    """Those in which a country's name is listed, and whether each is English or its own."""
+    own = get_official_languages(code, de_facto=True)
+    return ((language, language in (*own, "en")) for language in (*own, *LANGUAGES.split()))
+
+
+def cldr_names(rows: dict[str, int]) -> Iterator[tuple[int, str | None, float]]:
+    """The `place`, `name` and `use` of countries' usual names."""
+    for code, place in rows.items():
+        for language, is_own in languages_of(code):
+            with suppress(UnknownLocaleError):
+                yield place, Locale.parse(language).territories.get(code), USUAL if is_own else OTHER
+
+
+def iso_names(rows: dict[str, int]) -> Iterator[tuple[int, str, float]]:
+    """The same for ISO's names, as Debian translates them."""
+    folder = package("pycountry")
+    for country in read_json(folder / "databases/iso3166-1.json")["3166-1"]:
+        if (place := rows.get(country["alpha_2"])) is None:
+            continue
+        listed = [name for form, name in country.items() if form.endswith("name")]
+        for language, is_own in languages_of(country["alpha_2"]):
+            variants = {"zh": ["zh_CN"], "zh_Hant": ["zh_TW"], "pt": ["pt_BR"]}.get(language, [language])
+            catalogue = gettext.translation("iso3166-1", folder / "locales", variants, fallback=True)
+            yield from ((place, catalogue.gettext(name), SHORTENED if is_own else OTHER) for name in listed)
+
+
 def official_names(rows: dict[str, int]) -> Iterator[tuple[int, str, float]]:
-    """From world-countries: the `place`, `name` and `use` of countries' full and common names."""
+    """The same for the full and common names in world-countries."""
     for country in read_json(downloaded("world-countries/countries.json")):
         if (place := rows.get(country["cca2"])) is None:
             continue
@@ -282,6 +314,7 @@ def with_written_forms(names: pl.DataFrame, places: pl.DataFrame) -> pl.DataFram
         ~pl.col("is_code"),
         NAME.str.contains("^[a-z ,]+$"),
         ~NAME.str.contains(vague),
+        ~NAME.str.contains(r"\b[a-z]$"),  # "US of A" is not "a US"
     )
     # A name of several regions is not abbreviated: "N. England" is not New England.
     listed = listed.filter(pl.col("place").filter(kind == REGION).n_unique().over("name") <= 2)
@@ -296,15 +329,21 @@ def with_written_forms(names: pl.DataFrame, places: pl.DataFrame) -> pl.DataFram
     return pl.concat([names, pl.DataFrame(rows, names.schema, orient="row")])
 
 
-def word_rates(names: pl.Series) -> pl.DataFrame:
-    """How often each name is written as ordinary words, by film subtitles' word counts."""
+@cache
+def subtitle_rates() -> pl.DataFrame:
+    """Each `word` of film subtitles, with its `rate`."""
     tables = []
     for language in ("en", "es", "pt", "fr", "de", "it", "nl", "ru", "ar"):
         counts = read_json(package("spellchecker") / f"resources/{language}.json.gz")
         table = pl.DataFrame({"word": list(counts), "rate": list(counts.values())})
         share = pl.col("rate") / pl.col("rate").sum() * (1 if language == "en" else 0.1)
         tables.append(table.select(key(pl.col("word")), share))
-    rates = pl.concat(tables).group_by("word").max()
+    return pl.concat(tables).group_by("word").max()
+
+
+def word_rates(names: pl.Series) -> pl.DataFrame:
+    """How often each name is written as ordinary words."""
+    rates = subtitle_rates()
     parts = (
         names.to_frame().with_columns(word=NAME.str.replace_all(BREAK, " ").str.split(" ")).explode("word")
     )

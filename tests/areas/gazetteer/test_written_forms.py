@@ -36,7 +36,7 @@ FORMS = {
     },
     "official": {"سلطنة عمان": "OM", "المملكة الأردنية الهاشمية": "JO", "الجمهورية اليمنية": "YE"},
     "local": {"都内": "JP-13", "México, DF": "MX-CMX", "Western, Ghana": "GH-WP", "Nan, Thailand": "TH-55"},
-    "translated": {"Pays-Bas": "NL", "Reino Unido": "GB", "Tailandia": "TH", "Армения": "AM"},
+    "translated": {"Pays-Bas": "NL", "Reino Unido": "GB", "Tailandia": "TH", "Армения": "AM", "فلسطين": "PS"},
     "cut": {
         "Wolverhampton, England, United": "GB-ENG",
         "Ciudad Autónoma de Buenos Aire": "AR-C",
@@ -58,7 +58,7 @@ def test_a_name_is_read_as_it_is_written(kind):
 
 def test_missing_values_slogans_and_namesakes_are_no_place():
     texts = ["nan", "None, None", "<NA>", "Free Palestine", "Slava Ukraini 🇺🇦", "#StandWithUkraine"]
-    texts += ["Anywhere but Ohio", "George Washington University", "Oxford Street"]
+    texts += ["Anywhere but Ohio", "George Washington University", "Oxford Street", "to go"]
     assert read_locations(pl.Series(texts)).filter(pl.col("share") > 0.1)["location"].to_list() == []
 
 
