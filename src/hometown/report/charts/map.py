@@ -49,6 +49,8 @@ _MAPPED = ("displaced", "mean", "rate", "share", "representation", "accounts")
 _MAP_IN, _PANEL_IN = 4.8, 2.6
 _MOST_PANELS, _MOST_PANEL_SHAPES = 24, 30_000
 _MOST_NAMED = 3
+_FOOT = 0.19
+"""Of a figure's height: room for the legend, the outlines' credit and a footer of two lines."""
 _WIDE = 1.4
 """A map that is wider than this for its height takes room from the ranking."""
 _PERIODS_ACROSS = 8
@@ -61,14 +63,14 @@ def draw(figure: Figure, drawing: Drawing, publication: Publication) -> list[str
     choropleth = drawing.choropleth(column)
     if publication.periods:
         periods = evenly(list(publication.periods), _MOST_IN_FIGURE)
-        _draw_panels(figure, choropleth, drawing.rows, periods, (LEFT, 0.17, RIGHT - LEFT, TOP - 0.17))
+        _draw_panels(figure, choropleth, drawing.rows, periods, (LEFT, _FOOT, RIGHT - LEFT, TOP - _FOOT))
         left_out = len(publication.periods) > len(periods)
         return [f"{len(periods)} of the {len(publication.periods)} periods are mapped."] if left_out else []
     inset = 0.03 * (choropleth.layout.unit == "degrees")  # room for the coordinates
     ranking = 0.115 if choropleth.layout.aspect > _WIDE or choropleth.layout.insets else 0.145
     width = RIGHT - LEFT - 2.72 * ranking
     choropleth.draw(
-        figure.add_axes((LEFT + inset, 0.17 + inset, width - inset, TOP - 0.17 - inset)), drawing.rows
+        figure.add_axes((LEFT + inset, _FOOT + inset, width - inset, TOP - _FOOT - inset)), drawing.rows
     )
     draw_ranking(figure.add_axes((RIGHT - 1.42 * ranking, 0.1, ranking, TOP - 0.13)), drawing.rows, column)
     return []
