@@ -17,13 +17,13 @@ import numpy as np
 import polars as pl
 import shapely
 from measure import HOMETOWN, SHARED, measure, print_machine, print_table
-from movement import local_posts, run, unseen_model, weeks_shuffled
+from movement import local_posts, run, unseen_model
 
 import hometown
 from hometown.homes.methods.ranker.bundled import train_on_corpora
 from hometown.io.zones import open_zones
 from hometown.simulate.geotags import simulate_geotags
-from hometown.simulate.movement import choose_accounts, with_moves
+from hometown.simulate.movement import choose_accounts, shuffled, with_moves
 from hometown.simulate.town import simulate_town
 
 NEIGHBOURHOODS = SHARED / "data/zones/nyc_nta_2010.geojson"
@@ -141,7 +141,7 @@ def movers(folder):
 
     day = date(2012, 9, 15)
     for seed in range(10):
-        posts = weeks_shuffled(local_posts("checkins/nyc"), seed)
+        posts = shuffled(local_posts("checkins/nyc"), "1w", seed=seed)
         chosen = choose_accounts(residents, 0.5, seed=seed)
         moved, always = (with_moves(posts, homes, chosen, start, seed=seed) for start in (day, date.min))
         tables = (shares(one, per="month") for one in (posts, moved, always))
@@ -172,7 +172,7 @@ def halves(folder):
             return _changes(*(south(one, per="month") for one in (posts, moved, always)), day)
 
         southern = homes.filter(pl.col("lat") < middle)
-        figures = [changes(weeks_shuffled(real, seed), southern, seed) for seed in range(100, 105)]
+        figures = [changes(shuffled(real, "1w", seed=seed), southern, seed) for seed in range(100, 105)]
         rows.append([name, *(f"{100 * mean:z.1f}" for mean in np.mean(figures, axis=0))])
     print_table(["Posts", "True change, points", "Counted"], rows)
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 ODDS_ERROR = 0.3
 """The standard error of the model's log odds, which all places of one zone share."""
-RESIDENCE_ERROR = 1.0
+RESIDENCE_ERROR = 1.3
 """That of the log odds of living outside the area that the corpus covers, which all accounts share."""
 CORRECTION_ERROR = 0.2
 """How far the regression's correction may be off, since probabilities are not perfectly calibrated."""
