@@ -22,7 +22,11 @@ def to_lat_lon(xyz: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[n
 
 def distance_m(lat: ArrayLike, lon: ArrayLike, to_lat: ArrayLike, to_lon: ArrayLike) -> NDArray[np.float64]:
     """Great-circle distance; the two sides broadcast against each other."""
-    return arc_m(np.linalg.norm(to_xyz_m(lat, lon) - to_xyz_m(to_lat, to_lon), axis=-1))
+    north, east, to_north, to_east = (
+        np.radians(np.asarray(axis, float)) for axis in (lat, lon, to_lat, to_lon)
+    )
+    across = np.cos(north) * np.cos(to_north) * np.sin((east - to_east) / 2) ** 2
+    return arc_m(2 * EARTH_RADIUS_M * np.sqrt(np.sin((north - to_north) / 2) ** 2 + abs(across)))
 
 
 def arc_m(chord_m: NDArray[np.float64]) -> NDArray[np.float64]:

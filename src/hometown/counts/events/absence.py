@@ -16,21 +16,16 @@ from hometown.counts.estimator import of_certain_homes
 from hometown.counts.events import silence
 from hometown.counts.events.cohort import MOST_USUAL_DAYS, Cohort
 from hometown.counts.events.days import dated
+from hometown.counts.events.recapture import Recapture, over
 from hometown.counts.publisher import Publisher
 
 _KEPT = 1 / 3
 """The usual days are thinned to this part of their hours, to learn what posting less does."""
 _THINNING_ERROR = 0.25
-_NEAR_DAYS = 2
 _USUAL_SCATTER, _IMAGINED_DAYS = 0.015, 3
+_USUAL_LOG_SCATTER = 0.05
 _IMAGINED_ACCOUNTS = 100
-_SATURATION = 0.9
-"""Busy accounts are seen on most days whatever they post, so they follow a change only to this power."""
 _TINY = 1e-9
-
-
-def _over(top: Any, bottom: Any) -> Any:
-    return top / np.maximum(bottom, _TINY)
 
 
 class Absence:
@@ -40,7 +35,7 @@ class Absence:
         self.cohort, self._members, self._zones = cohort, cohort.members, np.append(cohort.zones, ALL)
         self._near, self._far = (cohort.sightings[name].to_numpy().astype(int) for name in ("near", "far"))
         self._at_home, self._away = cohort.by_day(self._near > 0), cohort.by_day(self._near == 0)
-        self._home_days, self._away_days = self._sums(self._at_home), self._sums(self._away)
+        self._home_days, self._away_days = self.cohort.by_zone(self._at_home), self.cohort.by_zone(self._away)
 
     def published(self, periods: Any, publisher: Publisher) -> pl.DataFrame:
         """The cells that may be shown: `zone`, the number of the `period`, `accounts`, `usual_share`, and
@@ -81,10 +76,7 @@ class Absence:
         error = np.sqrt(
             figures["variance"] + figures["usual_variance"] + self._scatter(figures, periods) ** 2
         )
-        return figures["excess"][-1], _over(error, 1 - figures["usual_share"])[-1]
-
-    def _sums(self, by_account: Any) -> Floats:
-        return (self._members @ by_account).toarray()
+        return figures["excess"][-1], over(error, 1 - figures["usual_share"])[-1]
 
     @cached_property
     def _usual_days(self) -> Floats:
@@ -101,11 +93,11 @@ class Absence:
         away, seen = self._away_days[-1], self._away_days[-1] + self._home_days[-1]
 
         def misfit(weights: Floats) -> float:
-            gaps = away - seen * _over(away @ weights, seen @ weights)
-            return float(_over(gaps**2, seen)[cohort.is_usual].sum().round(6))
+            gaps = away - seen * over(away @ weights, seen @ weights)
+            return float(over(gaps**2, seen)[cohort.is_usual].sum().round(6))
 
         best = min((others, alike, weekly), key=misfit)
-        return _over(best, best.sum(axis=0))
+        return over(best, best.sum(axis=0))
 
     @cached_property
     def _routine(self) -> tuple[Floats, Floats]:
@@ -121,19 +113,19 @@ class Absence:
             ((lost**near - lost ** (near + far))[usual].sum(), (near == 0)[usual].sum()),
             ((1 - lost**near - near * _KEPT * lost ** (near - 1.0))[usual].sum(), (near > 1)[usual].sum()),
         )
-        odds, twice_rate = _over(np.add(away, 0.5), home), _over(np.array(twice), home)
-        twice_days, weights = self._sums(cohort.by_day(near > 1)), self._usual_days
+        odds, twice_rate = over(np.add(away, 0.5), home), over(np.array(twice), home)
+        twice_days, weights = self.cohort.by_zone(cohort.by_day(near > 1)), self._usual_days
         usual_home = self._home_days @ weights
-        fewer = self._home_days * _over(twice_days @ weights, usual_home) - twice_days
+        fewer = self._home_days * over(twice_days @ weights, usual_home) - twice_days
         pooled = self._home_days + _IMAGINED_ACCOUNTS
         span = max(twice_rate[1] - twice_rate[0], _TINY)
-        thinning = (fewer + _IMAGINED_ACCOUNTS * _over(fewer[-1], self._home_days[-1])) / pooled / span
+        thinning = (fewer + _IMAGINED_ACCOUNTS * over(fewer[-1], self._home_days[-1])) / pooled / span
         noise = twice_rate[1] * (1 - twice_rate[1]) / np.minimum(pooled, self._home_days[-1] + 1) / span**2
-        is_real = -np.expm1(-0.5 * _over(thinning**2, noise))
+        is_real = -np.expm1(-0.5 * over(thinning**2, noise))
         # The more post twice already, the more posting it takes to raise that part.
         thinning *= np.sqrt((1 - twice_rate[0]) / (1 - twice_rate[1] + thinning * span).clip(0.1))
         thinning, rise = (thinning * is_real).clip(-3, 1.5), np.log(odds[0] / odds[1])
-        routine = self._home_days * _over(self._away_days @ weights, usual_home) * np.exp(rise * thinning)
+        routine = self._home_days * over(self._away_days @ weights, usual_home) * np.exp(rise * thinning)
         return routine, routine * abs(rise) * np.sqrt(
             np.minimum(noise * is_real, 1) + (_THINNING_ERROR * thinning) ** 2
         )
@@ -142,34 +134,34 @@ class Absence:
         """Each zone and period beside what is usual, if leavers and stayers post alike."""
         home, away, weights = self._home_days @ periods, self._away_days @ periods, self._usual_days @ periods
         sightings, usual_home, usual_away = home + away, self._home_days @ weights, self._away_days @ weights
-        usual = _over(usual_away, usual_home + usual_away)
+        usual = over(usual_away, usual_home + usual_away)
         routine, routine_error = (days @ periods for days in self._routine)
-        excess = _over(away - routine, sightings).clip(-_over(usual, 1 - usual))
-        share, plain = usual + (1 - usual) * excess, _over(away, sightings)
+        excess = over(away - routine, sightings).clip(-over(usual, 1 - usual))
+        share, plain = usual + (1 - usual) * excess, over(away, sightings)
 
         # An account's days are alike, so each account is one draw.
         own_away = self._away @ periods
         own_seen = own_away + self._at_home @ periods
         squares = [
-            self._sums(one * other)
+            self.cohort.by_zone(one * other)
             for one, other in ((own_away, own_away), (own_away, own_seen), (own_seen, own_seen))
         ]
         spread = (squares[0] - 2 * plain * squares[1] + plain**2 * squares[2]).clip(0)
-        accounts, lengths = self._sums(own_seen > 0), periods.sum(axis=0)
+        accounts, lengths = self.cohort.by_zone(own_seen > 0), periods.sum(axis=0)
         is_counted = (self._members >= LEAST_SUPPORT).astype(float)
-        usual_sightings = _over((usual_home + usual_away) * lengths, np.square(weights).sum(axis=0))
+        usual_sightings = over((usual_home + usual_away) * lengths, np.square(weights).sum(axis=0))
         return {
             "seen": accounts,
             "evidence": (is_counted @ (own_seen > 0)).toarray(),
-            "usually_seen": _over(usual_home + usual_away, lengths),
-            "weight": _over(accounts * lengths, sightings).clip(1),
-            "size": _over(sightings**2, squares[2]),
+            "usually_seen": over(usual_home + usual_away, lengths),
+            "weight": over(accounts * lengths, sightings).clip(1),
+            "size": over(sightings**2, squares[2]),
             "share": share,
             "usual_share": usual,
             "excess": excess,
-            "variance": _over(spread, sightings**2) * np.square(_over(1 - share, 1 - plain).clip(0.5, 2)),
-            "usual_variance": _over((1 - excess) ** 2 * usual * (1 - usual), usual_sightings)
-            + ((1 - usual) * _over(routine_error, sightings)) ** 2,
+            "variance": over(spread, sightings**2) * np.square(over(1 - share, 1 - plain).clip(0.5, 2)),
+            "usual_variance": over((1 - excess) ** 2 * usual * (1 - usual), usual_sightings)
+            + ((1 - usual) * over(routine_error, sightings)) ** 2,
             "level": np.log((sightings + 0.5) / (usual_home + usual_away + 0.5)),
         }
 
@@ -179,13 +171,13 @@ class Absence:
 
         periods = eye_array(len(self.cohort.days), format="csr")[:, self.cohort.is_usual]
         figures = self._compared(periods)
-        return figures | self._caught_again(periods, figures)
+        return figures | self._recapture.measures(periods, figures["size"])
 
     def _beyond_chance(self, gaps: Floats, variances: Floats, usual: float) -> Floats:
         """A column of the placebos' variance that chance does not explain. No zone's is under the whole's."""
         weights = (self._placebos["seen"] > 0) / (variances + usual**2) ** 2
         of_zones, of_all = (
-            _over((weights[rows] * (gaps**2 - variances)[rows]).sum(), weights[rows].sum()).clip(0)
+            over((weights[rows] * (gaps**2 - variances)[rows]).sum(), weights[rows].sum()).clip(0)
             for rows in (slice(-1), slice(-1, None))
         )
         found, days = np.append(np.full(len(gaps) - 1, max(of_zones, of_all)), of_all), gaps.shape[1]
@@ -195,78 +187,20 @@ class Absence:
         """The standard error of a share that days' own ways add. What is usual drifts as the days pass."""
         placebos, cohort = self._placebos, self.cohort
         usual = (placebos["usual_share"] * placebos["seen"] + 0.5) / (placebos["seen"] + 1)
-        chance = _over(usual * (1 - usual), placebos["seen"]) + placebos["usual_variance"]
+        chance = over(usual * (1 - usual), placebos["seen"]) + placebos["usual_variance"]
         variance = self._beyond_chance(placebos["share"] - placebos["usual_share"], chance, _USUAL_SCATTER)
-        drift = _over(cohort.days.clip(0) @ periods, periods.sum(axis=0)) / MOST_USUAL_DAYS
+        drift = over(cohort.days.clip(0) @ periods, periods.sum(axis=0)) / MOST_USUAL_DAYS
         return np.sqrt(variance * (1 + drift)) * (1 - figures["excess"].clip(0))
 
-    def _caught_again(self, periods: Any, figures: dict[str, Floats]) -> dict[str, Floats]:
-        """The parts of the cohort that still show as stayers and as leavers, by capture and recapture.
-
-        How often those seen at home on nearby days are seen there now tells how much stayers post, and
-        likewise for leavers. People come and go, which lowers that rate, so the side with the higher counts.
-        """
-        from scipy.sparse import csr_array
-
-        cohort, usual = self.cohort, self.cohort.is_usual
-        lag = cohort.days[:, None] - cohort.days
-        sides = [
-            csr_array(((way * lag > 0) & (way * lag <= _NEAR_DAYS) & (usual[:, None] == usual)).astype(float))
-            for way in (-1, 1)
-        ]
-        home_days, routine = self._home_days, self._routine[0]
-        gone, seen = self._away_days - routine, self._at_home + self._away
-
-        def pairs(table: Any) -> list[Floats]:
-            return [self._sums(table * (table @ side)) for side in sides]
-
-        def usually(counts: list[Floats], bases: list[Floats]) -> Floats:
-            return _over(
-                *(sum(one[:, usual].sum(axis=1, keepdims=True) for one in both) for both in (counts, bases))
-            )
-
-        def best_rate(counts: list[Floats], bases: list[Floats]) -> tuple[Floats, Floats]:
-            """With the sightings on that side. A side with few follows the other."""
-            count, base = (np.stack([(one @ periods).clip(0) for one in both]) for both in (counts, bases))
-            both = _over(count.sum(axis=0), base.sum(axis=0))
-            rates = _over(count + both * base.max(axis=0) / 4, base + base.max(axis=0) / 4)
-            return rates.max(axis=0), base.max(axis=0)
-
-        at_home, away = pairs(self._at_home), pairs(self._away)
-        near_home, near_seen = (
-            [days @ side for side in sides] for days in (home_days, home_days + self._away_days)
-        )
-        again, seen_again = usually(at_home, near_home), usually(pairs(seen), near_seen)
-        away_again = [own - usually(away, at_home) * home for own, home in zip(away, at_home, strict=True)]
-        (stay_rate, stay_base), (leave_rate, leave_base) = (
-            best_rate(at_home, near_home),
-            best_rate(away_again, [gone @ side for side in sides]),
-        )
-        lengths = periods.sum(axis=0)
-        usual_home, usual_seen = (
-            days[:, usual].mean(axis=1, keepdims=True) * lengths
-            for days in (home_days, home_days + self._away_days)
-        )
-        found = {}
-        for name, now, whole, rate, base, usual_rate in (
-            ("stayers", home_days @ periods, usual_home, stay_rate, stay_base, again),
-            ("leavers", (gone @ periods).clip(0), usual_seen, leave_rate, leave_base, seen_again),
-        ):
-            posting = _over(rate, usual_rate).clip(1e-3)
-            found[name] = np.log((now + 0.5) / (whole + 0.5)) - np.log(posting) / _SATURATION
-            caught = _over(base * rate, _NEAR_DAYS * lengths**0.5)
-            found[f"{name}_variance"] = (
-                _over(1 - np.minimum(rate, 0.9), caught) + (0.15 * np.log(posting)) ** 2
-            )
-        # Routine absences hide the leavers among those seen away.
-        found["leavers_variance"] *= _over(self._away_days @ periods, gone @ periods).clip(1) ** 2
-        return found | {"level_variance": _over(1 - np.minimum(seen_again, 0.9), figures["size"])}
+    @cached_property
+    def _recapture(self) -> Recapture:
+        return Recapture.of(self.cohort, self._at_home, self._away, self._routine[0])
 
     def _followed(self, periods: Any, figures: dict[str, Floats]) -> dict[str, Floats]:
         """What `silence` needs, each with an error that allows for the placebos' scatter."""
-        placebos, found = self._placebos, self._caught_again(periods, figures)
+        placebos, found = self._placebos, self._recapture.measures(periods, figures["size"])
         more = {
-            name: self._beyond_chance(placebos[name], placebos[f"{name}_variance"], 0.05)
+            name: self._beyond_chance(placebos[name], placebos[f"{name}_variance"], _USUAL_LOG_SCATTER)
             for name in ("level", "stayers")
         }
         more["leavers"] = more["stayers"]

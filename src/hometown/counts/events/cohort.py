@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from hometown.core.arrays import Bools, Ints
+from hometown.core.arrays import Bools, Floats, Ints
 from hometown.core.errors import InputError
 from hometown.core.geo import distance_m
 from hometown.core.partitions import Partitions
@@ -73,6 +73,10 @@ class Cohort:
         where = np.searchsorted(self.zones, rows["zone"]), rows["account"].to_numpy()
         table = csr_array((rows["probability"].to_numpy(), where), (len(self.zones), len(self.homes.users)))
         return vstack([table, csr_array(table.sum(axis=0)[None])], format="csr")
+
+    def by_zone(self, by_account: "csr_array") -> Floats:
+        """A table's rows added up as the `members` say."""
+        return (self.members @ by_account).toarray()
 
     def by_day(self, values: Any) -> "csr_array":
         """A value for each sighting, as a table of accounts by days."""
