@@ -11,6 +11,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from collect.bluesky.folders import assert_holds, posts_in
+from collect.bluesky.network import simulated_network
+from collect.bluesky.stand_in import Bluesky
 from collect.stand_in import TOKEN, FakeClock, StandIn, simulated_posts
 from polars.testing import assert_frame_equal
 
@@ -39,21 +42,21 @@ def assert_nearly_as_sure(found, expected):
     assert ((found > 0.5) == (pl.Series(expected) > 0.5)).mean() > 0.85
 
 
-RELEASE = HERE / "release-0.2.0"
-
-
-@pytest.mark.parametrize("path", sorted(RELEASE.glob("*.model")), ids=lambda path: path.stem)
-def test_a_model_of_0_2_0_answers_as_it_did(path):
-    kind = hometown.load_model(path).kind
+@pytest.mark.parametrize(
+    "path", sorted(HERE.glob("release-*/*.model")), ids=lambda path: f"{path.parent.name}-{path.stem}"
+)
+def test_a_releases_model_answers_as_it_did(path):
+    kind, release = hometown.load_model(path).kind, path.parent
     if kind == "nationals":
-        found = hometown.find_nationals(RELEASE / "timelines.parquet", model=path)
+        source = "timelines.parquet" if release.name == "release-0.2.0" else "counts.parquet"
+        found = hometown.find_nationals(release / source, model=path)
     elif kind == "areas":
-        found = hometown.find_areas(RELEASE / "texts.parquet", model=path, min_probability=0)
+        found = hometown.find_areas(release / "texts.parquet", model=path, min_probability=0)
     else:
-        work = {"work": True, "work_model": path, "model": RELEASE / "homes-default.model"}
+        work = {"work": True, "work_model": path, "model": release / "homes-default.model"}
         models = work if kind == "work" else {"model": path}
-        found = hometown.find_homes(RELEASE / "geotags.parquet", min_probability=0, **models)
-    expected = pl.DataFrame(json.loads((RELEASE / "answers.json").read_text())[path.stem])
+        found = hometown.find_homes(release / "geotags.parquet", min_probability=0, **models)
+    expected = pl.DataFrame(json.loads((release / "answers.json").read_text())[path.stem])
     found = found.sort("user").head(expected.height).select(expected.columns)
     if path.stem == "areas-default":
         assert_nearly_as_sure(found["probability"], expected["probability"])
@@ -116,3 +119,36 @@ def test_a_stored_collection_resumes_without_buying_a_page_again(name, missing, 
         service.close()
     assert sum(len(search.posts) for search in service.searches) == pytest.approx(missing, abs=10)
     assert hometown.read_posts(folder).height == 1_544
+
+
+RELEASE_0_4 = HERE / "release-0.4.0"
+
+
+def test_a_stored_label_file_keeps_its_votes_and_its_purpose():
+    file, counts = RELEASE_0_4 / "labels-simulated.csv", RELEASE_0_4 / "counts.parquet"
+    columns = ["user", "label", "purpose"]
+    assert sorted(hometown.merge_labels(file)[columns].rows()) == sorted(pl.read_csv(file)[columns].rows())
+    kept = hometown.find_nationals(counts, known=file)
+    assert 0 < kept["national"].sum() < kept.height
+    with pytest.raises(hometown.InputError, match="audit"):
+        hometown.evaluate("nationals", counts, known=file, among=kept)
+
+
+def stored_network():
+    return simulated_network(accounts=40, events=120, minutes=1, seed=4)
+
+
+def test_a_stored_bluesky_collection_is_read_with_its_bios():
+    assert posts_in(RELEASE_0_4 / "bluesky-whole") == stored_network().standing(minutes=1)
+    assert hometown.read_posts(RELEASE_0_4 / "bluesky-whole")["bio"].null_count() == 0
+
+
+@pytest.mark.parametrize(("name", "requests"), [("bluesky-whole", 0), ("bluesky-stopped", 1)])
+def test_a_stored_bluesky_collection_resumes_where_it_stopped(name, requests, tmp_path):
+    folder, sky = shutil.copytree(RELEASE_0_4 / name, tmp_path / name), Bluesky(stored_network())
+    try:
+        hometown.collect_posts(folder, network="bluesky", minutes=1, yes=True, **sky.options)
+    finally:
+        sky.close()
+    assert (len(sky.connections), len(sky.requests)) == (0, requests)
+    assert_holds(folder, sky.network.standing(minutes=1))
