@@ -23,6 +23,9 @@ def test_the_demo_finds_the_truth_and_the_guides_run_on_its_files(cli, tmp_path,
     shares = [re.findall(r"([\d.]+)%", line) for line in ran.out.splitlines() if line.count("%") == 3]
     assert len(shares) > 10
     assert all(abs(float(estimate) - float(truth)) < 4 for estimate, _, truth in shares)
+    states = ran.out.partition("A simulated town")[0]
+    assert "bios" in states and sum(line.count("%") == 3 for line in states.splitlines()) == 5
+    assert pl.read_parquet("hometown-demo/bios.parquet").columns == ["user", "time", "text", "bio"]
     assert pl.read_csv("hometown-demo/known.csv").columns == ["user", "lat", "lon"]
 
     suggested = re.findall(r"Then try: hometown (.*)", ran.out)

@@ -1,4 +1,4 @@
-"""`demo`: a whole study on a simulated town, with the truth beside it."""
+"""`demo`: a study of simulated bios and one of a simulated town, with the truth beside it."""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -20,6 +20,7 @@ from hometown.core.options import FilePath, check_whole
 from hometown.counts.assignment import POOLED
 from hometown.counts.run import LABELS
 from hometown.homes.labels import HIT_M
+from hometown.simulate.bios import simulate_bios
 from hometown.simulate.geotags import simulate_geotags
 from hometown.simulate.movement import choose_accounts, with_evacuation, with_moves
 from hometown.simulate.town import Town, island_geojson, simulate_town, with_trips
@@ -29,6 +30,9 @@ _CONFIDENT = 0.8
 _STORM_DAY, _MOVING_DAY = date(2016, 4, 18), date(2016, 5, 15)
 _COAST = ("Harbourside", "Saltmarsh", "Lighthouse")
 _FILES = {
+    "bios.parquet": "posts and bios from 24 US towns, with no location field and no geotags",
+    "states.png": "the share of those accounts in each state",
+    "states.html": "the same, as a report",
     "posts.parquet": "the geotagged posts",
     "known.csv": "the true homes",
     "zones.geojson": "the districts, with their census",
@@ -63,11 +67,13 @@ class Demo:
     """The table of `count`, with each district's `true_share`."""
     visitors: pl.DataFrame
     """The same for the island's visitors."""
+    states: pl.DataFrame
+    """The same for the states of a second corpus, which has only posts and bios."""
 
 
 @public()
 def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
-    """Simulate a town, count its residents and travellers, and leave files for every guide in a folder.
+    """Count simulated accounts by their bios and by their geotags, and leave files for every guide.
 
     Args:
         folder: Where to leave the files. Those of an earlier demo are replaced, and no others.
@@ -110,9 +116,20 @@ def demo(folder: FilePath = "hometown-demo", *, seed: int = 0) -> Demo:
         accuracy=float(guesses.drop_nulls("lat_true")["hit"].to_numpy().mean()),
         confident=confident.height,
         confident_accuracy=float(confident["hit"].to_numpy().mean()),
-        residents=_beside_truth(residents, town.homes),
-        visitors=_beside_truth(visitors, town.homes.filter("visitor")),
+        residents=_beside_truth(residents, town.homes["district"]),
+        visitors=_beside_truth(visitors, town.homes.filter("visitor")["district"]),
+        states=_study_of_bios(folder, seed),
     )
+
+
+def _study_of_bios(folder: Path, seed: int) -> pl.DataFrame:
+    posts, homes = simulate_bios(_PEOPLE, seed=seed)
+    write_table(posts, folder / "bios.parquet", private=True)
+    title = "Where simulated accounts live, by their bios and posts"
+    states = count(
+        posts, zones="regions:US", output=folder / "states.png", report=folder / "states.html", title=title
+    )
+    return _beside_truth(states.with_columns(zone=pl.coalesce("name", "zone")).drop("name"), homes["state"])
 
 
 def _claim(folder: Path) -> None:
@@ -166,8 +183,8 @@ def _scored_guesses(posts: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
     return guesses.with_columns(hit=misses_m <= HIT_M)
 
 
-def _beside_truth(table: pl.DataFrame, homes: pl.DataFrame) -> pl.DataFrame:
-    truth = homes["district"].alias("zone").value_counts(normalize=True, name="true_share")
+def _beside_truth(table: pl.DataFrame, true_zones: pl.Series) -> pl.DataFrame:
+    truth = true_zones.alias("zone").value_counts(normalize=True, name="true_share")
     table = table.drop_nulls("share").join(truth, on="zone", how="left", maintain_order="left")
     pooled = pl.when(pl.col("zone") == LABELS[POOLED]).then(1 - pl.col("true_share").sum()).otherwise(0)
     return table.with_columns(pl.col("true_share").fill_null(pooled))

@@ -22,8 +22,11 @@ def demo(
     """Run a whole study on a simulated population."""
     from hometown.api.demo import demo as run_demo
 
-    log.setLevel(logging.ERROR)  # the notes of three runs would bury the result
+    log.setLevel(logging.ERROR)  # the notes of several runs would bury the result
     found = run_demo(folder, seed=seed)
+    print("A simulated corpus of posts and bios, with no geotags. One bio in five names the home.\n")
+    _print_beside_truth(found.states.head(5), "The states with most accounts")
+    print(f"Open the report: {folder / 'states.html'}\n")
     print(f"A simulated town: {found.accounts:,} made-up accounts and {found.posts:,} geotagged posts.")
     print(f"Homes found within 100 m: {found.accuracy:.1%} of the accounts that ever post from home,")
     print(
