@@ -15,7 +15,7 @@ from functools import cache, partial
 import numpy as np
 import polars as pl
 from measure import print_table
-from movement import local_posts, unseen_model
+from movement import local_posts, run, unseen_model
 
 import hometown
 from hometown.simulate.geotags import simulate_geotags
@@ -101,6 +101,16 @@ def thinned(posts, which, rng):
     return posts.filter(~which | pl.Series(rng.random(posts.height) < 1 / 3))
 
 
+def indoors(posts, which, before):
+    """From the best guess at the account's home."""
+    homes = run(hometown.find_homes, posts.filter(before), min_probability=0)
+    homes = homes.select(pl.col("user").cast(posts["user"].dtype), "lat", "lon")
+    posts = posts.join(homes, on="user", how="left", suffix="_home", maintain_order="left")
+    return posts.with_columns(
+        pl.coalesce(pl.when(which).then(f"{axis}_home"), axis).alias(axis) for axis in ("lat", "lon")
+    ).drop("^.*_home$")
+
+
 def as_tags(posts, which):
     """The box of a grid about 10 km wide, in place of the point."""
     west, south = (pl.when(which).then((pl.col(axis) * 10).floor() / 10) for axis in ("lon", "lat"))
@@ -118,6 +128,7 @@ def changes(event, gone, rng):
         "they leave the box": (True, lambda posts: posts.filter(~(after & gone))),
         "leavers post a third as much": (True, partial(thinned, which=after & gone, rng=rng)),
         "stayers post a third as much": (True, partial(thinned, which=after & ~gone, rng=rng)),
+        "stayers stop going out": (True, partial(indoors, which=after & ~gone, before=~after)),
         "place tags alone": (True, partial(as_tags, which=pl.lit(True))),
         "nobody leaves, all post a third as much": (False, partial(thinned, which=after, rng=rng)),
         "nobody leaves, all post three times as much": (False, partial(thinned, which=~after, rng=rng)),

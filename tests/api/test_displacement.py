@@ -207,6 +207,16 @@ def test_the_interval_holds_whatever_silence_hides(town, silence, caplog):
     assert silence != "leavers vanish" or "Silence adds" in caplog.text
 
 
+def test_stayers_who_stop_commuting_do_not_hide_the_leavers(town):
+    _, left, is_gone = town
+    homes = left.select("user").join(simulate_town(1_500, seed=3).homes, on="user", maintain_order="left")
+    indoors = (
+        pl.when(IS_LATER & ~is_gone).then(homes[axis]).otherwise(axis).alias(axis) for axis in ("lat", "lon")
+    )
+    found = displaced(left.with_columns(indoors))
+    assert found["displaced"].mean() == pytest.approx(0.3, abs=0.05) and covers(found, 0.3)
+
+
 def test_a_short_baseline_makes_no_displacement(town):
     found = displaced(town[0], start=STORM - timedelta(8))
     assert abs(found["displaced"].mean()) < 0.04 and covers(found, 0)

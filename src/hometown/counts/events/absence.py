@@ -15,17 +15,12 @@ from hometown.counts.assignment import ALL, LEAST_SUPPORT
 from hometown.counts.estimator import of_certain_homes
 from hometown.counts.events import silence
 from hometown.counts.events.cohort import MOST_USUAL_DAYS, Cohort
-from hometown.counts.events.days import dated
 from hometown.counts.events.recapture import Recapture, over
+from hometown.counts.events.routine import find_routine, usual_weights
 from hometown.counts.publisher import Publisher
 
-_KEPT = 1 / 3
-"""The usual days are thinned to this part of their hours, to learn what posting less does."""
-_THINNING_ERROR = 0.25
 _USUAL_SCATTER, _IMAGINED_DAYS = 0.015, 3
 _USUAL_LOG_SCATTER = 0.05
-_IMAGINED_ACCOUNTS = 100
-_TINY = 1e-9
 
 
 class Absence:
@@ -33,13 +28,16 @@ class Absence:
 
     def __init__(self, cohort: Cohort) -> None:
         self.cohort, self._members, self._zones = cohort, cohort.members, np.append(cohort.zones, ALL)
-        self._near, self._far = (cohort.sightings[name].to_numpy().astype(int) for name in ("near", "far"))
-        self._at_home, self._away = cohort.by_day(self._near > 0), cohort.by_day(self._near == 0)
-        self._home_days, self._away_days = self.cohort.by_zone(self._at_home), self.cohort.by_zone(self._away)
+        is_home = cohort.sightings["near"].to_numpy() > 0
+        self._at_home, self._away = cohort.by_day(is_home), cohort.by_day(~is_home)
+        self._home_days, self._away_days = cohort.by_zone(self._at_home), cohort.by_zone(self._away)
+        self._usual_days = usual_weights(cohort, self._home_days[-1], self._away_days[-1])
+        self._routine = find_routine(cohort, self._home_days, self._away_days, self._usual_days)
 
     def published(self, periods: Any, publisher: Publisher) -> pl.DataFrame:
-        """The cells that may be shown: `zone`, the number of the `period`, `accounts`, `usual_share`, and
-        `share` and `displaced` with their intervals. `unsettled` is how far silence widened the latter.
+        """The cells that may be shown, by `zone` and the number of the `period`.
+
+        Beside the published columns, `unsettled` is how far silence widened the interval of `displaced`.
         """
         figures = self._compared(periods)
         figures["scatter"] = self._scatter(figures, periods)
@@ -77,58 +75,6 @@ class Absence:
             figures["variance"] + figures["usual_variance"] + self._scatter(figures, periods) ** 2
         )
         return figures["excess"][-1], over(error, 1 - figures["usual_share"])[-1]
-
-    @cached_property
-    def _usual_days(self) -> Floats:
-        """For each day, a column of weights for the other usual days that stand for it.
-
-        They are all days, those that are days off or not as it is, or those of its weekday: whichever
-        foretells the placebos best.
-        """
-        cohort = self.cohort
-        is_off = np.array([cohort.days_off.holds(day) for day in dated(cohort.days, cohort.event)])
-        others = cohort.is_usual[:, None] * (1 - np.eye(len(is_off)))
-        alike = others * np.where(is_off[:, None] == is_off, 1, 1e-3)
-        weekly = alike * np.where((cohort.days[:, None] - cohort.days) % 7 == 0, 1, 1e-3)
-        away, seen = self._away_days[-1], self._away_days[-1] + self._home_days[-1]
-
-        def misfit(weights: Floats) -> float:
-            gaps = away - seen * over(away @ weights, seen @ weights)
-            return float(over(gaps**2, seen)[cohort.is_usual].sum().round(6))
-
-        best = min((others, alike, weekly), key=misfit)
-        return over(best, best.sum(axis=0))
-
-    @cached_property
-    def _routine(self) -> tuple[Floats, Floats]:
-        """For each zone and day, those who would be seen only away had nobody left, and its standard error.
-
-        Whoever posts less is more often seen only at work. How much those at home post on the day shows in
-        how many of them post from there twice, and thinning the usual days shows what follows from that.
-        """
-        cohort, near, far, lost = self.cohort, self._near, self._far, 1 - _KEPT
-        usual = cohort.is_usual[cohort.sightings["day"].to_numpy()]
-        home, away, twice = (
-            ((1 - lost**near)[usual].sum(), (near > 0)[usual].sum()),
-            ((lost**near - lost ** (near + far))[usual].sum(), (near == 0)[usual].sum()),
-            ((1 - lost**near - near * _KEPT * lost ** (near - 1.0))[usual].sum(), (near > 1)[usual].sum()),
-        )
-        odds, twice_rate = over(np.add(away, 0.5), home), over(np.array(twice), home)
-        twice_days, weights = self.cohort.by_zone(cohort.by_day(near > 1)), self._usual_days
-        usual_home = self._home_days @ weights
-        fewer = self._home_days * over(twice_days @ weights, usual_home) - twice_days
-        pooled = self._home_days + _IMAGINED_ACCOUNTS
-        span = max(twice_rate[1] - twice_rate[0], _TINY)
-        thinning = (fewer + _IMAGINED_ACCOUNTS * over(fewer[-1], self._home_days[-1])) / pooled / span
-        noise = twice_rate[1] * (1 - twice_rate[1]) / np.minimum(pooled, self._home_days[-1] + 1) / span**2
-        is_real = -np.expm1(-0.5 * over(thinning**2, noise))
-        # The more post twice already, the more posting it takes to raise that part.
-        thinning *= np.sqrt((1 - twice_rate[0]) / (1 - twice_rate[1] + thinning * span).clip(0.1))
-        thinning, rise = (thinning * is_real).clip(-3, 1.5), np.log(odds[0] / odds[1])
-        routine = self._home_days * over(self._away_days @ weights, usual_home) * np.exp(rise * thinning)
-        return routine, routine * abs(rise) * np.sqrt(
-            np.minimum(noise * is_real, 1) + (_THINNING_ERROR * thinning) ** 2
-        )
 
     def _compared(self, periods: Any) -> dict[str, Floats]:
         """Each zone and period beside what is usual, if leavers and stayers post alike."""
@@ -194,7 +140,7 @@ class Absence:
 
     @cached_property
     def _recapture(self) -> Recapture:
-        return Recapture.of(self.cohort, self._at_home, self._away, self._routine[0])
+        return Recapture.of(self.cohort, self._at_home, self._away, self._routine.away)
 
     def _followed(self, periods: Any, figures: dict[str, Floats]) -> dict[str, Floats]:
         """What `silence` needs, each with an error that allows for the placebos' scatter."""

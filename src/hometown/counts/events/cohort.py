@@ -169,9 +169,9 @@ def _find_homes(run: Run, end: date, km: float) -> pl.DataFrame:
 
 def _located(posts: pl.DataFrame) -> pl.LazyFrame:
     """`user`, the `time`, the point or a tag's centre, and a `radius_m` that is 0 for an exact point."""
-    has_tags, stated = "place_west" in posts.columns, pl.col("^radius_m$")
+    has_tags, stated = "place_west" in posts.columns, [pl.col("radius_m")] * ("radius_m" in posts.columns)
     centre = [pl.coalesce(axis, at) if has_tags else pl.col(axis) for axis, at in BOX_CENTRE.items()]
-    radius_m = pl.coalesce(stated, pl.col("lat").is_null() * TOWN_RADIUS_M)
+    radius_m = pl.coalesce(*stated, pl.when(pl.col("lat").is_null()).then(TOWN_RADIUS_M).otherwise(0.0))
     return (
         posts.lazy()
         .filter(~pl.col("bot"))

@@ -80,7 +80,11 @@ class Recapture(NamedTuple):
         usual_home, usual_seen = (
             days[:, usual].mean(axis=1, keepdims=True) for days in (home_days, seen_days)
         )
-        gone, gone_again = away_days - routine, away_again - usually(away_again, home_again) * home_again
+        outings = over(over(routine, home_days), usually(away_days[None], home_days[None])).clip(max=1)
+        gone, gone_again = (
+            away_days - routine,
+            away_again - usually(away_again, home_again) * outings * home_again,
+        )
         return cls(
             _Group(
                 home_days, home_again, nearby(home_days), usually(home_again, nearby(home_days)), usual_home

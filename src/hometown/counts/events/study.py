@@ -126,7 +126,8 @@ class Study:
             *self._reach(),
             f"The usual share away is that{words.dates(first, last)}, on "
             "days of the same kind, and was matched "
-            "to each day's amount of posting by rarefaction of the hours with a post.",
+            "to each day's amount of posting by rarefaction of the hours with a post, "
+            "and to how often those at home also went out.",
             "The part displaced is the excess over it among those who would have been at home. Its interval "
             "allows for the scatter of those earlier days, each taken as a placebo, for leavers and stayers "
             "posting at different rates, as measured by capture and "
