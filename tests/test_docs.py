@@ -12,20 +12,35 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+def commands_of(page):
+    return re.findall(r"^hometown (?!demo)(.*)", (ROOT / page).read_text(encoding="utf-8"), re.MULTILINE)
+
+
+def names_after_python_of(page):
+    text, names = (ROOT / page).read_text(encoding="utf-8"), {}
+    exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
+    return names
+
+
 def test_the_readme_and_the_homes_guide_run_on_the_demo(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("demo").status == 0
-    for page, folder in (("README.md", "."), ("docs/homes.md", "hometown-demo")):
-        text = (ROOT / page).read_text(encoding="utf-8")
-        monkeypatch.chdir(tmp_path / folder)
-        commands = re.findall(r"^hometown (?!demo)(.*)", text, re.MULTILINE)
-        assert commands
-        for command in commands:
-            ran = cli(*shlex.split(command))
-            assert ran.status == 0, ran.err
-        names = {}
-        exec(re.search(r"```python\n(.*?)```", text, re.DOTALL)[1], names)
-        assert names["homes"].height == 3_000
+    assert names_after_python_of("README.md")["states"]["share"].sum() == pytest.approx(1, abs=0.01)
+    monkeypatch.chdir("hometown-demo")
+    stand_ins = {
+        "jetstream.jsonl profiles.jsonl": "bios.parquet",
+        "RC_2026-06.zst": "bios.parquet",
+        "statuses.jsonl": "bios.parquet",
+        "tweets/": "opinion/posts.csv",
+        "geotags.parquet": "posts.parquet",
+        "districts.geojson": "zones.geojson",
+    }
+    counts = [command for command in commands_of("README.md") if not command.startswith("collect")]
+    assert len(counts) == 5
+    for command in counts + commands_of("docs/homes.md"):
+        ran = cli(*shlex.split(re.sub("|".join(stand_ins), lambda name: stand_ins[name[0]], command)))
+        assert ran.status == 0, ran.err
+    assert names_after_python_of("docs/homes.md")["homes"].height == 3_000
 
 
 @pytest.mark.slow

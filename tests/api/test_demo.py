@@ -30,8 +30,12 @@ def test_the_demo_finds_the_truth_and_the_guides_run_on_its_files(cli, tmp_path,
 
     suggested = re.findall(r"Then try: hometown (.*)", ran.out)
     guides = {
-        "": [*suggested, *(line for line in commands_of("counting.md") if "hometown-demo" in line)],
-        "hometown-demo": commands_of("movement.md"),
+        "": suggested,
+        "hometown-demo": [
+            command
+            for guide in ("counting.md", "movement.md", "visitors.md", "displacement.md")
+            for command in commands_of(guide)
+        ],
         "hometown-demo/opinion": commands_of("rates.md"),
         "hometown-demo/areas": commands_of("areas.md") + commands_of("weather.md"),
         "hometown-demo/nationals": ["nationals timelines.parquet --known first.csv second.csv -o kept.csv"],
@@ -41,7 +45,7 @@ def test_the_demo_finds_the_truth_and_the_guides_run_on_its_files(cli, tmp_path,
         assert commands
         for command in commands:
             assert cli(*shlex.split(command)).status == 0, command
-    for folder, guide in {"": "counting.md", "hometown-demo/opinion": "rates.md"}.items():
+    for folder, guide in {"hometown-demo": "counting.md", "hometown-demo/opinion": "rates.md"}.items():
         monkeypatch.chdir(tmp_path / folder)
         exec(
             "\n".join(

@@ -1,7 +1,7 @@
 """Regenerates the bundled models: python -m hometown.homes.methods.ranker.bundled FOLDER.
 
 In its subfolders checkins, tweets and tracks, each corpus is NAME.parquet, with NAME_homes.csv and any
-NAME_flats.csv, NAME_never_home.csv and NAME_works.csv. docs/home-methods.md says where they come from.
+NAME_flats.csv, NAME_never_home.csv and NAME_works.csv. docs/data.md says where they come from.
 """
 
 import sys
