@@ -312,7 +312,7 @@ def _require_coarse_zones(candidates: CandidateAreas | None, labelled: pl.DataFr
     raise InputError(
         "The zones are much finer than `--by areas` can tell apart: they are about "
         f"{zones.width_m / 1000:,.1f} km across, and {cause}. "
-        "Use coarser zones, merge them with --zone-id, or count `--by homes`."
+        "Use coarser zones, or merge them with --zone-id. Only exact points tell districts apart."
     )
 
 

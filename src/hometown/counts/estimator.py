@@ -220,6 +220,11 @@ def regressed(
     errors += np.outer(part_error * is_real * correction, _signs(np.zeros(1, int), seed=3))
     # An account that may live in none of its zones may have brought a value from anywhere.
     errors += np.outer((sizes - table.sums(table.placed)) * offsets / 2, _signs(np.zeros(1, int), seed=4))
+    if "tilt" in rows.columns:  # those who may not be residents at all may differ from those who are
+        tilt = np.zeros(len(values))
+        np.minimum.at(tilt, table.account, rows["tilt"].fill_null(0).to_numpy())
+        gap = table.sums(tilt * values) - table.sums(tilt) * plain / sizes
+        errors += np.outer(RESIDENCE_ERROR * gap, _signs(np.zeros(1, int), seed=6))
     total = plain + part * correction
     cells = residents.cells.with_columns(
         total=total,

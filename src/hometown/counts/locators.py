@@ -267,8 +267,8 @@ def require_residents(located: Located) -> None:
     """Refuse zones that miss the posts."""
     if not (located.places["key"] != NOWHERE).any():
         raise InputError(
-            "No account may live in any of the zones. Check that the zones cover the posts, "
-            "and that latitude and longitude are not swapped."
+            "No account may live in any of the zones. Check that the zones cover the accounts, "
+            "and that any latitudes and longitudes are not swapped."
         )
 
 
@@ -281,10 +281,7 @@ def _are_nearly_all_in(zones: Zones, homes: HomeEstimate) -> bool:
 def _require_whole_cities(zones: Zones, caveat: str) -> None:
     """Even where the homes cannot be trusted, the posts tell each account's city."""
     if zones.width_m < 2 * CITY_RADIUS_M:
-        raise InputError(
-            f"{caveat} So these zones cannot be counted. Use zones that hold whole cities, or "
-            "`--method night` if you trust that rule here."
-        )
+        raise InputError(f"{caveat} So these zones cannot be counted. Use zones that hold whole cities.")
     warn(f"{caveat} The counts rest on the city in which each account posts.")
 
 

@@ -89,7 +89,9 @@ def count_evacuees(
         for row in everyone
     ]
     findings += [
-        f"Most went to {row['label']}: {words.share_in_words(row)} of the cohort." for row in pairs.busiest()
+        f"The commonest destination that can be shown is {row['label']}: "
+        f"{words.share_in_words(row)} of the cohort."
+        for row in pairs.busiest()
     ]
     return pairs.publication(
         study.run,

@@ -233,7 +233,8 @@ def _outcomes(
             values = np.full(len(homes.users), np.nan)
             values[acts["account"]] = acts["value"]
         posts = None
-        if homes.held_out:
+        # Activity helps to place an account by its words, and to tell whether it is a resident.
+        if homes.held_out or "tilt" in homes.rows.columns:
             posts = np.bincount(acts["account"], acts["posts"], len(homes.users)).astype(int)
         return _Outcomes(some, unseen, np.all(passes, axis=0) if passes else None, went, values, posts)
 

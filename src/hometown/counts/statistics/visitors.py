@@ -94,7 +94,7 @@ def _days_there(where: Destinations, per: str | None, posts: pl.DataFrame) -> pl
 def _published(seen: pl.DataFrame, rows: pl.DataFrame, publisher: Publisher) -> pl.DataFrame:
     """The cells that may be shown, by period and the fullest first. An unplaced account is in no share."""
     number = pl.col("period").to_physical().cast(pl.Int64)
-    totals = expected(rows.with_columns(number), "zone", *_CELL, within=_CELL, uncertain=())
+    totals = expected(rows.with_columns(number), "zone", *_CELL, within=_CELL)
     everyone = totals.by(*_CELL)
     outsiders = totals.where(pl.col("zone") != POOLED).plus(everyone.emptied().by(*_CELL, zone=NOWHERE))
     shares = publisher.with_proportion(publisher.rounded(proportions(outsiders, everyone)), "share")

@@ -76,7 +76,7 @@ def require_clock_times(has_one_time: Bools) -> None:
     if len(has_one_time) >= _FEW_ACCOUNTS and has_one_time.mean() > 0.5:
         raise InputError(
             "The posts have dates but no time of day, so a home cannot be told from an office or a bar. "
-            "Give the full times, or use `--method most-days`, which needs none and states no probability."
+            "Give the full times. `hometown areas` needs none, and finds each account's town."
         )
 
 
