@@ -192,7 +192,7 @@ def test_the_zone_file_is_never_overwritten_and_far_zones_are_an_error(world, cl
     zones = world.zones(["a"])
     assert "also an input" in cli("count", world.posts_file(), "--zones", zones, "-o", zones).err
     assert json.loads(zones.read_text())["features"][0]["properties"] == {"name": "a"}
-    with pytest.raises(InputError, match="cover the posts"):
+    with pytest.raises(InputError, match="cover the accounts"):
         exact_count(world.posts(), zones=zones)
 
 

@@ -104,7 +104,7 @@ def test_a_new_home_and_value_for_one_account_move_nothing_by_more_than_a_step(
         # The step is a round number, and a mean of fewer accounts has a larger one.
         means = both.drop_nulls(["mean", "mean_after"])
         step = np.gcd(means["mean"].cast(int).to_numpy(), means["mean_after"].cast(int).to_numpy())
-        assert (step > 1).all() and ((means["mean"] - means["mean_after"]).abs() <= step).all()
+        assert (step > 1).all() and ((means["mean"] - means["mean_after"]).abs().to_numpy() <= step).all()
     if name == "displacement":
         assert (
             (both["usual_share"] - both["usual_share_after"]).abs() <= (2.5 / both["accounts"]).clip(0.0101)
