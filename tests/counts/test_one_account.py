@@ -105,9 +105,10 @@ def test_a_new_home_and_value_for_one_account_move_nothing_by_more_than_a_step(
         means = both.drop_nulls(["mean", "mean_after"])
         step = np.gcd(means["mean"].cast(int).to_numpy(), means["mean_after"].cast(int).to_numpy())
         assert (step > 1).all() and ((means["mean"] - means["mean_after"]).abs().to_numpy() <= step).all()
-    if name == "displacement":
+    if name == "displacement":  # the step is that of a day's accounts, who may be a seventh of the week's
         assert (
-            (both["usual_share"] - both["usual_share_after"]).abs() <= (2.5 / both["accounts"]).clip(0.0101)
+            (both["usual_share"] - both["usual_share_after"]).abs()
+            <= (7 * 2.5 / both["accounts"]).clip(0.0101)
         ).all()
     earlier, later = numbers_by_line(said), numbers_by_line(now_said)
     for line in earlier.keys() & later.keys():

@@ -30,7 +30,9 @@ def test_head_counts(count, shown, words):
 
 
 def cells_of(part, whole):
-    return of_certain_homes(pl.DataFrame({"a": part, "b": whole, "weight": 1.0}), pl.col("a"), pl.col("b"))
+    return of_certain_homes(
+        pl.DataFrame({"a": part, "b": whole, "weight": 1.0}), pl.col("a"), pl.col("b"), pl.lit(0)
+    )
 
 
 def test_the_interval_of_rounded_counts_holds_every_share_that_they_may_hide():

@@ -24,7 +24,7 @@ from hometown.places.visits import PlaceVisits, find_visits
 BUNDLED = Path(__file__).with_name("town_tags.model")
 
 _REGULAR_VISITS = 3
-_USUAL_SHARE, _IMAGINED_POINTS = 0.05, 20
+_USUAL_SHARE, _IMAGINED_POINTS = 0.15, 20
 _MOST_VISITS = 10
 """An account says no more of a point's hours than this many visits do."""
 

@@ -330,6 +330,8 @@ def test_kml_is_read_as_gdal_reads_it(tmp_path):
         {"Name": ["São Brás", "A & B"], "pop": [10, 20]}, geometry=shapes, crs=4326
     )
     table.to_file(path := tmp_path / "zones.kml", driver="KML")
+    if "SimpleData" not in path.read_text(encoding="utf-8"):
+        pytest.skip("this GDAL writes no other properties to KML")
     with zipfile.ZipFile(tmp_path / "packed.kmz", "w") as archive:
         archive.write(path, "doc.kml")
         archive.writestr("files/icon.png", b"")

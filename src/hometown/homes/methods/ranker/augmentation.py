@@ -134,11 +134,11 @@ def _anchors(corpus: LabelledPosts) -> pl.DataFrame:
     return pl.DataFrame({axis: np.where(is_home, homes[axis], corpus.posts[axis]) for axis in axes})
 
 
-def in_flats(corpus: LabelledPosts, rng: Rng) -> LabelledPosts:
-    """Homes move into shared buildings of 3 to 400 accounts, and their guests come with them."""
+def in_flats(corpus: LabelledPosts, rng: Rng, most: int = 400) -> LabelledPosts:
+    """Homes move into shared buildings of 3 to `most` accounts, and their guests come with them."""
     homes = corpus.known.select("lat", "lon").drop_nulls().unique(maintain_order=True)
     homes = homes[rng.permutation(homes.height)]
-    sizes = np.minimum(3 * rng.random(homes.height) ** -0.8, min(400, 3 + homes.height // 3)).astype(int)
+    sizes = np.minimum(3 * rng.random(homes.height) ** -0.8, min(most, 3 + homes.height // 3)).astype(int)
     buildings = homes[np.repeat(sizes.cumsum() - sizes, sizes)[: homes.height]]
     moves = homes.with_columns(north=buildings["lat"] - homes["lat"], east=buildings["lon"] - homes["lon"])
 

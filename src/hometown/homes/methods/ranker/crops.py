@@ -66,10 +66,12 @@ def tag_examples(corpus: LabelledPosts, rng: Rng) -> Examples:
     sets = []
     for _ in range(_TAGGED_COPIES):
         copy = corpus
-        if (lot := rng.random()) < 0.08:  # households that post from little else than their home
-            is_kept = at_home(corpus, 100) | (rng.random(corpus.posts.height) < 0.03)
-            copy = corpus._replace(posts=corpus.posts.filter(is_kept))
-        copy = augmentation.in_flats(copy, rng) if lot < 0.33 else copy
+        if (lot := rng.random()) < 0.08:  # households that post little but their evenings at home
+            is_evening = ~corpus.posts[LOCAL_TIME].dt.hour().is_between(8, 18).to_numpy()
+            is_kept = (at_home(corpus, 100) & is_evening) | (rng.random(corpus.posts.height) < 0.03)
+            copy = augmentation.in_flats(corpus._replace(posts=corpus.posts.filter(is_kept)), rng, most=4)
+        elif lot < 0.33:
+            copy = augmentation.in_flats(corpus, rng)
         posts, towns = with_towns_tags(_as_collected(copy, rng).posts, rng)
         points = describe_shared_points(extract_places(in_memory(posts.with_columns(bot=False))).visits)
         if points.height:
@@ -148,9 +150,9 @@ def with_towns_tags(posts: pl.DataFrame, rng: Rng) -> tuple[pl.DataFrame, pl.Dat
     )
     towns = pl.DataFrame({"lat": lat, "lon": lon}).select(pl.all().round(5))
     own, other = ((count * rng.random(size) ** 2).astype(int) for size in (accounts, posts.height))
-    usual, alike = rng.uniform(0.15, 0.7), _log_uniform(0.5, 20, rng)
+    usual, alike = rng.uniform(0.15, 0.9), _log_uniform(0.5, 20, rng)
     keenness = rng.beta(usual * alike, (1 - usual) * alike, accounts) * (
-        rng.random(accounts) < rng.uniform(0.1, 1.3)
+        rng.random(accounts) < _log_uniform(0.03, 2, rng)
     )
     tagged = towns[np.where(rng.random(posts.height) < 0.85, own[account], other)]
     is_tagged = pl.Series(rng.random(posts.height) < keenness[account])
