@@ -48,3 +48,13 @@ def test_flat_dwellers_who_share_a_building_have_a_home(shared):
 @pytest.mark.parametrize("corpus", ["checkins/nyc", "checkins/california", "tracks/stops_dense"])
 def test_known_work_places_are_found(shared, corpus):
     assert judged(shared, corpus, "works", work=True, min_probability=0)[1]["is_right"].mean() >= 0.8
+
+
+def test_one_towns_tag_among_thousands_of_venues_is_no_home(shared):
+    posts = pl.read_parquet(shared / "data/checkins/nyc.parquet").filter(pl.col("user").rank("dense") <= 200)
+    is_tag = pl.int_range(pl.len()).shuffle(seed=0) % 10 < 3
+    tagged = posts.with_columns(
+        pl.when(is_tag).then(at).otherwise(axis).alias(axis)
+        for axis, at in (("lat", 40.7412), ("lon", -73.9731))
+    )
+    assert 40.7412 not in hometown.find_homes(tagged, keep_feeds=True)["lat"]

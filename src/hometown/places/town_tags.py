@@ -25,6 +25,7 @@ BUNDLED = Path(__file__).with_name("town_tags.model")
 
 _REGULAR_VISITS = 3
 _USUAL_SHARE, _IMAGINED_POINTS = 0.15, 20
+_CROWD = 30
 _MOST_VISITS = 10
 """An account says no more of a point's hours than this many visits do."""
 
@@ -35,8 +36,12 @@ def find_town_tags(held: Held[PlaceVisits]) -> Ints:
     if points.is_empty():
         return np.empty(0, np.int64)
     odds = score(load_model(BUNDLED), {column.name: column.to_numpy() for column in points})
-    share = estimate_share(odds, _USUAL_SHARE, _IMAGINED_POINTS)
-    return points["point"].to_numpy()[probability_at(odds, share) > 0.5]
+    # Thousands of small venues say nothing of how many of the few crowded points are towns.
+    is_crowded, is_town = points["regulars"].to_numpy() >= np.log1p(_CROWD), np.zeros(len(odds), bool)
+    for rows in (is_crowded, ~is_crowded):
+        share = estimate_share(odds[rows], _USUAL_SHARE, _IMAGINED_POINTS)
+        is_town[rows] = probability_at(odds[rows], share) > 0.5
+    return points["point"].to_numpy()[is_town]
 
 
 def with_town_tags(posts: Partitions) -> Partitions:
